@@ -1,3 +1,37 @@
-//! Addresses, marked values, the dependency graph, the planner and the executor.
+//! Addresses, marked values, the dependency graph, the planner and the executor. It names no API and prints nothing.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
+
+mod address;
+mod change;
+mod consent;
+mod dependency;
+mod diff;
+mod digest;
+mod event;
+mod journal;
+mod marked;
+mod observation;
+mod origin;
+mod path;
+mod problem;
+mod provider;
+mod resource;
+mod snapshot;
+
+pub use address::{Address, BadAddress, Selector};
+pub use change::{Action, Change, Need};
+pub use consent::{Consent, Consents};
+pub use dependency::{Dependency, Until};
+pub use diff::{FieldChange, diff};
+pub use digest::digest;
+pub use event::{Event, Events, Outcome};
+pub use journal::{Journal, NoJournal, Stage};
+pub use marked::{Marked, SECRET, UNKNOWN};
+pub use observation::{Comparison, Finding, Loss, Memo, Observation, Orphan, Owner, Survey};
+pub use origin::{Locate, Location, Origin, Part};
+pub use path::{FieldPath, Step};
+pub use problem::{Problem, Severity};
+pub use provider::{Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Turn, WriteError};
+pub use resource::{Reach, Reference, Resolve, Resource};
+pub use snapshot::{Recorded, Snapshot};

@@ -1,0 +1,142 @@
+//! What a provider finds, as plain data. None of it may hold a secret, `memo` aside.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Action, Address, FieldChange, Problem};
+
+/// What a provider knows of a target before it looks at single resources.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Tells this target from every other, such as a cluster's UID. Saved plans are bound to it.
+    pub identity: Option<String>,
+    /// What the stack owns here and no longer declares; for a destroy, all that it owns.
+    pub orphans: Vec<Orphan>,
+    /// The entries of `clusters` that the stack had when it was last applied here.
+    pub remembered_clusters: Vec<String>,
+    /// Warnings, and errors that stop the run.
+    pub problems: Vec<Problem>,
+}
+
+/// A live resource that the stack should let go of.
+#[derive(Clone, Debug)]
+pub struct Orphan {
+    /// Its identity.
+    pub address: Address,
+    /// `Delete`, `Unenroll` or `Release`.
+    pub action: Action,
+    /// Its step in the order of creation. Higher steps are removed first.
+    pub step: u8,
+    /// What deleting it would lose.
+    pub loss: Option<Loss>,
+    /// Why it cannot be removed, such as a Namespace that still holds declared objects. Reported only if it is due to go.
+    pub objection: Option<Problem>,
+    /// See [`Observation::revision`].
+    pub revision: Option<String>,
+    /// See [`Observation::memo`].
+    pub memo: Memo,
+}
+
+/// The data that goes with a resource when it is deleted or replaced.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Loss {
+    /// Short phrases such as `3 objects that are not this stack's: Secret/shop/db, …`.
+    pub takes: Vec<String>,
+    /// Whether, outside a destroy, consent must name the resource.
+    pub only_if_named: bool,
+}
+
+/// How one desired resource stands against the live system.
+#[derive(Debug, Default)]
+pub struct Observation {
+    /// What was found.
+    pub finding: Finding,
+    /// Why the server could not judge the change, if it could not.
+    pub unchecked: Option<String>,
+    /// Whether to observe again when its turn comes, because it rests on something that this run makes first.
+    /// A body with unknown parts always is.
+    pub deferred: bool,
+    /// Changes whenever the live resource does, but not with its status. Saved plans are bound to it.
+    pub revision: Option<String>,
+    /// Warnings, and errors that stop the run.
+    pub problems: Vec<Problem>,
+    /// Whatever the provider needs again when it writes.
+    pub memo: Memo,
+}
+
+/// What was found for one desired resource.
+#[derive(Debug, Default)]
+pub enum Finding {
+    /// Nothing could be learnt; the observation's problems say why.
+    #[default]
+    Unreadable,
+    /// It is ours and matches the files.
+    Unchanged,
+    /// It matches the files, but our marks on it are out of date. An apply refreshes them without showing a change.
+    StaleMarks,
+    /// It does not exist, or is on its way out.
+    Absent {
+        /// Whether it is to be enrolled instead of created.
+        enroll: bool,
+        /// Why it is absent, if there is more to say than that it is new.
+        reason: Option<String>,
+    },
+    /// It exists, and differs from the files or is not ours or not in order.
+    Present(Comparison),
+}
+
+/// The differences between a live resource and the files.
+#[derive(Debug, Default)]
+pub struct Comparison {
+    /// Whose it is.
+    pub owner: Owner,
+    /// What would change.
+    pub fields: Vec<FieldChange>,
+    /// Whether the files differ from what was last applied.
+    pub files_changed: bool,
+    /// Who else edited the fields that would change, as far as is known.
+    pub edited_by: Vec<String>,
+    /// Paths of fields that someone else changed and that this would override.
+    pub conflicts: Vec<String>,
+    /// Paths of changed fields that cannot change in place.
+    pub immutable: Vec<String>,
+    /// Whether re-creating it is routine, as for a hook, and needs no consent.
+    pub disposable: bool,
+    /// What replacing it would lose.
+    pub loss: Option<Loss>,
+    /// Why it needs attention even if no field changes, such as `state is ERROR` or a running operation.
+    pub attention: Option<String>,
+}
+
+/// Who manages a live resource.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Owner {
+    /// This stack.
+    #[default]
+    Us,
+    /// Not this stack. Holds a phrase such as `kubectl` or `the stack "shops"`, when that is known.
+    Other(Option<String>),
+}
+
+/// A provider's private notes, carried from observing to writing. They are never shown or stored.
+#[derive(Clone, Default)]
+pub struct Memo(Value);
+
+impl Memo {
+    /// Wraps the notes.
+    pub fn new(notes: &impl Serialize) -> Self {
+        Self(serde_json::to_value(notes).unwrap_or_default())
+    }
+
+    /// The notes, or `None` for a change that was planned without observing.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        T::deserialize(&self.0).ok()
+    }
+}
+
+impl std::fmt::Debug for Memo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Memo")
+    }
+}

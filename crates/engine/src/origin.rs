@@ -1,0 +1,62 @@
+//! Where a resource was written.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::FieldPath;
+
+/// A place in a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Location {
+    /// The file as the user would name it.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    /// How many characters to underline.
+    #[serde(skip)]
+    pub width: usize,
+    /// The line's text, with anything secret already hidden.
+    #[serde(skip)]
+    pub excerpt: Option<String>,
+}
+
+/// Which half of a map entry to point at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// The field's name.
+    Key,
+    /// The field's value.
+    Value,
+}
+
+/// Finds a field in the text that a document was read from.
+pub trait Locate: Send + Sync {
+    /// The place of the field, or of its nearest ancestor that was written.
+    fn locate(&self, path: &FieldPath, part: Part) -> Location;
+}
+
+/// The text behind a resource. One that came from the store has none.
+#[derive(Clone, Default)]
+pub struct Origin(Option<Arc<dyn Locate>>);
+
+impl Origin {
+    /// An origin in a file.
+    pub fn new(document: Arc<dyn Locate>) -> Self {
+        Self(Some(document))
+    }
+
+    /// The place of the field, or of its nearest ancestor that was written. May be slow: call it only to report.
+    pub fn locate(&self, path: &FieldPath, part: Part) -> Option<Location> {
+        self.0.as_ref().map(|document| document.locate(path, part))
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Origin")
+    }
+}

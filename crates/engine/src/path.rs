@@ -1,0 +1,95 @@
+//! A place inside a JSON value.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One step into a map or a list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Step {
+    /// A list item.
+    Index(usize),
+    /// A map entry.
+    Key(String),
+}
+
+impl From<&str> for Step {
+    fn from(key: &str) -> Self {
+        Self::Key(key.to_owned())
+    }
+}
+
+impl From<usize> for Step {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+/// The steps from a document's root to one of its values. The empty path is the root.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FieldPath(pub Vec<Step>);
+
+impl FieldPath {
+    /// A path of map keys.
+    pub fn keys<'a>(keys: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(keys.into_iter().map(Step::from).collect())
+    }
+
+    /// This path, one step further.
+    pub fn join(&self, step: impl Into<Step>) -> Self {
+        Self(self.0.iter().cloned().chain([step.into()]).collect())
+    }
+
+    /// Whether `other` is this path or lies below it.
+    pub fn covers(&self, other: &FieldPath) -> bool {
+        other.0.starts_with(&self.0)
+    }
+
+    /// Whether either path covers the other.
+    pub fn overlaps(&self, other: &FieldPath) -> bool {
+        self.covers(other) || other.covers(self)
+    }
+
+    /// The value here.
+    pub fn get<'v>(&self, root: &'v Value) -> Option<&'v Value> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+
+    /// The value here, to change.
+    pub fn get_mut<'v>(&self, root: &'v mut Value) -> Option<&'v mut Value> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Index(index) => value.get_mut(index),
+        })
+    }
+}
+
+/// Appends a key to a printed path, quoting one that would read as several steps.
+pub(crate) fn push_key(text: &mut String, key: &str) {
+    if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {
+        text.push_str(&format!("[{}]", Value::from(key)));
+    } else {
+        if !text.is_empty() {
+            text.push('.');
+        }
+        text.push_str(key);
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        for step in &self.0 {
+            match step {
+                Step::Key(key) => push_key(&mut text, key),
+                Step::Index(index) => text.push_str(&format!("[{index}]")),
+            }
+        }
+        f.write_str(&text)
+    }
+}

@@ -1,0 +1,82 @@
+//! What is reported to the user when something is wrong.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::{Address, Location};
+
+/// Whether a problem stops the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// It does.
+    Error,
+    /// It does not.
+    Warning,
+}
+
+/// What is wrong, where, and what to do next. Its texts hold no secret.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Problem {
+    /// Whether it stops the run.
+    pub severity: Severity,
+    /// What is wrong, starting in lower case. The address is shown beside it, so it need not be repeated.
+    pub message: String,
+    /// What to do next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// The resource concerned.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text")]
+    pub address: Option<Box<Address>>,
+    /// The place in the files.
+    #[serde(flatten)]
+    pub location: Option<Box<Location>>,
+}
+
+fn as_text<S: Serializer>(address: &Option<Box<Address>>, serializer: S) -> Result<S::Ok, S::Error> {
+    address.as_ref().map(ToString::to_string).serialize(serializer)
+}
+
+impl Problem {
+    /// A problem that stops the run.
+    pub fn error(message: impl fmt::Display) -> Self {
+        Self { severity: Severity::Error, message: message.to_string(), hint: None, address: None, location: None }
+    }
+
+    /// A problem that does not stop the run.
+    pub fn warning(message: impl fmt::Display) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    /// Adds what to do next.
+    pub fn hint(self, hint: impl fmt::Display) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// Names the resource concerned.
+    pub fn about(self, address: &Address) -> Self {
+        Self { address: Some(Box::new(address.clone())), ..self }
+    }
+
+    /// Adds the place in the files.
+    pub fn at(self, location: impl Into<Option<Location>>) -> Self {
+        Self { location: location.into().map(Box::new), ..self }
+    }
+
+    /// Whether it stops the run.
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(address) = &self.address {
+            write!(f, "{address}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}

@@ -1,0 +1,164 @@
+//! What the engine asks of an API.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Address, Change, Journal, Marked, Observation, Problem, Resource, Selector, Survey};
+
+/// One target of one stack: a cluster, or a cloud API.
+///
+/// A plan calls `survey`, then `observe`. An apply goes on with `lock`, `begin`, `write` and `wait` for many resources
+/// at once, `finish` and `unlock`. If the lock shows the plan to be stale, `survey` is called again with the lock held.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Lists what the stack owns here, forgetting any earlier survey. An error means that the target is unreachable.
+    ///
+    /// `declared` is all that the files put on this target, also when the run is narrowed. Bodies may have unknown parts.
+    async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem>;
+
+    /// Compares resources with the live system, without writing. Returns one observation for each, in order.
+    ///
+    /// A plan calls this once for all that refer to nothing, and again for each layer of references.
+    async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation>;
+
+    /// A live resource as the API returns it now, with its secret parts marked; `None` only if it surely does not exist.
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem>;
+
+    /// The dotted paths of a live resource that any update may change, such as its status.
+    fn volatile_fields(&self) -> &'static [&'static str];
+
+    /// Keeps other runs from writing this stack here, waiting for one that does. Does nothing if the lock is already ours.
+    async fn lock(&self, _request: &LockRequest) -> Result<Freshness, Problem> {
+        Ok(Freshness::Current)
+    }
+
+    /// Called once before the first write, to record what the stack is about to own.
+    async fn begin(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    /// Carries out one change. `resource` is `None` for an orphan, which must be gone when this returns.
+    ///
+    /// It includes the waits that order always requires: for a long operation, or for a new kind to be served.
+    async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError>;
+
+    /// Waits until the resource is ready, whether or not this run wrote it. The future may be dropped at any point.
+    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem>;
+
+    /// Called once after the last write, also after a failure, to record what the stack still owns: the declared
+    /// resources, and every orphan that was not removed. It is also called, with no `begin`, if the lock was taken.
+    async fn finish(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    /// Gives up the lock, if it is held.
+    async fn unlock(&self) {}
+
+    /// How each resource is doing right now, in order, without waiting.
+    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health>;
+}
+
+/// What a survey is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Bringing the target in line with the files.
+    Converge,
+    /// Removing what the stack owns.
+    Destroy,
+}
+
+/// When an observation is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// For a plan that is only shown: a slow check may be given up and marked unchecked.
+    Preview,
+    /// For a plan that is about to be applied: slow checks are waited for.
+    BeforeApply,
+    /// Just before this resource is written: read it afresh, not from the survey. What it rests on now exists, and
+    /// checks that the write itself makes may be left to it.
+    Turn,
+    /// For `status`: only the differences matter, so slow checks are skipped.
+    Status,
+}
+
+/// Who wants the lock.
+#[derive(Clone, Debug)]
+pub struct LockRequest {
+    /// Shown to whoever has to wait, such as `ana@laptop`.
+    pub holder: String,
+    /// How long to wait for another run.
+    pub timeout: Duration,
+}
+
+/// Whether a survey still holds once the lock is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    /// No other run held the lock at any time since the survey began.
+    Current,
+    /// Another run did or may have, so the plan must be made again.
+    Stale,
+}
+
+/// What a write or a wait may use.
+#[derive(Clone)]
+pub struct Turn {
+    /// Records long operations.
+    pub journal: Arc<dyn Journal>,
+    /// Fires on Ctrl-C. A write then finishes the request in flight and returns [`WriteError::Interrupted`].
+    pub stop: CancellationToken,
+    /// How long one wait may take. `None` leaves it to the provider.
+    pub timeout: Option<Duration>,
+    /// Whether the user wants waits that order does not require.
+    pub patient: bool,
+}
+
+/// Why a write did not finish.
+#[derive(Debug)]
+pub enum WriteError {
+    /// The live resource is no longer as it was observed, and nothing was written. The engine observes it again.
+    Stale,
+    /// The run is stopping. Holds what goes on without us, such as an operation's name.
+    Interrupted(Option<String>),
+    /// It failed.
+    Failed(Problem),
+}
+
+impl From<Problem> for WriteError {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(problem)
+    }
+}
+
+/// How a live resource is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Health {
+    /// The resource.
+    pub address: Address,
+    /// The verdict.
+    pub condition: Condition,
+    /// A few words, such as `2/3 ready` or the reason for a failure.
+    pub detail: Option<String>,
+    /// A cluster's or a pool's version, or a workload's images.
+    pub version: Option<String>,
+    /// The operation that is running on it, with its stage.
+    pub operation: Option<String>,
+}
+
+/// The verdict on a live resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Condition {
+    /// It is ready.
+    Healthy,
+    /// It is on its way.
+    Progressing,
+    /// It does not exist.
+    Missing,
+    /// It could not be read.
+    Unknown,
+    /// It has failed or is stuck.
+    Unhealthy,
+}
