@@ -1,0 +1,5 @@
+//! Conversion of objects and of request paths.
+
+mod objects;
+mod properties;
+mod routes;
