@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Address, Change, Journal, Marked, Observation, Problem, Resource, Selector, Survey};
+use crate::{Address, Change, FieldPath, Journal, Marked, Observation, Problem, Resource, Selector, Survey};
 
 /// One target of one stack: a cluster, or a cloud API.
 ///
@@ -29,6 +29,11 @@ pub trait Provider: Send + Sync {
 
     /// The dotted paths of a live resource that any update may change, such as its status.
     fn volatile_fields(&self) -> &'static [&'static str];
+
+    /// Where a field of a change is found in what `read` returns.
+    fn live_path(&self, changed: FieldPath) -> FieldPath {
+        changed
+    }
 
     /// Keeps other runs from writing this stack here, waiting for one that does. Does nothing if the lock is already ours.
     async fn lock(&self, _request: &LockRequest) -> Result<Freshness, Problem> {

@@ -1,0 +1,137 @@
+//! Carries out a plan: writes in order with bounded concurrency, waits for readiness, and only then prunes.
+
+mod schedule;
+mod turn;
+mod waves;
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::task::JoinSet;
+
+use self::schedule::{Schedule, Task};
+pub use self::waves::Rollout;
+use crate::{
+    Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Plan, Problem, Resource, Standing, Turn,
+};
+
+/// How to carry out a plan.
+#[derive(Clone)]
+pub struct Execution {
+    /// For changes that are planned again when their turn comes.
+    pub consents: Consents,
+    /// The waves of sites.
+    pub rollout: Rollout,
+    /// For targets that this run makes. The caller locks the others beforehand.
+    pub lock: LockRequest,
+    /// Passed on to providers. Its `patient` decides whether everything is waited for.
+    pub turn: Turn,
+    /// Where progress goes.
+    pub events: Events,
+}
+
+/// What a run did.
+#[derive(Debug, Default)]
+pub struct Results {
+    /// Each change as it was finally planned, with how it ended.
+    pub changes: Vec<(Change, Outcome)>,
+    /// How many resources needed no change, counting those that turned out so when their turn came.
+    pub unchanged: usize,
+    /// Each node's resource as it was finally resolved.
+    pub resources: Vec<Arc<Resource>>,
+    /// What failed, and warnings.
+    pub problems: Vec<Problem>,
+}
+
+/// What all of a run's tasks share.
+struct Run {
+    graph: Arc<Graph>,
+    plan: Plan,
+    how: Execution,
+    gates: Vec<Gate>,
+}
+
+/// The way into one target.
+struct Gate {
+    writers: Semaphore,
+    opened: OnceCell<Result<(), Problem>>,
+}
+
+/// Carries out a plan that has no errors and all its consents, on targets that the caller has locked.
+pub async fn execute(graph: Arc<Graph>, plan: Plan, how: Execution) -> Results {
+    let gate =
+        |target: &crate::Target| Gate { writers: Semaphore::new(target.parallel.max(1)), opened: OnceCell::new() };
+    let run = Arc::new(Run { gates: graph.targets.iter().map(gate).collect(), graph, plan, how });
+    run.how.events.emit(Event::Begun { changes: run.plan.changes().count() });
+    let mut results = Results::default();
+    let all_well = converge(&run, &mut results).await;
+    prune(&run, all_well, &mut results).await;
+    results.problems.dedup();
+    results
+}
+
+/// Writes and waits for the declared resources. Returns whether all of them came out well.
+async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
+    let mut nodes = run.plan.nodes.clone();
+    let mut outcomes = vec![Outcome::Skipped; nodes.len()];
+    let mut schedule = Schedule::new(&run.graph, &run.plan, &run.how);
+    let mut tasks = JoinSet::new();
+    loop {
+        while let Some(task) = schedule.next(tasks.is_empty()).filter(|_| !run.how.turn.stop.is_cancelled()) {
+            let (run, resource) = (run.clone(), nodes[task.node()].resource.clone());
+            tasks.spawn(async move {
+                let ending = match task {
+                    Task::Write(node) => run.write(node).await,
+                    Task::Wait(node) => run.wait(node, &resource).await,
+                };
+                (task, ending)
+            });
+        }
+        let Some(joined) = tasks.join_next().await else { break };
+        let (task, ending) = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let node = task.node();
+        if let Some(replanned) = ending.replanned {
+            nodes[node] = replanned;
+        }
+        results.problems.extend(ending.problems);
+        outcomes[node] = ending.outcome;
+        if schedule.end(task, ending.outcome == Outcome::Done) {
+            let action = nodes[node].fate.change().map(|change| change.action);
+            run.how.events.emit(Event::Ended(nodes[node].resource.address.clone(), action, ending.outcome));
+        }
+    }
+    for (node, outcome) in nodes.into_iter().zip(outcomes) {
+        match node.fate {
+            Fate::Changed(change) if change.action != Action::Refresh => results.changes.push((*change, outcome)),
+            Fate::Changed(_) | Fate::Unchanged => results.unchanged += 1,
+            Fate::LeftAlone | Fate::Blocked => {}
+        }
+        results.resources.push(node.resource);
+    }
+    schedule.is_complete()
+}
+
+/// Removes orphans from the last step to the first, and from clusters before the clusters themselves.
+async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
+    let locked = run.plan.writes();
+    let (early, late): (Vec<_>, Vec<_>) =
+        (0..run.graph.targets.len()).partition(|&target| run.graph.targets[target].holds_objects);
+    for targets in [early, late] {
+        let clean = async |target: usize| {
+            let mut cleaned = run.remove_orphans(target, all_well).await;
+            let surveyed = matches!(run.plan.targets[target], Standing::Surveyed(_));
+            if locked && (surveyed || matches!(run.gates[target].opened.get(), Some(Ok(())))) {
+                cleaned.problems.extend(run.graph.targets[target].provider.finish().await.err());
+            }
+            // Now, as the cluster may be the next thing to go.
+            run.graph.targets[target].provider.unlock().await;
+            cleaned
+        };
+        for cleaned in join_all(targets.into_iter().map(clean)).await {
+            all_well &= cleaned.changes.iter().all(|(_, outcome)| *outcome == Outcome::Done);
+            results.changes.extend(cleaned.changes);
+            results.problems.extend(cleaned.problems);
+        }
+    }
+}

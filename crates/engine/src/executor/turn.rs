@@ -1,0 +1,175 @@
+//! One resource's turn: planning it again if need be, writing it, and waiting for it.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::{Results, Run};
+use crate::decide::decide;
+use crate::{
+    Action, Change, Event, Fate, Moment, Outcome, PlannedNode, Problem, Purpose, Removal, Resource, Standing,
+    WriteError, inputs,
+};
+
+/// How often a resource that others keep touching is observed again.
+const ATTEMPTS: usize = 5;
+
+/// How a task ended.
+pub(super) struct Ending {
+    pub outcome: Outcome,
+    pub replanned: Option<PlannedNode>,
+    pub problems: Vec<Problem>,
+}
+
+/// Why a turn stopped early.
+enum Halt {
+    NotBegun,
+    Failed(Vec<Problem>),
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(vec![problem])
+    }
+}
+
+impl Ending {
+    fn new(result: Result<(), Halt>, replanned: Option<PlannedNode>) -> Self {
+        let (outcome, problems) = match result {
+            Ok(()) => (Outcome::Done, Vec::new()),
+            Err(Halt::NotBegun) => (Outcome::Skipped, Vec::new()),
+            Err(Halt::Failed(problems)) => (Outcome::Failed, problems),
+        };
+        Self { outcome, replanned, problems }
+    }
+}
+
+impl Run {
+    pub(super) async fn write(&self, node: usize) -> Ending {
+        let mut planned = self.plan.nodes[node].clone();
+        let result = self.write_node(node, &mut planned).await;
+        Ending::new(result, Some(planned))
+    }
+
+    pub(super) async fn wait(&self, node: usize, resource: &Resource) -> Ending {
+        let provider = &self.graph.targets[self.graph.nodes[node].target].provider;
+        let result = match self.how.turn.stop.run_until_cancelled(provider.wait(resource, &self.how.turn)).await {
+            Some(result) => result.map_err(|problem| name(problem, resource).into()),
+            None => Err(Problem::warning("interrupted before it was ready").about(&resource.address).into()),
+        };
+        Ending::new(result, None)
+    }
+
+    /// Removes a target's orphans one step at a time, stopping at the first step that fails.
+    pub(super) async fn remove_orphans(&self, target: usize, mut all_well: bool) -> Results {
+        let removals: Vec<_> = self.plan.removals.iter().filter(|removal| removal.target == target).collect();
+        let mut results = Results::default();
+        for step in removals.chunk_by(|a, b| a.step == b.step) {
+            let remove = async |removal: &&Removal| {
+                Ending::new(if all_well { self.remove(removal).await } else { Err(Halt::NotBegun) }, None)
+            };
+            for (removal, ending) in step.iter().zip(join_all(step.iter().map(remove)).await) {
+                all_well &= ending.outcome == Outcome::Done;
+                results.changes.push((removal.change.clone(), ending.outcome));
+                results.problems.extend(ending.problems);
+            }
+        }
+        results
+    }
+
+    async fn remove(&self, Removal { change, target, .. }: &Removal) -> Result<(), Halt> {
+        let _writing = self.enter(*target).await?;
+        self.how.events.emit(Event::Started(change.address.clone(), change.action));
+        let written = self.graph.targets[*target].provider.write(change, None, &self.how.turn).await;
+        let outcome = if written.is_ok() { Outcome::Done } else { Outcome::Failed };
+        self.how.events.emit(Event::Ended(change.address.clone(), Some(change.action), outcome));
+        written.map_err(|error| explain(error, change).into())
+    }
+
+    async fn write_node(&self, node: usize, planned: &mut PlannedNode) -> Result<(), Halt> {
+        let Fate::Changed(reviewed) = &self.plan.nodes[node].fate else { return Ok(()) };
+        let target = self.graph.nodes[node].target;
+        let _writing = self.enter(target).await?;
+        if reviewed.action != Action::Refresh {
+            self.how.events.emit(Event::Started(reviewed.address.clone(), reviewed.action));
+        }
+        if reviewed.deferred {
+            let values =
+                inputs::of(&self.graph, node).map(|(input, reference)| inputs::read(&self.graph, input, reference));
+            planned.resource = inputs::resolve(&self.graph, node, join_all(values).await).map_err(Halt::Failed)?;
+            planned.fate = self.plan_again(target, &planned.resource).await?;
+        }
+        for _ in 0..ATTEMPTS {
+            let Fate::Changed(change) = &planned.fate else { return Ok(()) };
+            match self.graph.targets[target].provider.write(change, Some(&planned.resource), &self.how.turn).await {
+                Ok(()) => return Ok(()),
+                Err(WriteError::Stale) => {}
+                Err(error) => return Err(explain(error, change).into()),
+            }
+            let fresh = self.plan_again(target, &planned.resource).await?;
+            // Something that appeared since is judged by the consents alone, as the plan showed no fields for it.
+            let was_new = matches!(change.action, Action::Create | Action::Enroll);
+            if fresh.change().is_some_and(|fresh| !was_new && !fresh.looks_like(change)) {
+                break;
+            }
+            planned.fate = fresh;
+        }
+        Err(explain(WriteError::Stale, reviewed).into())
+    }
+
+    /// Takes a place among the target's writers, and prepares the target if this is its first write.
+    async fn enter(&self, target: usize) -> Result<tokio::sync::SemaphorePermit<'_>, Halt> {
+        let gate = &self.gates[target];
+        let permit = gate.writers.acquire().await.map_err(|_| Halt::NotBegun)?;
+        if self.how.turn.stop.is_cancelled() {
+            return Err(Halt::NotBegun);
+        }
+        gate.opened.get_or_init(|| self.open(target)).await.clone()?;
+        Ok(permit)
+    }
+
+    async fn open(&self, target: usize) -> Result<(), Problem> {
+        let provider = &self.graph.targets[target].provider;
+        if self.plan.targets[target] == Standing::Unborn {
+            let survey = provider.survey(&self.graph.declared(target), Purpose::Converge).await?;
+            if let Some(error) = survey.problems.into_iter().find(Problem::is_error) {
+                return Err(error);
+            }
+            // Whether the survey is fresh does not matter here: every resource is observed again under the lock.
+            provider.lock(&self.how.lock).await?;
+        }
+        provider.begin().await
+    }
+
+    async fn plan_again(&self, target: usize, resource: &Arc<Resource>) -> Result<Fate, Halt> {
+        let provider = &self.graph.targets[target].provider;
+        let mut observation =
+            provider.observe(std::slice::from_ref(resource), Moment::Turn).await.pop().unwrap_or_default();
+        let (errors, warnings): (Vec<_>, Vec<_>) = observation.problems.drain(..).partition(Problem::is_error);
+        warnings.into_iter().for_each(|warning| self.how.events.emit(Event::Warning(warning)));
+        if !errors.is_empty() {
+            return Err(Halt::Failed(errors));
+        }
+        let Some(change) = decide(resource, observation) else { return Ok(Fate::Unchanged) };
+        match self.how.consents.refusal([&change], self.plan.purpose) {
+            Some(refusal) => Err(refusal.into()),
+            None => Ok(Fate::Changed(Box::new(change))),
+        }
+    }
+}
+
+fn name(problem: Problem, resource: &Resource) -> Problem {
+    if problem.address.is_some() { problem } else { problem.about(&resource.address) }
+}
+
+fn explain(error: WriteError, change: &Change) -> Problem {
+    let problem = match error {
+        WriteError::Failed(problem) => problem,
+        WriteError::Stale => Problem::error("it changed after the plan was made, and was left alone")
+            .hint("run the command again to see the new plan"),
+        WriteError::Interrupted(None) => Problem::warning("interrupted"),
+        WriteError::Interrupted(Some(running)) => Problem::warning(format!("interrupted; still running: {running}"))
+            .hint("run the same command again to pick it up"),
+    };
+    problem.about(&change.address)
+}

@@ -1,0 +1,96 @@
+//! Lets sites into a run a few at a time, and no more after a failure.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use globset::GlobMatcher;
+
+use crate::{Fate, Graph, Plan};
+
+/// How a change spreads over the sites. The default changes all of them at once.
+#[derive(Clone, Debug, Default)]
+pub struct Rollout {
+    /// The waves, each ready before the next starts. Sites that match none form a last wave.
+    pub stages: Vec<GlobMatcher>,
+    /// How many sites may change at once.
+    pub max_sites: Option<usize>,
+}
+
+impl Rollout {
+    /// The number of a site's wave.
+    pub fn wave(&self, site: &str) -> usize {
+        self.stages.iter().position(|stage| stage.is_match(site)).unwrap_or(self.stages.len())
+    }
+}
+
+struct Site {
+    wave: usize,
+    nodes: Vec<usize>,
+    unsettled: usize,
+    admitted: bool,
+}
+
+pub(super) struct Waves {
+    sites: Vec<Site>,
+    site_of: Vec<Option<usize>>,
+    queue: VecDeque<usize>,
+    max_sites: usize,
+    /// The first wave with a site that could not be planned, and so will never be ready.
+    last_wave: usize,
+}
+
+impl Waves {
+    pub fn new(graph: &Graph, plan: &Plan, rollout: &Rollout) -> Self {
+        let mut members: BTreeMap<(usize, &str), Vec<usize>> = BTreeMap::new();
+        let mut last_wave = usize::MAX;
+        let is_gradual = !rollout.stages.is_empty() || rollout.max_sites.is_some();
+        for (number, node) in graph.nodes.iter().enumerate().filter(|_| is_gradual) {
+            let Some(site) = node.site.as_deref() else { continue };
+            match plan.nodes[number].fate {
+                Fate::LeftAlone => {}
+                Fate::Blocked => last_wave = last_wave.min(rollout.wave(site)),
+                Fate::Unchanged | Fate::Changed(_) => {
+                    members.entry((rollout.wave(site), site)).or_default().push(number)
+                }
+            }
+        }
+        let site = |((wave, _), nodes): (_, Vec<usize>)| Site { wave, unsettled: nodes.len(), nodes, admitted: false };
+        let sites: Vec<Site> = members.into_iter().map(site).collect();
+        let mut site_of = vec![None; graph.nodes.len()];
+        for (number, site) in sites.iter().enumerate() {
+            site.nodes.iter().for_each(|&node| site_of[node] = Some(number));
+        }
+        Self {
+            queue: (0..sites.len()).collect(),
+            sites,
+            site_of,
+            max_sites: rollout.max_sites.unwrap_or(usize::MAX),
+            last_wave,
+        }
+    }
+
+    /// Whether the node has to wait for its site's turn.
+    pub fn holds(&self, node: usize) -> bool {
+        self.site_of[node].is_some()
+    }
+
+    /// Takes note that nothing more will happen to a node.
+    pub fn settle(&mut self, node: usize) {
+        if let Some(site) = self.site_of[node] {
+            self.sites[site].unsettled -= 1;
+        }
+    }
+
+    /// The nodes of the next site, if its turn has come. An idle run with sites under way means that those depend on a
+    /// later site, which is then let in early.
+    pub fn admit(&mut self, idle: bool, any_failed: bool) -> Option<Vec<usize>> {
+        let wave = self.sites[*self.queue.front()?].wave;
+        let under_way: Vec<_> = self.sites.iter().filter(|site| site.admitted && site.unsettled > 0).collect();
+        let has_room = under_way.len() < self.max_sites && under_way.iter().all(|site| site.wave == wave);
+        if any_failed || wave > self.last_wave || !(has_room || idle) {
+            return None;
+        }
+        let site = &mut self.sites[self.queue.pop_front()?];
+        site.admitted = true;
+        Some(std::mem::take(&mut site.nodes))
+    }
+}

@@ -1,0 +1,217 @@
+//! A stack as the engine sees it: targets, resources, and the order between them.
+
+use std::sync::Arc;
+
+use petgraph::algo::{has_path_connecting, tarjan_scc};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::{Dependency, Problem, Provider, Resolve, Resource, Selector, Until};
+
+/// Somewhere that resources live.
+#[derive(Clone)]
+pub struct Target {
+    /// Its API.
+    pub provider: Arc<dyn Provider>,
+    /// The entry of `clusters` that it is. The run goes on without a site that cannot be reached.
+    pub site: Option<String>,
+    /// The node that makes it, if the stack declares its own cluster.
+    pub host: Option<usize>,
+    /// Whether it is a cluster, and not an API that makes clusters. A cluster is written step by step, and pruned first.
+    pub holds_objects: bool,
+    /// How many of its resources may be written at once.
+    pub parallel: usize,
+    /// Whether this run covers it. One that it does not is only read, for references.
+    pub selected: bool,
+}
+
+/// One declared resource.
+#[derive(Clone)]
+pub struct Node {
+    /// The resource. With a template, the parts that refer to others are unknown here.
+    pub resource: Arc<Resource>,
+    /// Its position in the graph's targets.
+    pub target: usize,
+    /// The entry of `clusters` that it belongs to.
+    pub site: Option<String>,
+    /// Its place in its target's order of writing.
+    pub step: u8,
+    /// How to finish its body.
+    pub template: Option<Template>,
+    /// Whether this run covers it.
+    pub coverage: Coverage,
+}
+
+/// Whether a narrowed run covers a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// It does.
+    Selected,
+    /// Something selected depends on it: it is created if it is missing, and otherwise left alone.
+    Prerequisite,
+    /// It does not.
+    Outside,
+}
+
+/// A body that refers to other resources.
+#[derive(Clone)]
+pub struct Template {
+    /// Makes the body.
+    pub resolver: Arc<dyn Resolve>,
+    /// Where each of the resolver's references leads.
+    pub inputs: Vec<Input>,
+}
+
+/// Where a reference leads.
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// To a node of the graph.
+    Node(usize),
+    /// To a live resource on a target.
+    Live(usize, Selector),
+}
+
+/// The order between a list of resources, known to have no cycle.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// For each resource, what it waits for.
+    waits: Vec<Vec<Dependency>>,
+    /// Every resource, after all that it waits for.
+    sorted: Vec<usize>,
+}
+
+impl Order {
+    /// Orders the resources, or reports each cycle.
+    pub fn new(resources: &[&Resource], mut dependencies: Vec<Dependency>) -> Result<Self, Vec<Problem>> {
+        // Of several dependencies between two resources, the strongest stands.
+        dependencies.sort_unstable_by(|a, b| b.cmp(a));
+        dependencies.dedup_by_key(|dependency| (dependency.dependant, dependency.on));
+        let mut sorted = components(resources.len(), &dependencies);
+        if sorted.len() < resources.len() {
+            dependencies = without_optional_cycles(resources.len(), dependencies, &sorted);
+            sorted = components(resources.len(), &dependencies);
+        }
+        let mut waits = vec![Vec::new(); resources.len()];
+        for dependency in dependencies {
+            waits[dependency.dependant].push(dependency);
+        }
+        let is_cycle = |group: &&Vec<usize>| group.len() > 1 || waits[group[0]].iter().any(|wait| wait.on == group[0]);
+        let cycles: Vec<_> = sorted.iter().filter(is_cycle).map(|group| cycle(group, &waits, resources)).collect();
+        if cycles.is_empty() { Ok(Self { waits, sorted: sorted.concat() }) } else { Err(cycles) }
+    }
+
+    /// What a resource waits for.
+    pub fn waits(&self, node: usize) -> &[Dependency] {
+        &self.waits[node]
+    }
+
+    /// Every resource, after all that it waits for.
+    pub fn sorted(&self) -> &[usize] {
+        &self.sorted
+    }
+
+    /// Every dependency.
+    pub fn dependencies(&self) -> impl Iterator<Item = Dependency> + '_ {
+        self.waits.iter().flatten().copied()
+    }
+}
+
+fn digraph<'a>(size: usize, dependencies: impl IntoIterator<Item = &'a Dependency>) -> DiGraph<(), ()> {
+    let mut graph = DiGraph::with_capacity(size, 0);
+    for _ in 0..size {
+        graph.add_node(());
+    }
+    graph.extend_with_edges(
+        dependencies.into_iter().map(|edge| (NodeIndex::new(edge.dependant), NodeIndex::new(edge.on))),
+    );
+    graph
+}
+
+/// Groups of resources that wait for each other, each after the groups that it waits for.
+fn components(size: usize, dependencies: &[Dependency]) -> Vec<Vec<usize>> {
+    let groups = tarjan_scc(&digraph(size, dependencies));
+    groups.into_iter().map(|group| group.into_iter().map(NodeIndex::index).collect()).collect()
+}
+
+fn without_optional_cycles(size: usize, dependencies: Vec<Dependency>, groups: &[Vec<usize>]) -> Vec<Dependency> {
+    let mut group_of = vec![0; size];
+    for (number, group) in groups.iter().enumerate() {
+        group.iter().for_each(|&node| group_of[node] = number);
+    }
+    let (doubtful, mut kept): (Vec<_>, Vec<_>) = dependencies
+        .into_iter()
+        .partition(|edge| edge.until == Until::PreferablyWritten && group_of[edge.dependant] == group_of[edge.on]);
+    let mut graph = digraph(size, &kept);
+    for edge in doubtful {
+        let (from, to) = (NodeIndex::new(edge.dependant), NodeIndex::new(edge.on));
+        if !has_path_connecting(&graph, to, from, None) {
+            graph.add_edge(from, to, ());
+            kept.push(edge);
+        }
+    }
+    kept
+}
+
+fn cycle(group: &[usize], waits: &[Vec<Dependency>], resources: &[&Resource]) -> Problem {
+    let mut trail = vec![group.iter().copied().min().unwrap_or_default()];
+    while let Some(next) = waits[trail[trail.len() - 1]].iter().map(|wait| wait.on).find(|on| group.contains(on)) {
+        let seen_at = trail.iter().position(|&node| node == next);
+        trail.push(next);
+        if let Some(start) = seen_at {
+            trail.drain(..start);
+            break;
+        }
+    }
+    let names: Vec<_> = trail.iter().map(|&node| resources[node].address.to_string()).collect();
+    let problem = Problem::error(format!("dependency cycle: {}", names.join(" → ")))
+        .hint("remove one of the references or `windlass/depends-on` entries between them");
+    resources[trail[0]].blame(problem)
+}
+
+/// Everything that the planner and the executor work on.
+#[derive(Clone)]
+pub struct Graph {
+    /// Where resources live. A target comes after the one that holds its host.
+    pub targets: Vec<Target>,
+    /// The declared resources.
+    pub nodes: Vec<Node>,
+    /// The order between the nodes. It includes each template's inputs and each target's host.
+    pub order: Order,
+}
+
+impl Graph {
+    /// All that the files put on a target.
+    pub fn declared(&self, target: usize) -> Vec<Arc<Resource>> {
+        self.nodes.iter().filter(|node| node.target == target).map(|node| node.resource.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Address, Marked, Origin};
+
+    fn order(size: usize, edges: &[(usize, usize, Until)]) -> Result<Order, Vec<Problem>> {
+        let resource = |n: usize| Resource {
+            address: Address::new("", "Thing", None, &n.to_string()),
+            body: Marked::default(),
+            origin: Origin::default(),
+        };
+        let resources: Vec<_> = (0..size).map(resource).collect();
+        let edges = edges.iter().map(|&(dependant, on, until)| Dependency { dependant, on, until }).collect();
+        Order::new(&resources.iter().collect::<Vec<_>>(), edges)
+    }
+
+    #[test]
+    fn a_cycle_is_reported_with_its_members() {
+        let problems = order(4, &[(0, 1, Until::Ready), (1, 2, Until::Written), (2, 1, Until::Ready)]).unwrap_err();
+        assert_eq!(problems[0].message, "dependency cycle: Thing/1 → Thing/2 → Thing/1");
+        let problems = order(1, &[(0, 0, Until::Ready)]).unwrap_err();
+        assert_eq!(problems[0].message, "dependency cycle: Thing/0 → Thing/0");
+    }
+
+    #[test]
+    fn a_preference_gives_way_to_a_requirement() {
+        let order = order(2, &[(0, 1, Until::PreferablyWritten), (1, 0, Until::Ready)]).unwrap();
+        assert_eq!(order.sorted(), [0, 1]);
+    }
+}

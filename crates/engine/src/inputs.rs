@@ -1,0 +1,49 @@
+//! Finishes a template from the values of what it refers to.
+
+use std::sync::Arc;
+
+use crate::{Graph, Input, Marked, Problem, Reference, Resource, Selector};
+
+/// The target that an input is on, and what to read there.
+pub(crate) fn source(graph: &Graph, input: &Input) -> (usize, Selector) {
+    match input {
+        Input::Node(node) => {
+            let address = &graph.nodes[*node].resource.address;
+            (graph.nodes[*node].target, Selector { group: Some(address.group.clone()), ..address.into() })
+        }
+        Input::Live(target, selector) => (*target, selector.clone()),
+    }
+}
+
+/// The live value of an input, which must exist.
+pub(crate) async fn read(graph: &Graph, input: &Input, reference: &Reference) -> Result<Marked, Problem> {
+    let (target, selector) = source(graph, input);
+    let value = graph.targets[target].provider.read(&selector).await.and_then(|found| {
+        found.ok_or_else(|| {
+            Problem::error(format!("{} does not exist", reference.selector))
+                .hint("create it first, or declare it in this stack and use `ref`")
+        })
+    });
+    value.map_err(|problem| problem.at(reference.location.clone()))
+}
+
+/// The node's resource with its body resolved from one value for each input.
+pub(crate) fn resolve(
+    graph: &Graph,
+    node: usize,
+    values: Vec<Result<Marked, Problem>>,
+) -> Result<Arc<Resource>, Vec<Problem>> {
+    let node = &graph.nodes[node];
+    let Some(template) = &node.template else { return Ok(node.resource.clone()) };
+    let Resource { address, origin, .. } = &*node.resource;
+    let values: Result<Vec<_>, _> = values.into_iter().collect();
+    match values.map_err(|problem| vec![problem]).and_then(|values| template.resolver.resolve(&values)) {
+        Ok(body) => Ok(Arc::new(Resource { address: address.clone(), body, origin: origin.clone() })),
+        Err(problems) => Err(problems.into_iter().map(|problem| problem.about(address)).collect()),
+    }
+}
+
+/// Each of the node's inputs with the reference that it answers.
+pub(crate) fn of(graph: &Graph, node: usize) -> impl Iterator<Item = (&Input, &Reference)> {
+    graph.nodes[node].template.iter().flat_map(|template| template.inputs.iter().zip(template.resolver.references()))
+}

@@ -1,0 +1,141 @@
+//! The result of planning.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Change, Problem, Purpose, Resource};
+
+/// What a run would do.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Whether it converges or destroys.
+    pub purpose: Purpose,
+    /// What happens to each node of the graph.
+    pub nodes: Vec<PlannedNode>,
+    /// What is let go of, once all else is ready.
+    pub removals: Vec<Removal>,
+    /// How each target of the graph stands.
+    pub targets: Vec<Standing>,
+    /// The entries of `clusters` that the targets remember.
+    pub remembered_clusters: Vec<String>,
+    /// Warnings, and errors that forbid applying the plan.
+    pub problems: Vec<Problem>,
+}
+
+/// A node after planning.
+#[derive(Clone, Debug)]
+pub struct PlannedNode {
+    /// The resource, resolved as far as is known.
+    pub resource: Arc<Resource>,
+    /// What happens to it.
+    pub fate: Fate,
+}
+
+/// What happens to a declared resource.
+#[derive(Clone, Debug)]
+pub enum Fate {
+    /// The run does not cover it.
+    LeftAlone,
+    /// It could not be planned.
+    Blocked,
+    /// It is as the files say.
+    Unchanged,
+    /// It is written.
+    Changed(Box<Change>),
+}
+
+impl Fate {
+    /// The change that users are shown, if there is one.
+    pub fn change(&self) -> Option<&Change> {
+        match self {
+            Self::Changed(change) if change.action != Action::Refresh => Some(change),
+            _ => None,
+        }
+    }
+}
+
+/// An orphan after planning.
+#[derive(Clone, Debug)]
+pub struct Removal {
+    /// What happens to it.
+    pub change: Change,
+    /// Its position in the graph's targets.
+    pub target: usize,
+    /// Its step in the order of creation.
+    pub step: u8,
+}
+
+/// How a target stands.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    /// The run does not cover it.
+    Untouched,
+    /// It was surveyed. Holds its identity.
+    Surveyed(Option<String>),
+    /// This run makes it.
+    Unborn,
+    /// It could not be surveyed. The other sites go ahead, and the run fails.
+    Unreachable(Problem),
+}
+
+/// How many resources each kind of change touches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Created or enrolled.
+    pub create: usize,
+    /// Updated, adopted or released.
+    pub update: usize,
+    /// Replaced.
+    pub replace: usize,
+    /// Deleted or unenrolled.
+    pub delete: usize,
+    /// Left as they are.
+    pub unchanged: usize,
+}
+
+impl Summary {
+    /// Counts the actions.
+    pub fn new(actions: impl IntoIterator<Item = Action>, unchanged: usize) -> Self {
+        let mut summary = Self { unchanged, ..Self::default() };
+        for action in actions {
+            *match action {
+                Action::Create | Action::Enroll => &mut summary.create,
+                Action::Update | Action::Adopt | Action::Release => &mut summary.update,
+                Action::Replace => &mut summary.replace,
+                Action::Delete | Action::Unenroll => &mut summary.delete,
+                Action::Refresh => &mut summary.unchanged,
+            } += 1;
+        }
+        summary
+    }
+}
+
+impl Plan {
+    /// The changes that users are shown: those of nodes, then the removals.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.nodes
+            .iter()
+            .filter_map(|node| node.fate.change())
+            .chain(self.removals.iter().map(|removal| &removal.change))
+    }
+
+    /// How many declared resources are as the files say.
+    pub fn unchanged(&self) -> usize {
+        let planned = |node: &&PlannedNode| matches!(node.fate, Fate::Unchanged | Fate::Changed(_));
+        self.nodes.iter().filter(planned).filter(|node| node.fate.change().is_none()).count()
+    }
+
+    /// Whether applying it writes anything, if only our own marks.
+    pub fn writes(&self) -> bool {
+        !self.removals.is_empty() || self.nodes.iter().any(|node| matches!(node.fate, Fate::Changed(_)))
+    }
+
+    /// Why each unreachable site is left out.
+    pub fn unreachable(&self) -> impl Iterator<Item = &Problem> {
+        self.targets.iter().filter_map(|standing| match standing {
+            Standing::Unreachable(problem) => Some(problem),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! Surveys each target, then resolves, observes and decides one layer of references at a time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use crate::decide::{decide, let_go};
+use crate::{
+    Action, Address, Coverage, Fate, FieldPath, Finding, Graph, Input, Marked, Moment, Observation, Plan, PlannedNode,
+    Problem, Purpose, Reference, Removal, Resource, Standing, Step, Survey, inputs,
+};
+
+/// What to plan.
+#[derive(Clone, Copy)]
+pub struct Goal<'a> {
+    /// Converging or destroying.
+    pub purpose: Purpose,
+    /// Whether the plan is only shown.
+    pub moment: Moment,
+    /// Whether the run covers an orphan.
+    pub prunes: &'a (dyn Fn(&Address) -> bool + Sync),
+}
+
+/// Plans the graph, writing nothing.
+pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
+    let left_alone = |node: &crate::Node| PlannedNode { resource: node.resource.clone(), fate: Fate::LeftAlone };
+    let plan = Plan {
+        purpose: goal.purpose,
+        nodes: graph.nodes.iter().map(left_alone).collect(),
+        removals: Vec::new(),
+        targets: vec![Standing::Untouched; graph.targets.len()],
+        remembered_clusters: Vec::new(),
+        problems: Vec::new(),
+    };
+    let mut planner = Planner { graph, goal, plan };
+    let layers = layers(graph);
+    for layer in 0..=layers.iter().max().map_or(0, |last| last + 1) {
+        let first_layer = |target: usize| graph.targets[target].host.map_or(0, |host| layers[host] + 1);
+        let due =
+            (0..graph.targets.len()).filter(|&target| graph.targets[target].selected && first_layer(target) == layer);
+        planner.survey(due.collect()).await;
+        if goal.purpose == Purpose::Converge {
+            let covered = |node: usize| graph.nodes[node].coverage != Coverage::Outside;
+            planner
+                .decide((0..graph.nodes.len()).filter(|&node| layers[node] == layer && covered(node)).collect())
+                .await;
+        }
+    }
+    planner.finish()
+}
+
+/// For each node, how many rounds of planning must come before its own: what it refers to, and its host.
+fn layers(graph: &Graph) -> Vec<usize> {
+    let mut layers = vec![0; graph.nodes.len()];
+    for &node in graph.order.sorted() {
+        let referred = inputs::of(graph, node).filter_map(|(input, _)| match input {
+            Input::Node(other) => Some(*other),
+            Input::Live(target, _) => graph.targets[*target].host,
+        });
+        let earlier = referred.chain(graph.targets[graph.nodes[node].target].host).map(|other| layers[other] + 1);
+        // A provider must see a parent no later than its children, to know what becomes of them.
+        let alongside = graph.order.waits(node).iter().map(|wait| layers[wait.on]);
+        layers[node] = earlier.chain(alongside).max().unwrap_or(0);
+    }
+    layers
+}
+
+struct Planner<'a> {
+    graph: &'a Graph,
+    goal: Goal<'a>,
+    plan: Plan,
+}
+
+impl Planner<'_> {
+    async fn survey(&mut self, targets: Vec<usize>) {
+        let (unborn, born): (Vec<_>, Vec<_>) = targets.into_iter().partition(|&target| self.is_unborn(target));
+        unborn.into_iter().for_each(|target| self.plan.targets[target] = Standing::Unborn);
+        let (graph, purpose) = (self.graph, self.goal.purpose);
+        let survey =
+            async |&target: &usize| graph.targets[target].provider.survey(&graph.declared(target), purpose).await;
+        for (&target, survey) in born.iter().zip(join_all(born.iter().map(survey)).await) {
+            self.plan.targets[target] = match survey {
+                Ok(survey) => self.take(target, survey),
+                Err(problem) => Standing::Unreachable(problem),
+            };
+        }
+    }
+
+    fn is_unborn(&self, target: usize) -> bool {
+        let host_change = self.graph.targets[target].host.and_then(|host| self.plan.nodes[host].fate.change());
+        host_change.is_some_and(|change| change.action.makes_new())
+    }
+
+    fn take(&mut self, target: usize, survey: Survey) -> Standing {
+        let reason = if self.goal.purpose == Purpose::Destroy { "destroy" } else { "no longer in the files" };
+        for mut orphan in survey.orphans.into_iter().filter(|orphan| (self.goal.prunes)(&orphan.address)) {
+            self.plan.problems.extend(orphan.objection.take());
+            self.plan.removals.push(Removal { target, step: orphan.step, change: let_go(orphan, reason) });
+        }
+        self.plan.problems.extend(survey.problems);
+        self.plan.remembered_clusters.extend(survey.remembered_clusters);
+        Standing::Surveyed(survey.identity)
+    }
+
+    async fn decide(&mut self, mut nodes: Vec<usize>) {
+        nodes.iter().for_each(|&node| self.plan.nodes[node].fate = Fate::Blocked);
+        nodes.retain(|&node| self.can_plan(node));
+        let resolved = join_all(nodes.iter().map(|&node| self.resolve(node))).await;
+        let mut batches: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (node, resolved) in nodes.into_iter().zip(resolved) {
+            match resolved {
+                Ok(resource) => {
+                    self.plan.nodes[node].resource = resource;
+                    batches.entry(self.graph.nodes[node].target).or_default().push(node);
+                }
+                Err(problems) => self.plan.problems.extend(problems),
+            }
+        }
+        let observed = join_all(batches.iter().map(|(&target, nodes)| self.observe(target, nodes))).await;
+        for (node, observation) in batches.into_values().flatten().zip(observed.into_iter().flatten()) {
+            self.plan.nodes[node].fate = self.fate(node, observation);
+        }
+    }
+
+    fn can_plan(&self, node: usize) -> bool {
+        let reachable = |target: usize| !matches!(self.plan.targets[target], Standing::Unreachable(_));
+        reachable(self.graph.nodes[node].target)
+            && inputs::of(self.graph, node).all(|(input, _)| match input {
+                Input::Node(other) => !matches!(self.plan.nodes[*other].fate, Fate::Blocked),
+                Input::Live(target, _) => reachable(*target),
+            })
+    }
+
+    async fn resolve(&self, node: usize) -> Result<Arc<Resource>, Vec<Problem>> {
+        let values =
+            join_all(inputs::of(self.graph, node).map(|(input, reference)| self.predict(input, reference))).await;
+        inputs::resolve(self.graph, node, values)
+    }
+
+    /// An input's value once this run is over, unknown wherever the run may change it.
+    async fn predict(&self, input: &Input, reference: &Reference) -> Result<Marked, Problem> {
+        let (target, _) = inputs::source(self.graph, input);
+        let change = match input {
+            Input::Node(node) => self.plan.nodes[*node].fate.change(),
+            Input::Live(..) => None,
+        };
+        if self.is_unborn(target) || change.is_some_and(|change| change.action.makes_new()) {
+            return Ok(Marked::wholly_unknown());
+        }
+        let mut value = inputs::read(self.graph, input, reference).await?;
+        if let Some(change) = change {
+            let volatile = self.graph.targets[target].provider.volatile_fields();
+            value.unknown.extend(volatile.iter().map(|dotted| FieldPath::keys(dotted.split('.'))));
+            for field in &change.fields {
+                // Positions in a changed list may shift, so the whole list is unknown.
+                let path =
+                    FieldPath(field.at.0.iter().take_while(|step| matches!(step, Step::Key(_))).cloned().collect());
+                value.unknown.push(self.graph.targets[target].provider.live_path(path));
+            }
+        }
+        Ok(value)
+    }
+
+    async fn observe(&self, target: usize, nodes: &[usize]) -> Vec<Observation> {
+        if self.plan.targets[target] == Standing::Unborn {
+            let on_unborn = |_| Observation {
+                finding: Finding::Absent { enroll: false, reason: Some("its cluster is new".into()) },
+                unchecked: Some("its cluster does not exist yet".into()),
+                deferred: true,
+                ..Observation::default()
+            };
+            return nodes.iter().map(on_unborn).collect();
+        }
+        let resources: Vec<_> = nodes.iter().map(|&node| self.plan.nodes[node].resource.clone()).collect();
+        self.graph.targets[target].provider.observe(&resources, self.goal.moment).await
+    }
+
+    fn fate(&mut self, node: usize, mut observation: Observation) -> Fate {
+        let is_absent = matches!(observation.finding, Finding::Absent { .. });
+        let is_unreadable = matches!(observation.finding, Finding::Unreadable);
+        if self.graph.nodes[node].coverage == Coverage::Prerequisite && !is_absent && !is_unreadable {
+            return Fate::LeftAlone;
+        }
+        self.plan.problems.append(&mut observation.problems);
+        match decide(&self.plan.nodes[node].resource, observation) {
+            Some(change) => Fate::Changed(Box::new(change)),
+            None if is_unreadable => Fate::Blocked,
+            None => Fate::Unchanged,
+        }
+    }
+
+    /// Settles what an unreachable target means for the run.
+    fn finish(mut self) -> Plan {
+        for (target, standing) in self.graph.targets.iter().zip(&mut self.plan.targets) {
+            let Standing::Unreachable(problem) = &*standing else { continue };
+            let host = target.host.map(|host| &self.graph.nodes[host].resource.address);
+            let deletes_host =
+                |removal: &Removal| removal.change.action == Action::Delete && Some(&removal.change.address) == host;
+            if self.plan.removals.iter().any(deletes_host) {
+                self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
+                *standing = Standing::Untouched;
+            } else if target.site.is_none() {
+                self.plan.problems.push(problem.clone());
+                *standing = Standing::Untouched;
+            }
+        }
+        self.plan
+            .removals
+            .sort_by(|a, b| (b.target, b.step, &a.change.address).cmp(&(a.target, a.step, &b.change.address)));
+        self.plan.remembered_clusters.sort();
+        self.plan.remembered_clusters.dedup();
+        self.plan
+    }
+}
