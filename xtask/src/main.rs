@@ -1,5 +1,21 @@
 //! Regenerates the catalogue, runs benchmarks and builds release archives.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
+#![expect(clippy::print_stdout, reason = "a developer's tool reports on the terminal")]
 
-fn main() {}
+mod catalog;
+
+use clap::Parser;
+
+/// Chores of windlass's developers.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    Catalog(catalog::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Catalog(args) => catalog::run(args),
+    }
+}

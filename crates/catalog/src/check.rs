@@ -1,0 +1,304 @@
+//! Checking a value against a schema.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde_json::{Map, Value};
+
+use crate::api::Family;
+use crate::formats;
+use crate::names::nearest;
+use crate::node::Node;
+use crate::path::{Step, display_path};
+use crate::schema::{Bounds, Format, List, ListType, Object, Shape};
+
+/// The sort of thing that is wrong. How much each matters is the caller's to decide.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// The schema has no such field.
+    UnknownField,
+    /// A required field is absent or null. The path ends with its name.
+    Missing,
+    /// The value has another type.
+    WrongType,
+    /// The value is not among the choices.
+    NotAChoice,
+    /// The value is not a quantity, base64 or whatever else its format is.
+    BadFormat,
+    /// The value is too small or too large, or does not match a pattern.
+    OutOfBounds,
+    /// An earlier item of the list has the same key.
+    DuplicateItem,
+    /// Only the server sets this field, and it ignores what it is sent.
+    ReadOnly,
+}
+
+/// One thing that is wrong with a value. Its text never quotes the value, which may be a secret.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// Where, from the value that was checked.
+    pub path: Vec<Step>,
+    /// The sort of thing that is wrong.
+    pub fault: Fault,
+    /// What is wrong, naming the field.
+    pub message: String,
+    /// What to do, such as "did you mean `replicas`?".
+    pub suggestion: Option<String>,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.suggestion.iter().try_for_each(|suggestion| write!(f, " ({suggestion})"))
+    }
+}
+
+impl Node<'_> {
+    /// Everything that is wrong with `value`. A null counts as a field left out, as it does for the server.
+    pub fn check(self, value: &Value) -> Vec<Finding> {
+        let mut checker = Checker { path: Vec::new(), findings: Vec::new() };
+        checker.value(self, value);
+        checker.findings
+    }
+}
+
+/// A [`Step`] that borrows, since nearly every path is dropped unreported.
+enum Place<'v> {
+    Key(&'v str),
+    Index(usize),
+}
+
+struct Checker<'v> {
+    path: Vec<Place<'v>>,
+    findings: Vec<Finding>,
+}
+
+impl<'v> Checker<'v> {
+    fn steps(&self) -> Vec<Step> {
+        let own = |place: &Place| match place {
+            Place::Key(key) => Step::from(*key),
+            Place::Index(index) => Step::Index(*index),
+        };
+        self.path.iter().map(own).collect()
+    }
+
+    /// Reports that the current value `predicate`, as in "must be a string".
+    fn report(&mut self, fault: Fault, predicate: &str, suggestion: Option<String>) {
+        let path = self.steps();
+        let subject = if path.is_empty() { "the value".to_owned() } else { format!("`{}`", display_path(&path)) };
+        self.findings.push(Finding { path, fault, message: format!("{subject} {predicate}"), suggestion });
+    }
+
+    fn value(&mut self, node: Node<'_>, value: &'v Value) {
+        if value.is_null() {
+            return;
+        }
+        if node.read_only() {
+            return self.report(Fault::ReadOnly, "is set by the server", Some("remove it".to_owned()));
+        }
+        if let Some(expected) = unmet_type(node.shape(), value) {
+            let predicate = format!("must be {expected}, but is {}", type_of(value));
+            return self.report(Fault::WrongType, &predicate, type_suggestion(node, value));
+        }
+        self.choices(&node.schema().choices, value);
+        if let Some((expected, example)) = unmet_format(node, value) {
+            self.report(Fault::BadFormat, &format!("must be {expected}"), Some(example.to_owned()));
+        }
+        if let Some(predicate) = node.schema().bounds.as_deref().and_then(|bounds| unmet_bound(bounds, value)) {
+            self.report(Fault::OutOfBounds, &predicate, None);
+        }
+        match (node.shape(), value) {
+            (Shape::Object(object), Value::Object(entries)) => self.object(node, object, entries),
+            (Shape::List(list), Value::Array(items)) => self.list(node, list, items),
+            _ => {}
+        }
+    }
+
+    fn choices(&mut self, choices: &[String], value: &Value) {
+        let is_chosen = |choice: &String| match value {
+            Value::String(text) => text == choice,
+            Value::Number(number) => number.as_f64() == choice.parse().ok(),
+            _ => serde_json::from_str::<Value>(choice).is_ok_and(|choice| choice == *value),
+        };
+        if !choices.is_empty() && !choices.iter().any(is_chosen) {
+            let close = value.as_str().and_then(|text| nearest(text, choices.iter().map(String::as_str)));
+            let predicate = format!("must be one of `{}`", choices.join("`, `"));
+            self.report(Fault::NotAChoice, &predicate, close.map(did_you_mean));
+        }
+    }
+
+    fn object(&mut self, node: Node<'_>, object: &Object, entries: &'v Map<String, Value>) {
+        let mut misspelt = Vec::new();
+        for (key, value) in entries {
+            self.path.push(Place::Key(key));
+            if let Some(field) = node.field(key) {
+                self.value(field, value);
+            } else {
+                let close = node.nearest_field(key);
+                let suggestion = close.as_deref().map(did_you_mean).or_else(|| misplaced(node, key));
+                let message = format!("unknown field `{key}`");
+                self.findings.push(Finding { path: self.steps(), fault: Fault::UnknownField, message, suggestion });
+                misspelt.extend(close);
+            }
+            self.path.pop();
+        }
+        // A misspelt required field is one mistake, not two.
+        for name in object.required.iter().filter(|name| !misspelt.contains(name)) {
+            let field = node.field(name);
+            let is_given = |value: &Value| !value.is_null() || field.is_some_and(|field| field.schema().nullable);
+            let is_filled_in = || field.is_some_and(|field| field.default_value().is_some() || field.read_only());
+            if !entries.get(name).is_some_and(is_given) && !is_filled_in() {
+                let mut path = self.steps();
+                path.push(name.as_str().into());
+                let message = format!("required field `{}` is missing", display_path(&path));
+                let suggestion = field.map(|field| format!("add `{name}` ({})", field.type_name()));
+                self.findings.push(Finding { path, fault: Fault::Missing, message, suggestion });
+            }
+        }
+    }
+
+    fn list(&mut self, node: Node<'_>, list: &List, items: &'v [Value]) {
+        let Some(item_node) = node.items() else { return };
+        let mut seen = HashSet::new();
+        for (index, item) in items.iter().enumerate() {
+            self.path.push(Place::Index(index));
+            self.value(item_node, item);
+            if items.len() > 1 && identity(list, item_node, item).is_some_and(|identity| !seen.insert(identity)) {
+                let predicate = match list.list_type {
+                    ListType::Map => format!("has the same `{}` as an earlier item", list.keys.join("` and `")),
+                    _ => "repeats an earlier item".to_owned(),
+                };
+                self.report(Fault::DuplicateItem, &predicate, Some("remove or change one of them".to_owned()));
+            }
+            self.path.pop();
+        }
+    }
+}
+
+/// What tells an item from the others, in a list whose items must differ.
+fn identity(list: &List, node: Node<'_>, item: &Value) -> Option<Vec<Option<String>>> {
+    let key = |name: &String| match item.get(name).filter(|value| !value.is_null()) {
+        Some(value) => Some(value.to_string()),
+        None => node.field(name)?.default_value().map(str::to_owned),
+    };
+    let parts: Vec<_> = match list.list_type {
+        ListType::Atomic => return None,
+        ListType::Set => vec![(!item.is_null()).then(|| item.to_string())],
+        ListType::Map => list.keys.iter().map(key).collect(),
+    };
+    parts.iter().any(Option::is_some).then_some(parts)
+}
+
+fn did_you_mean(name: &str) -> String {
+    format!("did you mean `{name}`?")
+}
+
+/// A field that belongs one level further in was probably not indented enough.
+fn misplaced(node: Node<'_>, key: &str) -> Option<String> {
+    let has_key = |field: Node<'_>| {
+        let inner = field.list().and(field.items()).unwrap_or(field);
+        inner.object().is_some_and(|object| object.fields.contains_key(key))
+    };
+    let (parent, _) = node.fields().find(|(_, field)| has_key(*field))?;
+    Some(format!("`{parent}` has a field of this name: check the indentation"))
+}
+
+fn is_whole(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number.fract() == 0.0)
+}
+
+/// The type that the value should have had.
+fn unmet_type(shape: &Shape, value: &Value) -> Option<&'static str> {
+    let is_digits = || value.as_str().is_some_and(|text| text.parse::<i128>().is_ok());
+    let (fits, expected) = match shape {
+        Shape::Any | Shape::Ref(_) => return None,
+        Shape::Boolean => (value.is_boolean(), "true or false"),
+        Shape::Integer => (is_whole(value), "an integer"),
+        Shape::Number => (value.is_number(), "a number"),
+        Shape::String => (value.is_string(), "a string"),
+        Shape::Int64String => (is_whole(value) || is_digits(), "an integer"),
+        Shape::IntOrString => (is_whole(value) || value.is_string(), "an integer or a string"),
+        Shape::Quantity => (value.is_number() || value.is_string(), "a quantity"),
+        Shape::List(_) => (value.is_array(), "a list"),
+        Shape::Object(_) => (value.is_object(), "a mapping"),
+    };
+    (!fits).then_some(expected)
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) if is_whole(value) => "a number",
+        Value::Number(_) => "a number with a fraction",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a mapping",
+    }
+}
+
+fn type_suggestion(node: Node<'_>, value: &Value) -> Option<String> {
+    let fits_unquoted = |text: &str| unmet_type(node.shape(), &node.value_from_text(text)).is_none();
+    let suggestion = match (node.shape(), value) {
+        (Shape::String, Value::Bool(_) | Value::Number(_)) => "put it in quotes",
+        (Shape::Boolean | Shape::Integer | Shape::Number, Value::String(text)) if fits_unquoted(text) => {
+            "remove the quotes"
+        }
+        (Shape::List(_), _) => "write a list, with `- ` before each item",
+        (Shape::Object(_), Value::Array(_)) => "write `key: value` lines, with no `- ` before them",
+        _ => return None,
+    };
+    Some(suggestion.to_owned())
+}
+
+/// The format that the value should have had, and a hint.
+fn unmet_format(node: Node<'_>, value: &Value) -> Option<(&'static str, &'static str)> {
+    let text = |test: fn(&str) -> bool| value.as_str().is_none_or(test);
+    let fits_bits =
+        |bits: i32| value.as_f64().is_none_or(|number| (-(2f64.powi(bits))..2f64.powi(bits)).contains(&number));
+    let is_base64 = if node.family() == Family::Google { formats::is_google_base64 } else { formats::is_base64 };
+    let (fits, expected, hint) = match (node.shape(), node.schema().format) {
+        (Shape::Quantity, _) => {
+            (text(formats::is_quantity), "a quantity", "write it like `500m`, `2`, `128Mi` or `1G`")
+        }
+        (_, Some(Format::Int32)) => (fits_bits(31), "a 32-bit integer", "the largest is 2147483647"),
+        (_, Some(Format::Int64)) => (value.is_i64() || fits_bits(63), "a 64-bit integer", "use a smaller number"),
+        (_, Some(Format::Byte)) => (text(is_base64), "base64", "encode it with `base64`"),
+        (_, Some(Format::DateTime)) => (text(formats::is_date_time), "a time", "write it like `2030-01-31T12:00:00Z`"),
+        (_, Some(Format::Ipv4)) => (text(formats::is_ipv4), "an IPv4 address", "write it like `10.0.0.1`"),
+        (_, Some(Format::Ipv6)) => (text(formats::is_ipv6), "an IPv6 address", "write it like `fd00::1`"),
+        (_, Some(Format::Cidr)) => (text(formats::is_cidr), "an address range", "write it like `10.0.0.0/16`"),
+        (_, Some(Format::FieldMask) | None) => return None,
+    };
+    (!fits).then_some((expected, hint))
+}
+
+fn unmet_bound(bounds: &Bounds, value: &Value) -> Option<String> {
+    let (size, unit) = match value {
+        Value::Number(number) => return unmet_range(bounds, number.as_f64()?),
+        Value::String(text) => (text.chars().count(), "character"),
+        Value::Array(items) => (items.len(), "item"),
+        Value::Object(entries) => (entries.len(), "key"),
+        Value::Null | Value::Bool(_) => return None,
+    };
+    let must_have =
+        |side: &str, limit: u64| format!("must have {side} {limit} {unit}{}", if limit == 1 { "" } else { "s" });
+    let size = size as u64;
+    let too_few = bounds.min_size.filter(|least| size < *least).map(|least| must_have("at least", least));
+    too_few.or_else(|| bounds.max_size.filter(|most| size > *most).map(|most| must_have("at most", most))).or_else(
+        || {
+            let (pattern, text) = bounds.pattern.as_ref().zip(value.as_str())?;
+            (!pattern.allows(text)).then(|| format!("must match `{}`", pattern.as_str()))
+        },
+    )
+}
+
+fn unmet_range(bounds: &Bounds, number: f64) -> Option<String> {
+    match (bounds.minimum, bounds.maximum) {
+        (Some(least), _) if bounds.exclusive_minimum && number <= least => Some(format!("must be more than {least}")),
+        (Some(least), _) if number < least => Some(format!("must be at least {least}")),
+        (_, Some(most)) if bounds.exclusive_maximum && number >= most => Some(format!("must be less than {most}")),
+        (_, Some(most)) if number > most => Some(format!("must be at most {most}")),
+        _ => None,
+    }
+}
