@@ -1,0 +1,106 @@
+//! Why no connection can be set up.
+
+use std::path::PathBuf;
+
+/// A fault in the kubeconfig or the flags. It never quotes a kubeconfig's text, which holds credentials.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ConfigError {
+    /// Nothing names a cluster.
+    #[error("no Kubernetes cluster is configured{}", looked_in(searched))]
+    NoCluster {
+        /// The kubeconfigs that were missing or empty.
+        searched: Vec<PathBuf>,
+    },
+    /// There are contexts, but none is chosen.
+    #[error("the kubeconfig has no current context")]
+    NoCurrentContext {
+        /// The contexts that exist.
+        known: Vec<String>,
+    },
+    /// The chosen context does not exist.
+    #[error("the kubeconfig has no context `{name}`")]
+    UnknownContext {
+        /// The name that was asked for.
+        name: String,
+        /// The contexts that exist.
+        known: Vec<String>,
+    },
+    /// The context names a cluster or user that does not exist.
+    #[error("the context `{context}` names the {role} `{name}`, which the kubeconfig does not define")]
+    Dangling {
+        /// The context.
+        context: String,
+        /// `cluster` or `user`.
+        role: &'static str,
+        /// The missing entry.
+        name: String,
+    },
+    /// The context's cluster has no address.
+    #[error("the context `{context}` has no server address")]
+    NoServer {
+        /// The context.
+        context: String,
+    },
+    /// A file cannot be read.
+    #[error("cannot read the {role} {}: {cause}", path.display())]
+    Unreadable {
+        /// What the file is for.
+        role: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A file is not a kubeconfig.
+    #[error("{}{} is not a valid kubeconfig", path.display(), position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default())]
+    Malformed {
+        /// The file.
+        path: PathBuf,
+        /// The line and column of the fault.
+        position: Option<(u64, u64)>,
+    },
+    /// A setting cannot be used.
+    #[error("the kubeconfig's `{field}` {problem}")]
+    Setting {
+        /// The setting.
+        field: &'static str,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// The user logs in through a provider that was built into old kubectls.
+    #[error("the kubeconfig's `{name}` auth-provider has no current token")]
+    AuthProvider {
+        /// The provider.
+        name: String,
+    },
+    /// The address, a certificate or the proxy cannot be used.
+    #[error(transparent)]
+    Transport(#[from] windlass_transport::Error),
+}
+
+impl ConfigError {
+    /// What the user can do next.
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::NoCluster { .. } => "set KUBECONFIG, pass --kubeconfig or --server, or try it with --sandbox".into(),
+            Self::NoCurrentContext { known } | Self::UnknownContext { known, .. } if !known.is_empty() => {
+                format!("pass --context with one of: {}", known.join(", "))
+            }
+            Self::NoCurrentContext { .. } | Self::UnknownContext { .. } => "set KUBECONFIG or pass --kubeconfig".into(),
+            Self::Unreadable { .. } => "check the path and its permissions".into(),
+            Self::Dangling { .. } | Self::NoServer { .. } | Self::Malformed { .. } | Self::Setting { .. } => {
+                "correct the kubeconfig; `kubectl config view` shows how kubectl reads it".into()
+            }
+            Self::AuthProvider { name } if name == "oidc" => {
+                "run any kubectl command to refresh the id-token, or switch to an exec plugin such as kubelogin".into()
+            }
+            Self::AuthProvider { .. } => "switch this user to an exec plugin, as current kubectl requires too".into(),
+            Self::Transport(error) => error.hint()?.into(),
+        })
+    }
+}
+
+fn looked_in(paths: &[PathBuf]) -> String {
+    let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    if paths.is_empty() { String::new() } else { format!(" in {}", paths.join(" or ")) }
+}

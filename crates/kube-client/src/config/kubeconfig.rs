@@ -1,0 +1,195 @@
+//! The kubeconfig format, and the merging of several files.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use secrecy::SecretString;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::ConfigError;
+
+/// Several files as one. The first file to define a name, or a current context, wins.
+#[derive(Default)]
+pub(super) struct Kubeconfig {
+    pub current_context: Option<String>,
+    pub contexts: BTreeMap<String, Context>,
+    pub clusters: BTreeMap<String, Cluster>,
+    pub users: BTreeMap<String, User>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct File {
+    #[serde(deserialize_with = "unless_empty")]
+    current_context: Option<String>,
+    contexts: Option<Vec<Entry>>,
+    clusters: Option<Vec<Entry>>,
+    users: Option<Vec<Entry>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    name: String,
+    context: Option<Context>,
+    cluster: Option<Cluster>,
+    user: Option<User>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Context {
+    #[serde(deserialize_with = "unless_empty")]
+    pub cluster: Option<String>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub user: Option<String>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(super) struct Cluster {
+    pub server: String,
+    #[serde(deserialize_with = "unless_empty")]
+    pub certificate_authority: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub certificate_authority_data: Option<String>,
+    pub insecure_skip_tls_verify: Option<bool>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub tls_server_name: Option<String>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub proxy_url: Option<String>,
+    pub extensions: Option<Vec<Value>>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(super) struct User {
+    #[serde(deserialize_with = "unless_empty")]
+    pub client_certificate: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub client_certificate_data: Option<String>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub client_key: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub client_key_data: Option<SecretString>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub token: Option<SecretString>,
+    #[serde(rename = "tokenFile", deserialize_with = "unless_empty")]
+    pub token_file: Option<PathBuf>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub username: Option<String>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub password: Option<SecretString>,
+    pub exec: Option<Exec>,
+    pub auth_provider: Option<AuthProvider>,
+    #[serde(flatten)]
+    pub impersonation: Impersonation,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(super) struct Impersonation {
+    #[serde(rename = "as", deserialize_with = "unless_empty")]
+    pub user: Option<String>,
+    #[serde(deserialize_with = "unless_empty")]
+    pub as_uid: Option<String>,
+    pub as_groups: Option<Vec<String>>,
+    pub as_user_extra: Option<BTreeMap<String, Vec<String>>>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Exec {
+    pub api_version: String,
+    pub command: PathBuf,
+    pub args: Option<Vec<String>>,
+    pub env: Option<Vec<Variable>>,
+    pub install_hint: Option<String>,
+    pub provide_cluster_info: Option<bool>,
+    pub interactive_mode: Option<Interactive>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Variable {
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+pub(super) enum Interactive {
+    Never,
+    IfAvailable,
+    Always,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct AuthProvider {
+    pub name: String,
+    pub config: Option<BTreeMap<String, Option<SecretString>>>,
+}
+
+/// kubectl writes a setting that has no value as an empty string.
+fn unless_empty<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.filter(|text| !text.is_empty()).map(T::from))
+}
+
+impl Kubeconfig {
+    /// Reads `paths` in order. Missing files are skipped unless they are `required`.
+    pub fn merge(paths: &[PathBuf], required: bool) -> Result<Self, ConfigError> {
+        let mut merged = Self::default();
+        for path in paths {
+            match std::fs::read(path) {
+                Ok(bytes) => merged.add(parse(path, &bytes)?, path.parent().unwrap_or(path)),
+                Err(error) if error.kind() == ErrorKind::NotFound && !required => {}
+                Err(error) => {
+                    return Err(ConfigError::Unreadable {
+                        role: "kubeconfig",
+                        path: path.clone(),
+                        cause: error.to_string(),
+                    });
+                }
+            }
+        }
+        Ok(merged)
+    }
+
+    pub fn context_names(&self) -> Vec<String> {
+        self.contexts.keys().cloned().collect()
+    }
+
+    fn add(&mut self, file: File, folder: &Path) {
+        let anchor = |path: &mut PathBuf| *path = folder.join(&*path);
+        self.current_context = self.current_context.take().or(file.current_context);
+        for entry in file.contexts.into_iter().flatten() {
+            self.contexts.entry(entry.name).or_insert(entry.context.unwrap_or_default());
+        }
+        for entry in file.clusters.into_iter().flatten() {
+            let mut cluster = entry.cluster.unwrap_or_default();
+            cluster.certificate_authority.iter_mut().for_each(anchor);
+            self.clusters.entry(entry.name).or_insert(cluster);
+        }
+        for entry in file.users.into_iter().flatten() {
+            let mut user = entry.user.unwrap_or_default();
+            [&mut user.client_certificate, &mut user.client_key, &mut user.token_file]
+                .into_iter()
+                .flatten()
+                .for_each(anchor);
+            // A bare command is looked for on the PATH instead.
+            let commands = user.exec.iter_mut().map(|exec| &mut exec.command);
+            commands.filter(|command| command.components().count() > 1).for_each(anchor);
+            self.users.entry(entry.name).or_insert(user);
+        }
+    }
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<File, ConfigError> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    serde_saphyr::from_str::<Option<File>>(&text).map(Option::unwrap_or_default).map_err(|error| {
+        ConfigError::Malformed { path: path.to_owned(), position: error.location().map(|at| (at.line(), at.column())) }
+    })
+}
