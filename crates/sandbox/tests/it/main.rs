@@ -1,0 +1,3 @@
+//! The sandbox, through its public interface.
+
+mod gke;
