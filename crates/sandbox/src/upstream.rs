@@ -64,6 +64,7 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
+#[expect(deprecated, reason = "ring is the one provider that this workspace builds")]
 pub(crate) fn client_builder() -> reqwest::ClientBuilder {
     // This fails only when a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

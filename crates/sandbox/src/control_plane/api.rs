@@ -62,7 +62,8 @@ impl Api {
 
     /// Every object of a collection as it is now, and again after each change, until the server ends the watch.
     pub(crate) async fn watch(&self, path: &str) -> Result<impl Stream<Item = Result<Value, Error>> + use<>, Error> {
-        let request = self.server.request(Method::GET, &format!("{path}?watch=true")).bearer_auth(&self.token);
+        let request =
+            self.server.request(Method::GET, &format!("{path}?watch=true&resourceVersion=0")).bearer_auth(&self.token);
         let bytes = accepted(request.send().await?).await?.bytes_stream().map_err(std::io::Error::other);
         Ok(FramedRead::new(StreamReader::new(bytes), LinesCodec::new()).filter_map(async |line| match line {
             Err(error) => Some(Err(Error::Unreachable(error.to_string()))),

@@ -19,7 +19,9 @@ pub(super) fn etcd(options: &Options) -> Vec<String> {
          --initial-cluster=default=unix://peer.sock:0 --enable-grpc-gateway=false --logger=zap --log-level=warn"
     ));
     if options.purpose == Purpose::Test {
-        all.push("--unsafe-no-fsync".into());
+        // This etcd cannot report progress on request, and without reports the watch cache never learns that it is
+        // up to date, so a watch with no resource version times out.
+        all.extend(flags("--unsafe-no-fsync --experimental-watch-progress-notify-interval=1s"));
     }
     all
 }
@@ -39,7 +41,10 @@ pub(super) fn api_server(options: &Options, minor: u32, port: u16) -> Vec<String
     if options.purpose == Purpose::Sandbox || minor < 18 {
         disabled.extend(["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]);
     }
-    if options.purpose == Purpose::Test {
+    if options.purpose == Purpose::Sandbox {
+        // A cluster this small starts sooner and idles more quietly without it.
+        all.push("--watch-cache=false".into());
+    } else {
         disabled.push("ServiceAccount");
         all.extend(flags("--audit-policy-file=audit-policy.json --audit-log-path=audit.log --audit-log-maxsize=10000"));
     }

@@ -112,7 +112,7 @@ pub async fn set_nodes(api: &Api, nodes: &[Node]) -> Result<(), Error> {
         api.apply(&path, &node.manifest()).await?;
         api.patch(&format!("{path}/status"), &json!({"status": node.status(version)})).await.map(drop)
     };
-    let registrations: Vec<_> = nodes.iter().map(|node| register(node)).collect();
+    let registrations: Vec<_> = nodes.iter().map(register).collect();
     futures::stream::iter(registrations).buffer_unordered(8).try_collect::<()>().await?;
 
     for existing in api.list(&format!("/api/v1/nodes?labelSelector={SIMULATED}")).await? {

@@ -53,5 +53,5 @@ fn watches_are_streamed() {
     let mut lines = send(&proxy, &format!("GET {path}?watch=true"), "").map(Result::unwrap);
     assert_eq!(lines.next().unwrap(), "HTTP/1.1 200 OK");
     cluster.create(&path, &json!({"metadata": {"name": "later"}}));
-    assert!(lines.any(|line| line.contains("later")));
+    assert!(lines.find(|line| line.contains("object")).unwrap().contains("later"));
 }
