@@ -41,7 +41,7 @@ pub use origin::{Locate, Location, Origin, Part};
 pub use path::{FieldPath, Step};
 pub use plan::{Fate, Plan, PlannedNode, Removal, Standing, Summary};
 pub use planner::{Goal, plan};
-pub use problem::{Problem, Severity};
+pub use problem::{Failure, Problem, Severity};
 pub use provider::{Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Turn, WriteError};
 pub use resource::{Reach, Reference, Resolve, Resource};
 pub use snapshot::{Recorded, Snapshot};

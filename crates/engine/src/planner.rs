@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use crate::decide::{decide, let_go};
 use crate::{
-    Action, Address, Coverage, Fate, FieldPath, Finding, Graph, Input, Marked, Moment, Observation, Plan, PlannedNode,
+    Action, Address, Condition, Health, Coverage, Fate, FieldPath, Finding, Graph, Input, Marked, Moment, Observation, Plan, PlannedNode,
     Problem, Purpose, Reference, Removal, Resource, Standing, Step, Survey, inputs,
 };
 
@@ -74,7 +74,7 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     async fn survey(&mut self, targets: Vec<usize>) {
-        let (unborn, born): (Vec<_>, Vec<_>) = targets.into_iter().partition(|&target| self.is_unborn(target));
+        let (unborn, born): (Vec<_>, Vec<_>) = targets.into_iter().partition(|&target| self.host_is_new(target));
         unborn.into_iter().for_each(|target| self.plan.targets[target] = Standing::Unborn);
         let (graph, purpose) = (self.graph, self.goal.purpose);
         let survey =
@@ -82,14 +82,24 @@ impl Planner<'_> {
         for (&target, survey) in born.iter().zip(join_all(born.iter().map(survey)).await) {
             self.plan.targets[target] = match survey {
                 Ok(survey) => self.take(target, survey),
+                Err(_) if self.host_is_being_mended(target).await => Standing::Unborn,
                 Err(problem) => Standing::Unreachable(problem),
             };
         }
     }
 
-    fn is_unborn(&self, target: usize) -> bool {
+    fn host_is_new(&self, target: usize) -> bool {
         let host_change = self.graph.targets[target].host.and_then(|host| self.plan.nodes[host].fate.change());
         host_change.is_some_and(|change| change.action.makes_new())
+    }
+
+    /// Whether the target's cluster is not running yet, and this run sees to that, as after a kill during its creation.
+    async fn host_is_being_mended(&self, target: usize) -> bool {
+        let Some(host) = self.graph.targets[target].host else { return false };
+        let PlannedNode { resource, fate } = &self.plan.nodes[host];
+        let provider = &self.graph.targets[self.graph.nodes[host].target].provider;
+        let is_down = |health: &Health| matches!(health.condition, Condition::Progressing | Condition::Unhealthy);
+        fate.change().is_some() && provider.health(std::slice::from_ref(resource)).await.iter().any(is_down)
     }
 
     fn take(&mut self, target: usize, survey: Survey) -> Standing {
@@ -145,7 +155,7 @@ impl Planner<'_> {
             Input::Node(node) => self.plan.nodes[*node].fate.change(),
             Input::Live(..) => None,
         };
-        if self.is_unborn(target) || change.is_some_and(|change| change.action.makes_new()) {
+        if self.plan.targets[target] == Standing::Unborn || change.is_some_and(|change| change.action.makes_new()) {
             return Ok(Marked::wholly_unknown());
         }
         let mut value = inputs::read(self.graph, input, reference).await?;
@@ -165,8 +175,8 @@ impl Planner<'_> {
     async fn observe(&self, target: usize, nodes: &[usize]) -> Vec<Observation> {
         if self.plan.targets[target] == Standing::Unborn {
             let on_unborn = |_| Observation {
-                finding: Finding::Absent { enroll: false, reason: Some("its cluster is new".into()) },
-                unchecked: Some("its cluster does not exist yet".into()),
+                finding: Finding::Absent { enroll: false, reason: Some("its cluster is not there yet".into()) },
+                unchecked: Some("its cluster is not running yet".into()),
                 deferred: true,
                 ..Observation::default()
             };
@@ -192,13 +202,16 @@ impl Planner<'_> {
 
     /// Settles what an unreachable target means for the run.
     fn finish(mut self) -> Plan {
-        for (target, standing) in self.graph.targets.iter().zip(&mut self.plan.targets) {
+        for (number, (target, standing)) in self.graph.targets.iter().zip(&mut self.plan.targets).enumerate() {
             let Standing::Unreachable(problem) = &*standing else { continue };
             let host = target.host.map(|host| &self.graph.nodes[host].resource.address);
             let deletes_host =
                 |removal: &Removal| removal.change.action == Action::Delete && Some(&removal.change.address) == host;
             if self.plan.removals.iter().any(deletes_host) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
+                *standing = Standing::Untouched;
+            } else if self.goal.purpose == Purpose::Converge && target.site.is_some() && !self.graph.nodes.iter().any(|node| node.target == number) {
+                self.plan.problems.push(Problem::warning(format!("{problem}; nothing is pruned there")));
                 *standing = Standing::Untouched;
             } else if target.site.is_none() {
                 self.plan.problems.push(problem.clone());

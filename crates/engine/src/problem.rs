@@ -80,3 +80,13 @@ impl fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
+
+/// The problems that stopped something. At least one of them is an error.
+#[derive(Clone, Debug)]
+pub struct Failure(pub Vec<Problem>);
+
+impl<E: Into<Problem>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(vec![error.into()])
+    }
+}

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Address, Dependency, FieldPath};
+use crate::{Address, Coverage, Dependency, FieldPath, Graph, Marked, Origin, Resource};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,9 @@ pub struct Snapshot {
     pub resources: Vec<Recorded>,
     /// What waits for what.
     pub dependencies: Vec<Dependency>,
+    /// Whether the run was narrowed, so that these may not be all of the stack's resources.
+    #[serde(default)]
+    pub partial: bool,
 }
 
 /// One resource of a snapshot.
@@ -33,4 +36,28 @@ pub struct Recorded {
     /// Whether a narrowed run left it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+}
+
+impl Snapshot {
+    /// Records the graph's nodes, given each one's resource as far as it was resolved.
+    pub fn new<'a>(graph: &Graph, resources: impl IntoIterator<Item = &'a Resource>, partial: bool) -> Self {
+        let record = |(node, resource): (&crate::Node, &Resource)| Recorded {
+            address: resource.address.clone(),
+            site: node.site.clone(),
+            body: resource.body.masked(),
+            secret: resource.body.secret.clone(),
+            unknown: resource.body.unknown.clone(),
+            outside: node.coverage != Coverage::Selected,
+        };
+        let resources = graph.nodes.iter().zip(resources).map(record).collect();
+        Self { resources, dependencies: graph.order.dependencies().collect(), partial }
+    }
+}
+
+impl Recorded {
+    /// The resource, with placeholders still in its marked parts.
+    pub fn resource(&self) -> Resource {
+        let body = Marked { value: self.body.clone(), secret: self.secret.clone(), unknown: self.unknown.clone() };
+        Resource { address: self.address.clone(), body, origin: Origin::default() }
+    }
 }
