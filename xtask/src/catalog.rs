@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use windlass_catalog::{Api, Family, KubeVersion};
+use windlass_transport::{Client, Credentials, Request, Settings, StatusCode, Tls, Trust};
 
 /// Regenerate one built-in API description, from a file or a running API server
 #[derive(clap::Args)]
@@ -49,16 +50,16 @@ async fn from_server(args: &Args) -> Result<Api> {
     let (Some(server), Some(token), Some(authority)) = (&args.server, &args.token, &args.certificate_authority) else {
         anyhow::bail!("give a file, or set KUBE_API, KUBE_TOKEN and KUBE_CA");
     };
-    // This fails only if a provider is already installed.
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let roots = reqwest::Certificate::from_pem_bundle(&read(authority)?)?;
-    let client = reqwest::Client::builder().tls_certs_only(roots).build()?;
+    let tls = Tls { trust: Trust::Bundle(read(authority)?), ..Tls::default() };
+    let credentials = Credentials::bearer(token.as_str());
+    let client = Client::new(server, Settings { tls, credentials, ..Settings::default() })?;
     let get = async |path: &str| -> Result<Option<Value>> {
-        let reply = client.get(format!("{server}/openapi/{path}")).bearer_auth(token).send().await?;
-        if reply.status() == reqwest::StatusCode::NOT_FOUND {
-            return Ok(None);
+        let reply = client.send(Request::get(format!("/openapi/{path}"))).await?;
+        match reply.status {
+            StatusCode::OK => Ok(Some(reply.json()?)),
+            StatusCode::NOT_FOUND => Ok(None),
+            status => anyhow::bail!("the server answered /openapi/{path} with {status}"),
         }
-        Ok(Some(reply.error_for_status()?.json().await?))
     };
 
     let v2 = get("v2").await?.context("the server has no /openapi/v2")?;

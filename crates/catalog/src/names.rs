@@ -1,7 +1,5 @@
 //! Spellings of a name, and the nearest right name to a wrong one.
 
-use heck::ToSnakeCase;
-
 pub(crate) const TASK_PREFIX: &str = "swagger_k8s_";
 
 /// No real name is this long, and comparing costs the product of two lengths.
@@ -9,7 +7,21 @@ const LONGEST_NAME: usize = 256;
 
 /// Snake case with acronyms kept whole: `createApiregistrationV1APIService` ends in `v1_api_service`.
 pub fn snake_case(name: &str) -> String {
-    name.to_snake_case()
+    let mut snake = String::new();
+    for word in name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        let bytes = word.as_bytes();
+        for (at, byte) in bytes.iter().enumerate() {
+            // Unlike in the usual libraries, a capital after a digit always starts a word.
+            let starts_word = at == 0
+                || byte.is_ascii_uppercase()
+                    && (!bytes[at - 1].is_ascii_uppercase() || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase));
+            if starts_word && !snake.is_empty() {
+                snake.push('_');
+            }
+            snake.push(byte.to_ascii_lowercase().into());
+        }
+    }
+    snake
 }
 
 /// The candidate that `wrong` was most likely meant to be, if any is close.
