@@ -1,0 +1,131 @@
+//! Rules that servers apply to fields of the built-in types, and that their schemas leave out.
+
+use serde_json::Value;
+use windlass_catalog::Node;
+use windlass_engine::{FieldPath, Part, Problem, Step};
+
+use super::metadata::{check_labels, check_labels_and_annotations};
+use super::report::Report;
+use super::schema::built_in_type;
+use super::syntax::Syntax;
+
+#[derive(Clone, Copy)]
+enum Rule {
+    /// The value, or each item of a list.
+    Is(Syntax),
+    /// The same, but zero and the empty string stand for a value left out.
+    UnsetOr(Syntax),
+    Keys(Syntax),
+    Labels,
+    Metadata,
+    Required,
+}
+
+fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
+    use Rule::{Is, Keys, Labels, Metadata, Required, UnsetOr};
+    use Syntax::{Address, Cidr, ClusterIp, DataKey, DnsLabel, Port, PortName, PortNumber};
+    match type_name {
+        "ConfigMap" => &[("data", Keys(DataKey)), ("binaryData", Keys(DataKey))],
+        "Container" => &[("name", Is(DnsLabel)), ("image", Required)],
+        "ContainerPort" => {
+            &[("containerPort", Is(PortNumber)), ("hostPort", UnsetOr(PortNumber)), ("name", UnsetOr(PortName))]
+        }
+        "EndpointAddress" | "HostAlias" => &[("ip", Is(Address))],
+        "GRPCAction" | "HTTPGetAction" | "NetworkPolicyPort" | "TCPSocketAction" => &[("port", Is(Port))],
+        "IPBlock" => &[("cidr", Is(Cidr)), ("except", Is(Cidr))],
+        "LabelSelector" => &[("matchLabels", Labels)],
+        "NodeSpec" => &[("podCIDR", UnsetOr(Cidr)), ("podCIDRs", Is(Cidr))],
+        "PodSpec" => &[("nodeSelector", Labels)],
+        "PodTemplateSpec" => &[("metadata", Metadata)],
+        "Secret" => &[("data", Keys(DataKey)), ("stringData", Keys(DataKey))],
+        "ServiceBackendPort" => &[("number", UnsetOr(PortNumber)), ("name", UnsetOr(PortName))],
+        "ServiceCIDRSpec" => &[("cidrs", Is(Cidr))],
+        "ServicePort" => &[
+            ("name", UnsetOr(DnsLabel)),
+            ("nodePort", UnsetOr(PortNumber)),
+            ("port", Is(PortNumber)),
+            ("targetPort", UnsetOr(Port)),
+        ],
+        "ServiceSpec" => &[
+            ("clusterIP", UnsetOr(ClusterIp)),
+            ("externalIPs", Is(Address)),
+            ("loadBalancerSourceRanges", Is(Cidr)),
+            ("selector", Labels),
+        ],
+        "Volume" => &[("name", Is(DnsLabel))],
+        _ => &[],
+    }
+}
+
+/// The way down to a value, kept on the stack because a path is only built for a problem.
+#[derive(Clone, Copy)]
+enum Trail<'t> {
+    Root,
+    Key(&'t Trail<'t>, &'t str),
+    Index(&'t Trail<'t>, usize),
+}
+
+impl Trail<'_> {
+    fn path(self) -> FieldPath {
+        match self {
+            Self::Root => FieldPath::default(),
+            Self::Key(above, key) => above.path().join(key),
+            Self::Index(above, index) => above.path().join(Step::Index(index)),
+        }
+    }
+}
+
+pub(super) fn check(report: &mut Report<'_>, root: Node<'_>) {
+    visit(report, root, report.object(), Trail::Root);
+}
+
+fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_>) {
+    match (value, node.list().and(node.items())) {
+        (Value::Array(items), Some(item_node)) => {
+            for (index, item) in items.iter().enumerate() {
+                visit(report, item_node, item, Trail::Index(&trail, index));
+            }
+        }
+        (Value::Object(entries), _) => {
+            // No rule applies below a custom type, nor in a definition's schema, which may be very large.
+            let Some(type_name) = built_in_type(node).filter(|name| *name != "JSONSchemaProps") else { return };
+            for (field, rule) in rules(type_name) {
+                apply(report, *rule, &value[field], Trail::Key(&trail, field));
+            }
+            for (key, child) in
+                entries.iter().filter(|(key, child)| *key != "status" && (child.is_object() || child.is_array()))
+            {
+                if let Some(child_node) = node.field(key) {
+                    visit(report, child_node, child, Trail::Key(&trail, key));
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn apply(report: &mut Report<'_>, rule: Rule, value: &Value, trail: Trail<'_>) {
+    let path = || trail.path();
+    match (rule, value) {
+        (Rule::UnsetOr(_), _) if *value == 0 || *value == "" => {}
+        (Rule::Is(syntax), Value::Array(items)) => {
+            for (index, item) in items.iter().enumerate() {
+                syntax.check(report, || path().join(index), item);
+            }
+        }
+        (Rule::Is(syntax) | Rule::UnsetOr(syntax), _) => syntax.check(report, path, value),
+        (Rule::Keys(syntax), _) => syntax.check_keys(report, path, value),
+        (Rule::Labels, _) => check_labels(report, path, value),
+        (Rule::Metadata, _) => check_labels_and_annotations(report, path, value),
+        (Rule::Required, _) if value.is_null() || *value == "" => {
+            // If a field beside it is wrong, that is likely this one misspelt.
+            if let Trail::Key(owner, field) = trail
+                && !report.has_problem_in(&owner.path())
+            {
+                let problem = Problem::error(format!("required field `{}` is missing", path()));
+                report.add(path(), Part::Key, problem.hint(format!("add `{field}`")));
+            }
+        }
+        (Rule::Required, _) => {}
+    }
+}
