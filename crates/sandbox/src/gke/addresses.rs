@@ -78,3 +78,17 @@ pub(super) fn load_balancer_pools(cluster: &Resource) -> impl Iterator<Item = &V
     let balancer = cluster.spec.at("loadBalancer");
     balancer.list("metalLbConfig.addressPools").iter().chain(balancer.list("bgpLbConfig.addressPools"))
 }
+
+/// Something that takes up addresses: what it is, and its address or range.
+pub(super) type Use = (&'static str, String);
+
+pub(super) fn network_ranges(cluster: &Resource) -> Vec<Use> {
+    let ranges = cluster.spec.at(cluster.kind.platform.ranges);
+    let pods = ranges.texts("podAddressCidrBlocks").map(|range| ("the Pod range", range.to_owned()));
+    pods.chain(ranges.texts("serviceAddressCidrBlocks").map(|range| ("the Service range", range.to_owned()))).collect()
+}
+
+pub(super) fn balancer_ranges(cluster: &Resource) -> Vec<Use> {
+    let ranges = load_balancer_pools(cluster).flat_map(|pool| pool.texts("addresses"));
+    ranges.map(|range| ("the load balancer range", range.to_owned())).collect()
+}

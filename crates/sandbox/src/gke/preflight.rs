@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::addresses::{load_balancer_pools, overlap, own_hosts, static_hosts};
+use super::addresses::{Use, balancer_ranges, network_ranges, overlap, own_hosts, static_hosts};
 use super::fields::Fields;
 use super::kinds::Role;
 use super::operation::typed;
@@ -36,6 +36,9 @@ const CHECKS: [Check; 6] = [
     Check { name: "address-pools", description: "Address pools do not overlap", run: pools_are_apart },
     Check { name: "rehearsal", description: "No failure is being rehearsed", run: nothing_is_rehearsed },
 ];
+
+/// One mistake in a range can put thousands of addresses in the wrong.
+const MOST_REASONS: usize = 10;
 
 pub(super) const CHECK_COUNT: usize = CHECKS.len();
 
@@ -90,25 +93,7 @@ pub(super) fn run(state: &State, subject: &Resource, scenario: Scenario, skipped
     Report { scenario, failures: failures.collect() }
 }
 
-/// One mistake in a range can put thousands of addresses in the wrong.
-const MOST_REASONS: usize = 10;
-
-/// Something that takes up addresses: what it is, and its address or range.
-type Use = (&'static str, String);
-
 impl Site<'_> {
-    fn ranges(&self) -> Vec<Use> {
-        let ranges = self.cluster.spec.at(self.cluster.kind.platform.ranges);
-        let pods = ranges.texts("podAddressCidrBlocks").map(|range| ("the Pod range", range.to_owned()));
-        pods.chain(ranges.texts("serviceAddressCidrBlocks").map(|range| ("the Service range", range.to_owned())))
-            .collect()
-    }
-
-    fn balancer_ranges(&self) -> Vec<Use> {
-        let ranges = load_balancer_pools(self.cluster).flat_map(|pool| pool.texts("addresses"));
-        ranges.map(|range| ("the load balancer range", range.to_owned())).collect()
-    }
-
     /// The addresses of machines and of the control plane.
     fn fixed_addresses(&self) -> Vec<Use> {
         let vip = self.cluster.spec.at("loadBalancer.vipConfig.controlPlaneVip").as_str();
@@ -132,17 +117,18 @@ fn clashes_among(uses: &[Use]) -> impl Iterator<Item = String> {
 }
 
 fn ranges_are_apart(site: &Site) -> Vec<String> {
-    let (ranges, others) = (site.ranges(), [site.fixed_addresses(), site.balancer_ranges()].concat());
+    let (ranges, others) =
+        (network_ranges(site.cluster), [site.fixed_addresses(), balancer_ranges(site.cluster)].concat());
     clashes_among(&ranges).chain(clashes(&ranges, &others)).take(MOST_REASONS).collect()
 }
 
 fn pools_are_apart(site: &Site) -> Vec<String> {
-    let (ranges, fixed) = (site.balancer_ranges(), site.fixed_addresses());
+    let (ranges, fixed) = (balancer_ranges(site.cluster), site.fixed_addresses());
     clashes_among(&ranges).chain(clashes(&ranges, &fixed)).take(MOST_REASONS).collect()
 }
 
 fn ingress_is_in_a_pool(site: &Site) -> Vec<String> {
-    let (vip, ranges) = (site.cluster.spec.text("loadBalancer.vipConfig.ingressVip"), site.balancer_ranges());
+    let (vip, ranges) = (site.cluster.spec.text("loadBalancer.vipConfig.ingressVip"), balancer_ranges(site.cluster));
     if vip.is_empty() || ranges.is_empty() || ranges.iter().any(|(_, range)| overlap(vip, range)) {
         return Vec::new();
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fields::Fields;
-use super::kinds::{Kind, Machines, Role};
+use super::kinds::{Kind, Machines};
 use super::message;
 use super::name::Name;
 use super::preflight::Report;
@@ -49,6 +49,8 @@ pub(super) struct Resource {
     pub follows_cluster: bool,
     /// The versions that an admin cluster can give its user clusters.
     pub bundles: BTreeSet<String>,
+    /// Whether replies have `platformConfig`. Terraform's provider plans to remove one that it did not ask for.
+    pub shows_bundles: bool,
     pub membership: Option<Name>,
     pub admin_cluster: Option<Name>,
     pub local_name: String,
@@ -74,6 +76,7 @@ impl Resource {
             running_version: String::new(),
             follows_cluster: false,
             bundles: BTreeSet::new(),
+            shows_bundles: false,
             membership: None,
             admin_cluster: None,
             preflight: None,
@@ -150,7 +153,7 @@ impl Resource {
             body.put("validationCheck.scenario", json!(report.scenario));
             body.put("validationCheck.status.result", json!(report.failures));
         }
-        if self.kind.role == Role::Admin {
+        if self.shows_bundles {
             let installed = self.kind.platform.versions.iter().filter(|version| self.bundles.contains(**version));
             body.put("platformConfig.platformVersion", json!(installed.clone().next_back()));
             body.put("platformConfig.bundles", installed.map(|version| json!({"version": version})).collect());

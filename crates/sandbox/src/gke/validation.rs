@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::addresses::parse_range;
+use super::addresses::{self, parse_range};
 use super::fields::Fields;
 use super::kinds::Kind;
 use super::message;
@@ -15,6 +15,9 @@ use super::resource::Resource;
 use super::status::Status;
 
 const LARGEST_ANNOTATIONS: usize = 256 * 1024;
+
+/// The preflight checks compare every range with every other.
+const MOST_RANGES: usize = 256;
 
 const BOUNDS: [(&str, RangeInclusive<i64>); 10] = [
     ("config.replicas", 0..=1000),
@@ -41,6 +44,9 @@ pub(super) fn check(resource: &Resource) -> Result<(), Status> {
     message::check_required(resource.kind.schema, spec)?;
     check_formats(spec, "", "")?;
     check_annotations(spec)?;
+    if addresses::network_ranges(resource).len() + addresses::balancer_ranges(resource).len() > MOST_RANGES {
+        return Err(Status::invalid("body", format!("a cluster may have at most {MOST_RANGES} address ranges")));
+    }
     for (path, bounds) in &BOUNDS {
         if spec.has(path) && !bounds.contains(&spec.integer(path)) {
             return Err(Status::invalid(path, format!("must be from {} to {}", bounds.start(), bounds.end())));

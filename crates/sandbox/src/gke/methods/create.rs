@@ -62,6 +62,7 @@ pub(super) fn enroll(state: &mut State, call: &Call) -> Result<Written, Status> 
             resource.spec = known.spec.clone();
             resource.spec.put("annotations", Value::Null);
             resource.bundles = known.bundles.clone();
+            resource.shows_bundles = known.shows_bundles;
         }
         None => invent(state, &mut resource)?,
     }
@@ -80,7 +81,10 @@ fn invent(state: &State, resource: &mut Resource) -> Result<(), Status> {
     resource.spec =
         serde_json::from_str(kind.found_by_enroll).map_err(|error| Status::new(Code::Internal, error.to_string()))?;
     match (kind.role, &kind.machines) {
-        (Role::Admin, _) => resource.bundles = platform.versions.iter().map(|text| (*text).to_owned()).collect(),
+        (Role::Admin, _) => {
+            resource.bundles = platform.versions.iter().map(|text| (*text).to_owned()).collect();
+            resource.shows_bundles = true;
+        }
         (Role::User, _) => {
             let version = state.owner(resource).and_then(Version::of).or_else(|| Version::all(platform).last());
             resource.spec.put(platform.version_field, json!(version.map(|version| version.text)));

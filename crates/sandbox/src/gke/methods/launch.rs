@@ -44,6 +44,7 @@ pub(super) fn take_required_bundle(resource: &mut Resource) -> Result<Option<Str
     const FIELD: &str = "platformConfig.requiredPlatformVersion";
     let required = resource.spec.at(FIELD).as_str();
     let required = required.map(|text| versions::Version::parse(resource.kind.platform, FIELD, text)).transpose()?;
+    resource.shows_bundles |= required.is_some();
     resource.spec.put("platformConfig", serde_json::Value::Null);
     Ok(required.map(|version| version.text.to_owned()))
 }

@@ -19,6 +19,7 @@ async fn a_wrong_body_is_refused_with_the_field_named() {
         ("authorization.adminUsers", json!([{}]), "adminUsers[0].username': the field is required"),
         ("networkConfig.podAddressCidrBlocks", json!("10.0.0.0/8"), "must be a list"),
         ("networkConfig.podAddressCidrBlocks", json!(["10.0.0.0/33"]), "not a CIDR range"),
+        ("networkConfig.podAddressCidrBlocks", json!(vec!["10.0.0.0/24"; 300]), "at most 256"),
         ("networkConfig.dhcpIpConfig.enabled", json!(true), "only one of"),
         ("loadBalancer.vipConfig.ingressVip", json!("10.1.0"), "not an IP address"),
         ("adminClusterMembership", json!("admin"), "memberships/M"),

@@ -55,6 +55,7 @@ async fn nothing_is_left_more_than_two_minor_versions_behind() {
 #[tokio::test]
 async fn a_vmware_version_needs_its_bundle_on_the_admin_cluster() {
     let api = Api::site().await;
+    assert_eq!(api.get(ADMIN).await["platformConfig"], Value::Null);
     let older = || api.create("vmwareClusters/older", samples::vmware_cluster(V31));
     assert_refused(older().await, "FAILED_PRECONDITION", "requiredPlatformVersion");
     let admin = api.patch(ADMIN, "platformConfig", json!({"platformConfig": {"requiredPlatformVersion": V31}})).await;
