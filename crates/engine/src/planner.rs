@@ -7,8 +7,8 @@ use futures::future::join_all;
 
 use crate::decide::{decide, let_go};
 use crate::{
-    Action, Address, Condition, Health, Coverage, Fate, FieldPath, Finding, Graph, Input, Marked, Moment, Observation, Plan, PlannedNode,
-    Problem, Purpose, Reference, Removal, Resource, Standing, Step, Survey, inputs,
+    Action, Address, Condition, Coverage, Fate, FieldPath, Finding, Graph, Health, Input, Marked, Moment, Observation,
+    Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Standing, Step, Survey, inputs,
 };
 
 /// What to plan.
@@ -210,7 +210,10 @@ impl Planner<'_> {
             if self.plan.removals.iter().any(deletes_host) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
                 *standing = Standing::Untouched;
-            } else if self.goal.purpose == Purpose::Converge && target.site.is_some() && !self.graph.nodes.iter().any(|node| node.target == number) {
+            } else if self.goal.purpose == Purpose::Converge
+                && target.site.is_some()
+                && !self.graph.nodes.iter().any(|node| node.target == number)
+            {
                 self.plan.problems.push(Problem::warning(format!("{problem}; nothing is pruned there")));
                 *standing = Standing::Untouched;
             } else if target.site.is_none() {

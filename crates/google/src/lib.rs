@@ -1,3 +1,33 @@
 //! The GKE On-Prem provider: credentials, operations, update masks and the service's rules.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
+
+mod check;
+mod client;
+mod credentials;
+mod delta;
+mod document;
+mod error;
+mod gateway;
+mod job;
+mod kind;
+mod live;
+mod marks;
+mod merge;
+mod name;
+mod operation;
+mod provider;
+mod requests;
+mod spec;
+mod version;
+
+pub use check::check;
+pub use client::{Client, ClientSettings};
+pub use credentials::Credentials;
+pub use document::{identify, implied_dependencies};
+pub use error::ApiError;
+pub use gateway::Gateway;
+pub use kind::{GROUP, is_kind};
+pub use name::Defaults;
+pub use operation::{OnProgress, Progress};
+pub use provider::{OnPrem, Settings};

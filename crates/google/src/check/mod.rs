@@ -1,0 +1,127 @@
+//! Everything that can be found wrong in the files with no request.
+
+mod addresses;
+mod envelope;
+mod network;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use windlass_catalog::{self as catalog, Fault, Node};
+use windlass_engine::{FieldPath, Part, Problem, Resource, Step};
+
+use crate::document::{Document, spec_path};
+use crate::kind::{ADMIN_MEMBERSHIP, Tier};
+use crate::marks::BOOKKEEPING;
+use crate::name::Membership;
+use crate::version::Version;
+
+/// Checks each GKE On-Prem document, and each cluster together with its pools. Unknown values are skipped.
+pub fn check(resources: &[&Resource]) -> Vec<Problem> {
+    let documents: Vec<_> = resources.iter().filter_map(|resource| Document::of(resource)).collect();
+    let mut pools: HashMap<_, Vec<_>> = HashMap::new();
+    for (parent, pool) in documents.iter().filter_map(|pool| Some((pool.parent_address()?, *pool))) {
+        pools.entry(parent).or_default().push(pool);
+    }
+    let mut problems = Vec::new();
+    for document in documents {
+        let mut report = Report { document, problems: &mut problems };
+        envelope::check(&mut report);
+        check_spec(&mut report);
+        let pools = pools.get(&document.resource.address).map_or(&[][..], Vec::as_slice);
+        network::check(&mut report, pools);
+        for pool in pools {
+            check_place(&mut Report { document: *pool, problems: &mut problems }, document);
+        }
+    }
+    problems
+}
+
+/// Collects the problems of one document.
+struct Report<'a> {
+    document: Document<'a>,
+    problems: &'a mut Vec<Problem>,
+}
+
+impl Report<'_> {
+    fn add(&mut self, path: &FieldPath, part: Part, problem: Problem) {
+        self.problems.push(self.document.resource.locate(problem, path, part));
+    }
+
+    fn error(&mut self, path: &FieldPath, message: impl std::fmt::Display, hint: impl std::fmt::Display) {
+        self.add(path, Part::Value, Problem::error(message).hint(hint));
+    }
+
+    /// Checks the value at `root` against a schema. `excused` picks the required fields that may be left out.
+    fn schema(&mut self, root: &FieldPath, node: Node, value: &Value, excused: impl Fn(&FieldPath) -> bool) {
+        for finding in node.check(value) {
+            let steps = finding.path.iter().map(|step| match step {
+                catalog::Step::Key(key) => Step::Key(key.clone()),
+                catalog::Step::Index(index) => Step::Index(*index),
+            });
+            let path = FieldPath(root.0.iter().cloned().chain(steps).collect());
+            let is_unknown = self.document.resource.body.unknown.iter().any(|mark| mark.covers(&path));
+            let (problem, part) = match finding.fault {
+                Fault::UnknownField => (Problem::error(finding.message), Part::Key),
+                _ if is_unknown => continue,
+                Fault::Missing if excused(&path) => continue,
+                Fault::Missing => (Problem::error(finding.message), Part::Key),
+                Fault::ReadOnly => (Problem::warning(finding.message), Part::Key),
+                _ => (Problem::error(finding.message), Part::Value),
+            };
+            self.add(&path, part, Problem { hint: finding.suggestion, ..problem });
+        }
+    }
+}
+
+fn check_spec(report: &mut Report) {
+    let document = report.document;
+    let (kind, is_enrolled) = (document.kind, document.enroll().is_some());
+    let nothing = Value::Object(Default::default());
+    let spec = Some(document.spec()).filter(|spec| !spec.is_null()).unwrap_or(&nothing);
+    report.schema(&FieldPath::keys(["spec"]), kind.schema(), spec, |_| is_enrolled);
+
+    for key in BOOKKEEPING.into_iter().filter(|key| spec["annotations"].get(key).is_some()) {
+        let problem = Problem::error(format!("the annotation `{key}` is set by windlass")).hint("remove it");
+        report.add(&spec_path("annotations").join(key), Part::Key, problem);
+    }
+    if let (Some(field), Some(text)) = (kind.version_field, document.version())
+        && !text.is_empty()
+        && Version::parse(text).is_none()
+    {
+        report.error(
+            &spec_path(field),
+            format!("`{text}` is not a version"),
+            "write it in full, like 1.32.100-gke.106",
+        );
+    }
+    let memberships = [
+        spec_path(ADMIN_MEMBERSHIP),
+        spec_path("bootstrapClusterMembership"),
+        FieldPath::keys(["enroll", ADMIN_MEMBERSHIP]),
+        FieldPath::keys(["enroll", "membership"]),
+    ];
+    for path in memberships {
+        if document.known(&path).is_some_and(|value| value.is_string() && Membership::of(value).is_none()) {
+            let hint = "write projects/PROJECT/locations/global/memberships/NAME";
+            report.error(&path, format!("`{path}` is not the full name of a fleet membership"), hint);
+        }
+    }
+    if kind.tier == Tier::Pool {
+        let bound = |key| document.known(&spec_path("nodePoolAutoscaling").join(key)).and_then(Value::as_u64);
+        if bound("minReplicas").zip(bound("maxReplicas")).is_some_and(|(least, most)| least > most) {
+            let path = spec_path("nodePoolAutoscaling.minReplicas");
+            report.error(&path, "`minReplicas` is more than `maxReplicas`", "lower it, or raise `maxReplicas`");
+        }
+    }
+}
+
+fn check_place(pool: &mut Report, cluster: Document) {
+    let (own, wanted) = (pool.document.defaults(), cluster.defaults());
+    for (key, own, wanted) in [("project", own.project, wanted.project), ("location", own.location, wanted.location)] {
+        if let Some(wanted) = wanted.filter(|wanted| own.as_ref().is_some_and(|own| own != wanted)) {
+            let message = format!("a pool must be in the same {key} as its cluster");
+            pool.error(&FieldPath::keys(["metadata", key]), message, format!("set `metadata.{key}: {wanted}`"));
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Workload identity federation: another issuer's token, traded for one of Google's.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use windlass_transport::{Credentials, HeaderName, Method, Token, TokenError, TokenSource};
+
+use super::exchange::{Endpoint, OauthClient, grant};
+use super::file::Fields;
+use super::{Environment, SCOPE};
+
+const ALLOW_EXECUTABLES: &str = "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES";
+const DEFAULT_COMMAND_TIMEOUT_MS: u64 = 30_000;
+
+pub(super) struct Federation {
+    token_url: String,
+    audience: String,
+    subject_type: String,
+    subject: Subject,
+    /// The field that holds the subject's token, where that comes as JSON.
+    field: Option<String>,
+    client: Option<OauthClient>,
+    user_project: Option<String>,
+}
+
+/// Where the other issuer's token is. It is read again for each exchange, since it expires too.
+enum Subject {
+    File(String),
+    Url { url: String, headers: Vec<(HeaderName, String)> },
+    Command { line: String, timeout: Duration },
+}
+
+impl Federation {
+    pub fn read(fields: Fields, variable: Environment) -> Result<Self, TokenError> {
+        let source = fields.below("credential_source");
+        Ok(Self {
+            token_url: fields.required("token_url")?,
+            audience: fields.required("audience")?,
+            subject_type: fields.required("subject_token_type")?,
+            subject: Subject::read(source, variable)?,
+            field: source.below("format").optional("subject_token_field_name"),
+            client: fields.optional("client_id").zip(fields.optional("client_secret")),
+            user_project: fields.optional("workforce_pool_user_project"),
+        })
+    }
+
+    async fn subject_token(&self) -> Result<String, TokenError> {
+        let text = match &self.subject {
+            Subject::File(path) => tokio::fs::read_to_string(path).await.map_err(|error| no_subject(path, error))?,
+            Subject::Url { url, headers } => {
+                let endpoint = Endpoint::new(url, Credentials::default())?;
+                let request = endpoint.request(Method::GET);
+                let request =
+                    headers.iter().fold(request, |request, (name, value)| request.header(name.clone(), value));
+                let proofs = headers.iter().filter(|(name, _)| name == "authorization");
+                let secrets: Vec<_> = proofs.map(|(_, value)| value.as_str()).collect();
+                String::from_utf8_lossy(&endpoint.send(request, &secrets).await?.body).into_owned()
+            }
+            Subject::Command { line, timeout } => return self.run(line, *timeout).await,
+        };
+        let token = match &self.field {
+            Some(field) => serde_json::from_str::<Value>(&text).unwrap_or_default()[field].as_str().map(str::to_owned),
+            None => Some(text.trim().to_owned()),
+        };
+        token.filter(|token| !token.is_empty()).ok_or_else(|| no_subject("its source", "there is no token in it"))
+    }
+
+    async fn run(&self, line: &str, timeout: Duration) -> Result<String, TokenError> {
+        let mut words = line.split_whitespace();
+        let program = words.next().unwrap_or_default();
+        let mut command = tokio::process::Command::new(program);
+        command.args(words).stdin(Stdio::null()).kill_on_drop(true).envs([
+            ("GOOGLE_EXTERNAL_ACCOUNT_AUDIENCE", self.audience.as_str()),
+            ("GOOGLE_EXTERNAL_ACCOUNT_TOKEN_TYPE", self.subject_type.as_str()),
+            ("GOOGLE_EXTERNAL_ACCOUNT_INTERACTIVE", "0"),
+        ]);
+        let output =
+            tokio::time::timeout(timeout, command.output()).await.map_err(|_| no_subject(program, "timed out"))?;
+        let output = output.map_err(|error| no_subject(program, error))?;
+        let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let token = reply["id_token"].as_str().or(reply["saml_response"].as_str());
+        let token = token.filter(|_| output.status.success() && reply["success"] == true).map(str::to_owned);
+        token.ok_or_else(|| no_subject(program, reply["message"].as_str().unwrap_or("it printed no token")))
+    }
+}
+
+fn no_subject(source: &str, why: impl std::fmt::Display) -> TokenError {
+    TokenError::new(format!("cannot get the federated identity's token from {source}: {why}"))
+        .with_hint("check `credential_source` in the credentials file")
+}
+
+impl Subject {
+    fn read(source: Fields, variable: Environment) -> Result<Self, TokenError> {
+        if source.optional("environment_id").is_some() {
+            return Err(source
+                .fault("federation from AWS is not supported")
+                .with_hint("use an OIDC token from a file, a URL or a command, or set GCP_ACCESS_TOKEN"));
+        }
+        if let Some(path) = source.optional("file") {
+            return Ok(Self::File(path));
+        }
+        if let Some(url) = source.optional("url") {
+            let header = |(name, value): (&String, &Value)| Some((name.parse().ok()?, value.as_str()?.to_owned()));
+            let headers = source.json["headers"].as_object().into_iter().flatten().map(header).collect::<Option<_>>();
+            return Ok(Self::Url { url, headers: headers.ok_or_else(|| source.fault("`headers` has a bad header"))? });
+        }
+        let executable = source.below("executable");
+        let line = executable.optional("command");
+        let line = line.ok_or_else(|| source.fault("`credential_source` has no `file`, `url` or `executable`"))?;
+        if variable(ALLOW_EXECUTABLES).as_deref() != Some("1") {
+            return Err(source
+                .fault("it runs a command")
+                .with_hint(format!("to allow that, set {ALLOW_EXECUTABLES}=1")));
+        }
+        let timeout = executable.json["timeout_millis"].as_u64().unwrap_or(DEFAULT_COMMAND_TIMEOUT_MS);
+        Ok(Self::Command { line, timeout: Duration::from_millis(timeout) })
+    }
+}
+
+#[async_trait]
+impl TokenSource for Federation {
+    async fn fetch(&self) -> Result<Token, TokenError> {
+        let subject_token = self.subject_token().await?;
+        let billing = self.user_project.as_ref().filter(|_| self.client.is_none());
+        let options = billing.map(|project| json!({"userProject": project}).to_string());
+        let mut form = vec![
+            ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
+            ("requested_token_type", "urn:ietf:params:oauth:token-type:access_token"),
+            ("audience", &self.audience),
+            ("scope", SCOPE),
+            ("subject_token_type", &self.subject_type),
+            ("subject_token", &subject_token),
+        ];
+        form.extend(options.as_deref().map(|options| ("options", options)));
+        grant(&self.token_url, &form, self.client.as_ref()).await
+    }
+}

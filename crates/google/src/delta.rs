@@ -1,0 +1,169 @@
+//! What stands between one live resource and its file. Nothing here makes a request.
+
+use serde_json::{Value, json};
+use windlass_engine::{FieldChange, FieldPath, Marked, Owner, Problem, diff};
+
+use crate::client::items;
+use crate::document::{Document, spec_path};
+use crate::kind::{ADMIN_MEMBERSHIP, Tier};
+use crate::live::Live;
+use crate::marks;
+use crate::merge::{mask, merge};
+use crate::name::Membership;
+use crate::spec::{at, put, take};
+
+/// Input only: it asks a VMware admin cluster to install a version's bundle.
+pub(crate) const REQUIRED_BUNDLE: &str = "platformConfig.requiredPlatformVersion";
+/// It matters only while an admin cluster is created, so the service may not keep it.
+const BOOTSTRAP_MEMBERSHIP: &str = "bootstrapClusterMembership";
+
+/// The differences, and the update that would end them.
+#[derive(Debug)]
+pub(crate) struct Delta {
+    pub owner: Owner,
+    /// Whether an enrolment has yet to put our marks on it.
+    pub awaits_marks: bool,
+    pub fields: Vec<FieldChange>,
+    pub conflicts: Vec<String>,
+    pub immutable: Vec<String>,
+    pub files_changed: bool,
+    pub patch: Patch,
+}
+
+/// The fields of an update, and their new values. A field that the body lacks is cleared.
+#[derive(Debug)]
+pub(crate) struct Patch {
+    pub mask: Vec<String>,
+    pub body: Value,
+}
+
+impl Patch {
+    fn between(document: Document, before: &Value, after: &Value) -> Self {
+        let mask = mask(document.kind.schema(), before, after);
+        let mut body = json!({});
+        for path in mask.iter().filter(|path| !at(after, path).is_null()) {
+            put(&mut body, path, at(after, path).clone());
+        }
+        Self { mask, body }
+    }
+
+    /// Takes our marks off. That it was enrolled stays, so that no later owner can delete it.
+    pub fn release(live: Live) -> Self {
+        let mut annotations = live.0["annotations"].as_object().cloned().unwrap_or_default();
+        annotations.retain(|key, _| key != marks::STACK && key != marks::FIELDS);
+        Self { mask: vec!["annotations".into()], body: json!({"annotations": annotations}) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.mask.is_empty()
+    }
+}
+
+/// The body of a create request. Without a stack, only the fields are marked, and nobody owns the resource.
+pub(crate) fn creation(document: Document, stack: Option<&str>) -> Value {
+    let mut body = document.wanted();
+    let tree = tree(document, &body);
+    mark(&mut body, document, stack, &tree);
+    body
+}
+
+fn tree(document: Document, wanted: &Value) -> Value {
+    let mut tree = marks::tree(wanted, &document.resource.body);
+    take(&mut tree, REQUIRED_BUNDLE);
+    tree
+}
+
+fn mark(body: &mut Value, document: Document, stack: Option<&str>, tree: &Value) {
+    let mut annotate = |key: &str, text: &str| put(body, &format!("annotations.{key}"), text.into());
+    if let Some(stack) = stack {
+        annotate(marks::STACK, stack);
+    }
+    if document.enroll().is_some() {
+        annotate(marks::ENROLLED, "true");
+    }
+    annotate(marks::FIELDS, &marks::encode(tree));
+}
+
+impl Delta {
+    pub fn new(document: Document, live: Live, stack: Option<&str>) -> Result<Self, Problem> {
+        let awaits_marks = live.stack().is_none() && is_enrolment_of(document, live);
+        let owner = match live.stack() {
+            Some(other) if stack.is_some_and(|stack| stack != other) => {
+                Owner::Other(Some(format!("the stack {other:?}")))
+            }
+            None if stack.is_some() && !awaits_marks => Owner::Other(None),
+            _ => Owner::Us,
+        };
+        let (wanted, found) = (document.wanted(), live.marks()?);
+        let (tree, previous) = (tree(document, &wanted), if owner == Owner::Us { &found } else { &Value::Null });
+        let before = comparable(document, live, &wanted);
+        let merged = merge(document.kind.schema(), &before, &wanted, previous);
+        let fields = field_changes(document, live, &before, &merged.body);
+
+        let body = &document.resource.body;
+        let is_known = |path: &FieldPath| !body.has_unknown_at(&FieldPath([&["spec".into()], &path.0[..]].concat()));
+        let is_changed =
+            |field: &&&str| at(&before, field) != at(&merged.body, field) && !body.has_unknown_at(&spec_path(field));
+        let immutable = document.kind.immutable.iter().filter(is_changed).map(|field| (*field).to_owned()).collect();
+        let conflicts = merged.conflicts.iter().filter(|path| is_known(path)).map(ToString::to_string).collect();
+        let is_unrecorded = |field: &FieldChange| body.has_secret_at(&field.at) || field.path == REQUIRED_BUNDLE;
+        let files_changed = tree != *previous || fields.iter().any(is_unrecorded);
+
+        let mut after = merged.body;
+        // A reordered file must not cost an operation, so an equal tree keeps its old spelling.
+        mark(&mut after, document, stack, if tree == found { &found } else { &tree });
+        let patch = Patch::between(document, &before, &after);
+        Ok(Self { owner, awaits_marks, fields, conflicts, immutable, files_changed, patch })
+    }
+}
+
+/// Whether the resource is what this file's enroll request makes. That request carries no annotations, so a run that
+/// was cut right after it leaves nothing else to go by.
+fn is_enrolment_of(document: Document, live: Live) -> bool {
+    document.enroll().is_some_and(|enroll| match document.kind.tier {
+        Tier::Admin => Membership::same(&enroll["membership"], &live.0["fleet"]["membership"]),
+        Tier::User => {
+            Membership::same(document.admin_membership(), &live.0[ADMIN_MEMBERSHIP])
+                && enroll.get("localName").is_none_or(|name| *name == live.0["localName"])
+        }
+        Tier::Pool => true,
+    })
+}
+
+/// The live body, with the fields that the service never returns put in where they have had their effect.
+fn comparable(document: Document, live: Live, wanted: &Value) -> Value {
+    let mut body = document.kind.settable(live.0);
+    take(&mut body, REQUIRED_BUNDLE);
+    if let Some(version) = at(wanted, REQUIRED_BUNDLE).as_str().filter(|version| has_bundle(live, version)) {
+        put(&mut body, REQUIRED_BUNDLE, version.into());
+    }
+    if let Some(membership) = wanted.get(BOOTSTRAP_MEMBERSHIP).filter(|_| body.get(BOOTSTRAP_MEMBERSHIP).is_none()) {
+        put(&mut body, BOOTSTRAP_MEMBERSHIP, membership.clone());
+    }
+    body
+}
+
+fn has_bundle(admin: Live, version: &str) -> bool {
+    let platform = &admin.0["platformConfig"];
+    platform["platformVersion"] == version || items(&platform["bundles"]).any(|bundle| bundle["version"] == version)
+}
+
+/// Named as Google's reference names them, from the top of the REST body.
+fn field_changes(document: Document, live: Live, before: &Value, after: &Value) -> Vec<FieldChange> {
+    if before == after {
+        return Vec::new();
+    }
+    let body = &document.resource.body;
+    let mut secret = live.secret_paths(&FieldPath::keys(["spec"]));
+    secret.extend(document.secret_fields());
+    let before = Marked { value: json!({"spec": before}), secret, unknown: Vec::new() };
+    let after = Marked { value: json!({"spec": after}), secret: body.secret.clone(), unknown: body.unknown.clone() };
+    let mut fields = diff(&before, &after);
+    for field in &mut fields {
+        field.path = field.path.strip_prefix("spec.").unwrap_or(&field.path).to_owned();
+    }
+    fields
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,104 @@
+use windlass_engine::{Address, Origin, Resource};
+
+use super::*;
+use crate::GROUP;
+
+fn resource(kind: &str, spec: Value) -> Resource {
+    let body = json!({"spec": spec}).into();
+    Resource { address: Address::new(GROUP, kind, None, "a"), body, origin: Origin::default() }
+}
+
+/// Creates from one file, lets `edit` play the server or the console, and compares with another file.
+fn compare(created: &Resource, edit: impl FnOnce(&mut Value), now: &Resource) -> Delta {
+    let mut live = creation(Document::of(created).unwrap(), Some("s"));
+    edit(&mut live);
+    Delta::new(Document::of(now).unwrap(), Live(&live), Some("s")).unwrap()
+}
+
+fn lines(delta: &Delta) -> Vec<String> {
+    delta.fields.iter().map(|field| format!("{}: {} -> {}", field.path, field.before, field.after)).collect()
+}
+
+fn with_pools(pools: Value) -> Resource {
+    resource("VmwareCluster", json!({"loadBalancer": {"metalLbConfig": {"addressPools": pools}}}))
+}
+
+const POOLS: &str = "loadBalancer.metalLbConfig.addressPools";
+
+#[test]
+fn omitted_defaults_filled_fields_and_respelt_values_are_no_change() {
+    let file = resource(
+        "VmwareCluster",
+        json!({
+            "adminClusterMembership": "projects/acme/locations/global/memberships/a",
+            "autoRepairConfig": {"enabled": false},
+            "authorization": {"adminUsers": []},
+            "controlPlaneNode": {"cpus": 4, "replicas": 0},
+            "loadBalancer": {"metalLbConfig": {"addressPools": [{"pool": "p", "manualAssign": false}]}},
+        }),
+    );
+    let as_served = |live: &mut Value| {
+        take(live, "autoRepairConfig");
+        take(live, "authorization");
+        put(live, "adminClusterMembership", json!("projects/12/locations/global/memberships/a"));
+        put(live, "controlPlaneNode", json!({"cpus": "4", "memory": "8192"}));
+        put(live, POOLS, json!([{"pool": "p", "avoidBuggyIps": true}]));
+        live["annotations"]["onprem.cluster.gke.io/x"] = json!("y");
+    };
+    let delta = compare(&file, as_served, &file);
+    assert!(delta.patch.is_empty() && delta.fields.is_empty(), "{delta:?}");
+}
+
+#[test]
+fn a_removed_field_is_cleared_and_its_neighbours_stay() {
+    let created = resource("VmwareNodePool", json!({"displayName": "x", "config": {"labels": {"a": "", "b": "1"}}}));
+    let now = resource("VmwareNodePool", json!({"config": {"labels": {"b": "1"}}}));
+    let delta = compare(&created, |live| put(live, "config.labels.theirs", json!("2")), &now);
+    assert_eq!(lines(&delta), [r#"config.labels.a: "" -> null"#, r#"displayName: "x" -> null"#]);
+    assert_eq!(delta.patch.mask, ["config.labels", "annotations", "displayName"]);
+    assert_eq!(delta.patch.body["config"], json!({"labels": {"b": "1", "theirs": "2"}}));
+    assert!(delta.conflicts.is_empty());
+}
+
+#[test]
+fn a_field_removed_from_a_list_item_is_cleared() {
+    let created = with_pools(json!([{"pool": "p", "manualAssign": true}]));
+    let filled =
+        |live: &mut Value| put(live, POOLS, json!([{"pool": "p", "manualAssign": true, "avoidBuggyIps": true}]));
+    let delta = compare(&created, filled, &with_pools(json!([{"pool": "q"}, {"pool": "p"}])));
+    assert_eq!(*at(&delta.patch.body, POOLS), json!([{"pool": "q"}, {"pool": "p", "avoidBuggyIps": true}]));
+    assert!(delta.conflicts.is_empty());
+}
+
+#[test]
+fn an_outside_edit_is_a_conflict_unless_the_file_agrees_with_it() {
+    let with_replicas = |count: u8| resource("VmwareNodePool", json!({"config": {"replicas": count}}));
+    let scale = |live: &mut Value| put(live, "config.replicas", json!("5"));
+    let delta = compare(&with_replicas(0), scale, &with_replicas(0));
+    assert_eq!((lines(&delta), delta.files_changed), (vec!["config.replicas: 5 -> 0".to_owned()], false));
+    assert_eq!(delta.conflicts, ["config.replicas"]);
+    assert_eq!(compare(&with_replicas(0), scale, &with_replicas(5)).patch.mask, ["annotations"]);
+
+    let file = with_pools(json!([{"pool": "p"}]));
+    let delta = compare(&file, |live| put(live, POOLS, json!([{"pool": "p"}, {"pool": "q"}])), &file);
+    assert_eq!(delta.conflicts, [POOLS]);
+}
+
+#[test]
+fn a_secret_stays_hidden_after_it_leaves_the_file() {
+    let mut created = resource("BareMetalCluster", json!({"proxy": {"uri": "http://a:hunter2@proxy"}}));
+    created.body.secret.push(spec_path("proxy.uri"));
+    let delta = compare(&created, |_| {}, &resource("BareMetalCluster", json!({})));
+    assert_eq!(lines(&delta), [r#"proxy.uri: "(secret)" -> null"#]);
+}
+
+#[test]
+fn a_required_bundle_is_a_change_until_it_is_installed() {
+    let file = resource("VmwareAdminCluster", json!({"platformConfig": {"requiredPlatformVersion": "2"}}));
+    let with_bundle = |version: &'static str| {
+        move |live: &mut Value| live["platformConfig"] = json!({"bundles": [{"version": version}]})
+    };
+    let delta = compare(&file, with_bundle("1"), &file);
+    assert_eq!((delta.patch.mask, delta.conflicts), (vec![REQUIRED_BUNDLE.to_owned()], vec![]));
+    assert!(compare(&file, with_bundle("2"), &file).patch.is_empty());
+}

@@ -1,0 +1,109 @@
+//! What a resource, as the API returns it, says about itself.
+
+use serde_json::{Value, json};
+use windlass_engine::{Condition, FieldPath, Marked, Problem, digest};
+
+use crate::client::items;
+use crate::document::Document;
+use crate::error::with_failed_checks;
+use crate::kind::{Kind, SERVER_ANNOTATIONS};
+use crate::marks;
+
+/// A cluster or a pool, as the API returns it.
+#[derive(Clone, Copy)]
+pub(crate) struct Live<'a>(pub &'a Value);
+
+impl<'a> Live<'a> {
+    pub fn state(self) -> &'a str {
+        self.0["state"].as_str().unwrap_or("STATE_UNSPECIFIED")
+    }
+
+    pub fn condition(self) -> Condition {
+        match self.state() {
+            "RUNNING" if self.0["reconciling"] != true => Condition::Healthy,
+            "RUNNING" | "PROVISIONING" | "RECONCILING" | "STOPPING" => Condition::Progressing,
+            "ERROR" | "DEGRADED" => Condition::Unhealthy,
+            _ => Condition::Unknown,
+        }
+    }
+
+    pub fn is_leaving(self) -> bool {
+        self.state() == "STOPPING"
+    }
+
+    /// Its state with the service's own account of it, unless it is healthy.
+    pub fn trouble(self) -> Option<String> {
+        let state = match self.condition() {
+            Condition::Healthy => return None,
+            Condition::Progressing if self.state() == "RUNNING" => return Some("it is being reconciled".into()),
+            _ => format!("state is {}", self.state()),
+        };
+        let status = &self.0["status"];
+        let unmet = items(&status["conditions"]).find(|condition| condition["state"] == "STATE_FALSE");
+        let cause = status["errorMessage"].as_str().or_else(|| unmet?["message"].as_str());
+        Some(self.with_secrets().scrub(&cause.map_or(state.clone(), |cause| format!("{state}: {cause}"))))
+    }
+
+    /// An error unless it is healthy.
+    pub fn verdict(self) -> Result<(), Problem> {
+        let Some(trouble) = self.trouble() else { return Ok(()) };
+        Err(Problem::error(with_failed_checks(&trouble, &self.0["validationCheck"])).hint(
+            "mend the cause in the files or on the machines and apply again; to start afresh, destroy it with --target",
+        ))
+    }
+
+    pub fn annotation(self, key: &str) -> Option<&'a str> {
+        self.0["annotations"][key].as_str()
+    }
+
+    pub fn stack(self) -> Option<&'a str> {
+        self.annotation(marks::STACK)
+    }
+
+    pub fn is_enrolled(self) -> bool {
+        self.annotation(marks::ENROLLED).is_some()
+    }
+
+    pub fn is_kept(self) -> bool {
+        self.annotation(marks::KEEP) == Some("true")
+    }
+
+    pub fn etag(self) -> Option<&'a str> {
+        self.0["etag"].as_str()
+    }
+
+    pub fn version(self, kind: &Kind) -> Option<&'a str> {
+        self.0[kind.version_field?].as_str()
+    }
+
+    /// The tree of the fields that windlass set, or null.
+    pub fn marks(self) -> Result<Value, Problem> {
+        marks::decode(self.annotation(marks::FIELDS)).map_err(|marks::NewerFormat| {
+            Problem::error("it was last applied by a newer release of windlass").hint("upgrade windlass")
+        })
+    }
+
+    /// The paths below `root` of fields that were set from secrets.
+    pub fn secret_paths(self, root: &FieldPath) -> Vec<FieldPath> {
+        marks::secret_paths(&self.marks().unwrap_or_default(), root)
+    }
+
+    pub fn with_secrets(self) -> Marked {
+        Marked { value: self.0.clone(), secret: self.secret_paths(&FieldPath::default()), unknown: Vec::new() }
+    }
+
+    /// Changes when the resource is edited or re-created. Unlike the etag, it does not change with the status.
+    pub fn revision(self, kind: &Kind, document: Option<Document>) -> String {
+        let mut spec = kind.settable(self.0);
+        if let Some(Value::Object(annotations)) = spec.get_mut("annotations") {
+            annotations.retain(|key, _| !is_server_annotation(key));
+        }
+        let mut secret = self.secret_paths(&FieldPath::keys(["spec"]));
+        secret.extend(document.iter().flat_map(|document| document.secret_fields()));
+        digest(&Marked { value: json!({"uid": self.0["uid"], "spec": spec}), secret, unknown: Vec::new() }.masked())
+    }
+}
+
+pub(crate) fn is_server_annotation(key: &str) -> bool {
+    SERVER_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix))
+}

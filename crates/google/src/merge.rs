@@ -1,0 +1,120 @@
+//! The three-way merge of a live body, the file, and the marks of what we set last time.
+//!
+//! What the file says wins, what left the file is cleared, and everything else is the server's or someone else's and
+//! stays as it is, also inside list items.
+
+use serde_json::{Map, Value};
+use windlass_catalog::Node;
+use windlass_engine::FieldPath;
+
+use crate::kind::ITEM_KEYS;
+use crate::marks::{hash, is_intact};
+use crate::name::Membership;
+use crate::spec::{is_default, is_map};
+
+/// The outcome of a merge.
+pub(crate) struct Merged {
+    /// The live body as it should be.
+    pub body: Value,
+    /// Fields that this changes although someone else changed them since we set them.
+    pub conflicts: Vec<FieldPath>,
+}
+
+/// One field on each of the three sides. Null stands for absent.
+#[derive(Clone, Copy)]
+struct Sides<'a> {
+    node: Option<Node<'a>>,
+    live: &'a Value,
+    wanted: &'a Value,
+    marks: &'a Value,
+    is_map_entry: bool,
+}
+
+/// Merges two settable bodies.
+pub(crate) fn merge(schema: Node, live: &Value, wanted: &Value, marks: &Value) -> Merged {
+    let mut conflicts = Vec::new();
+    let sides = Sides { node: Some(schema), live, wanted, marks, is_map_entry: false };
+    let body = sides.merge(&FieldPath::default(), &mut conflicts);
+    Merged { body: if body.is_null() { Map::new().into() } else { body }, conflicts }
+}
+
+impl<'a> Sides<'a> {
+    fn merge(self, path: &FieldPath, conflicts: &mut Vec<FieldPath>) -> Value {
+        let merged = match self.wanted {
+            Value::Null if self.marks.is_null() => return self.live.clone(),
+            Value::Null if self.marks.is_object() => return self.merge_fields(path, conflicts),
+            Value::Object(_) => return self.merge_fields(path, conflicts),
+            Value::Array(items) if items.iter().any(Value::is_object) => self.merge_items(items),
+            _ if self.is_settled() => self.live.clone(),
+            other => other.clone(),
+        };
+        if merged != *self.live && !is_intact(self.live, self.marks) {
+            conflicts.push(path.clone());
+        }
+        merged
+    }
+
+    fn is_settled(self) -> bool {
+        Membership::same(self.live, self.wanted)
+            || (!self.is_map_entry && is_default(self.live) && is_default(self.wanted))
+    }
+
+    fn merge_fields(self, path: &FieldPath, conflicts: &mut Vec<FieldPath>) -> Value {
+        let keys = |side: &'a Value| side.as_object().into_iter().flat_map(Map::keys);
+        let mut fields = self.live.as_object().cloned().unwrap_or_default();
+        for key in keys(self.wanted).chain(keys(self.marks).filter(|key| self.wanted.get(key).is_none())) {
+            let field = Sides {
+                node: self.node.and_then(|node| node.field(key)),
+                live: &self.live[key],
+                wanted: &self.wanted[key],
+                marks: &self.marks[key],
+                is_map_entry: is_map(self.node),
+            };
+            match field.merge(&path.join(key.as_str()), conflicts) {
+                Value::Null => fields.shift_remove(key),
+                value => fields.insert(key.clone(), value),
+            };
+        }
+        let was_empty = self.live.as_object().is_some_and(Map::is_empty);
+        if fields.is_empty() && !was_empty { Value::Null } else { fields.into() }
+    }
+
+    /// The list is ours whole, but each item keeps what the server added to its live counterpart.
+    fn merge_items(self, wanted: &'a [Value]) -> Value {
+        let list = |side: &'a Value| side.as_array().into_iter().flatten().map(Some).collect::<Vec<_>>();
+        let (mut live, mut marks) = (list(self.live), list(self.marks));
+        let merge_item = |wanted: &'a Value| {
+            let key = ITEM_KEYS.into_iter().find(|key| !is_default(&wanted[key])).unwrap_or_default();
+            let identity = &wanted[key];
+            let mark = hash(identity);
+            let item = Sides {
+                node: self.node.and_then(Node::items),
+                live: claim(&mut live, |item| item[key] == *identity),
+                wanted,
+                marks: claim(&mut marks, |tree| tree[key] == *mark || tree[key].is_null() && identity.is_null()),
+                is_map_entry: false,
+            };
+            let merged = item.merge(&FieldPath::default(), &mut Vec::new());
+            if merged.is_null() { Map::new().into() } else { merged }
+        };
+        wanted.iter().map(merge_item).collect()
+    }
+}
+
+/// Takes the first item that fits and that no earlier call took.
+fn claim<'a>(items: &mut [Option<&'a Value>], fits: impl Fn(&Value) -> bool) -> &'a Value {
+    items.iter_mut().find(|item| item.is_some_and(&fits)).and_then(Option::take).unwrap_or(&Value::Null)
+}
+
+/// The narrowest update mask that turns one body into the other. Lists and maps can only be named whole.
+pub(crate) fn mask(schema: Node, before: &Value, after: &Value) -> Vec<String> {
+    let (Some(old), Some(new)) = (before.as_object(), after.as_object()) else { return Vec::new() };
+    let changed = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
+    let paths = |key: &String| match schema.field(key) {
+        Some(field) if before[key].is_object() && after[key].is_object() && !is_map(Some(field)) => {
+            mask(field, &before[key], &after[key]).iter().map(|below| format!("{key}.{below}")).collect()
+        }
+        _ => vec![key.clone()],
+    };
+    changed.filter(|key| before[key] != after[key]).flat_map(paths).collect()
+}

@@ -1,0 +1,131 @@
+//! The engine's provider for GKE On-Prem.
+
+mod health;
+mod inventory;
+mod observe;
+mod orphans;
+mod preflight;
+mod upgrade;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use windlass_engine::{
+    Change, Events, FieldPath, Health, Marked, Moment, Observation, Problem, Provider, Purpose, Resource, Selector,
+    Survey, Turn, WriteError,
+};
+
+use self::inventory::Inventory;
+use crate::client::Client;
+use crate::live::Live;
+use crate::name::{Defaults, Name};
+
+/// What the provider needs to know of its stack.
+#[derive(Clone)]
+pub struct Settings {
+    /// The stack's name, which marks what it owns.
+    pub stack: String,
+    /// The stack's project and location. The project is searched for orphans even when no file names it.
+    pub defaults: Defaults,
+    /// Where progress goes.
+    pub events: Events,
+}
+
+/// GKE On-Prem, as one stack sees it.
+pub struct OnPrem {
+    client: Client,
+    settings: Settings,
+    inventory: Mutex<Inventory>,
+    /// A cluster takes one operation at a time, its pools' included.
+    lanes: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+/// What a write must know about a resource that is to be removed or replaced.
+#[derive(Default, Serialize, Deserialize)]
+struct Doomed {
+    name: String,
+    /// The pools that the plan said would go with it.
+    pools: Vec<String>,
+}
+
+impl OnPrem {
+    /// Makes no request.
+    pub fn new(client: Client, settings: Settings) -> Self {
+        Self { client, settings, inventory: Mutex::default(), lanes: Mutex::default() }
+    }
+
+    fn inventory(&self) -> MutexGuard<'_, Inventory> {
+        self.inventory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lane(&self, name: &Name) -> Arc<tokio::sync::Mutex<()>> {
+        self.lanes.lock().unwrap_or_else(PoisonError::into_inner).entry(name.lane()).or_default().clone()
+    }
+
+    fn stack(&self) -> Option<&str> {
+        Some(&self.settings.stack)
+    }
+}
+
+#[async_trait]
+impl Provider for OnPrem {
+    async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
+        let (inventory, mut problems) = Inventory::take(&self.client, &self.settings, declared).await?;
+        if purpose == Purpose::Destroy {
+            // A destroy that cannot see everything cannot say that nothing is left.
+            problems.iter_mut().for_each(|problem| problem.severity = windlass_engine::Severity::Error);
+        }
+        let orphans = match problems.is_empty() {
+            true => orphans::find(&inventory, &self.settings.stack, purpose, &mut problems),
+            false => Vec::new(),
+        };
+        let identity = Some(inventory.identity());
+        *self.inventory() = inventory;
+        Ok(Survey { identity, orphans, remembered_clusters: Vec::new(), problems })
+    }
+
+    async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+        self.observe_all(resources, moment).await
+    }
+
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        let known = self.inventory().find(selector);
+        let name = known.map_or_else(|| Name::selected(selector, &self.settings.defaults), Ok)?;
+        Ok(self.client.get(&name).await?.map(|live| Live(&live).with_secrets()))
+    }
+
+    fn volatile_fields(&self) -> &'static [&'static str] {
+        &[
+            "etag",
+            "updateTime",
+            "state",
+            "reconciling",
+            "status",
+            "validationCheck",
+            "platformConfig",
+            "maintenanceStatus",
+        ]
+    }
+
+    fn live_path(&self, mut changed: FieldPath) -> FieldPath {
+        if changed.0.first() == Some(&"spec".into()) {
+            changed.0.remove(0);
+        }
+        changed
+    }
+
+    async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {
+        self.carry_out(change, resource, turn).await
+    }
+
+    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.await_ready(resource, turn).await
+    }
+
+    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
+        health::of_all(&self.client, resources).await
+    }
+}

@@ -1,0 +1,276 @@
+//! Comparing the files with the inventory. Only what would change costs a request.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use windlass_engine::{
+    Comparison, FieldChange, FieldPath, Finding, Moment, Observation, Owner, Part, Problem, Resource,
+};
+
+use super::inventory::Inventory;
+use super::upgrade::{Base, VersionChange};
+use super::{OnPrem, orphans};
+use crate::delta::{Delta, REQUIRED_BUNDLE, creation};
+use crate::document::{Document, spec_path};
+use crate::error::ApiError;
+use crate::kind::Tier;
+use crate::live::Live;
+use crate::name::Name;
+use crate::requests::Write;
+
+/// An observation, with the questions that only the service can answer.
+#[derive(Default)]
+struct Draft {
+    observation: Observation,
+    version: Option<VersionChange>,
+    validation: Option<Write>,
+}
+
+/// Compares with one state of the inventory.
+struct Observer<'a> {
+    inventory: &'a Inventory,
+    stack: &'a str,
+    moment: Moment,
+    bases: HashMap<Name, Base>,
+}
+
+impl OnPrem {
+    pub(super) async fn observe_all(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+        let names = join_all(resources.iter().map(|resource| self.prepare(resource, moment))).await;
+        let drafts: Vec<_> = {
+            let inventory = self.inventory();
+            let mut observer =
+                Observer { inventory: &inventory, stack: &self.settings.stack, moment, bases: HashMap::new() };
+            let draft = |named: Result<_, _>| {
+                named.and_then(|(document, name)| Ok((observer.draft(document, &name)?, document, name)))
+            };
+            names.into_iter().map(draft).collect()
+        };
+        let complete = async |draft: Result<(Draft, Document, Name), Problem>| match draft {
+            Ok((draft, document, name)) => self.complete(draft, document, &name, moment).await,
+            Err(problem) => Observation { problems: vec![problem], ..Observation::default() },
+        };
+        let mut pending = Vec::with_capacity(drafts.len());
+        for draft in drafts {
+            pending.push(complete(draft));
+        }
+        join_all(pending).await
+    }
+
+    /// Notes the resolved body, and reads the resource afresh unless the survey will do.
+    async fn prepare<'r>(&self, resource: &'r Arc<Resource>, moment: Moment) -> Result<(Document<'r>, Name), Problem> {
+        let (document, name) = Document::named(resource)?;
+        let was_surveyed = self.inventory().declared.insert(name.clone(), resource.clone()).is_some();
+        if moment == Moment::Turn || !was_surveyed {
+            self.reread(&name).await.map_err(|error| resource.blame(error.into()))?;
+        }
+        Ok((document, name))
+    }
+
+    async fn reread(&self, name: &Name) -> Result<(), ApiError> {
+        let cluster = name.lane();
+        let pools = async { if name.kind.tier == Tier::User { self.client.pools(name).await } else { Ok(Vec::new()) } };
+        let parent = async { if cluster == *name { Ok(None) } else { self.client.get(&cluster).await.map(Some) } };
+        let (running, live, parent, pools) =
+            tokio::try_join!(self.client.running_operations(&name.place), self.client.get(name), parent, pools)?;
+        let mut inventory = self.inventory();
+        inventory.set_running(&name.place, running);
+        parent.into_iter().for_each(|parent| inventory.set(&cluster, parent));
+        inventory.set(name, None);
+        inventory.set(name, live);
+        inventory.live.extend(pools);
+        Ok(())
+    }
+
+    async fn complete(&self, draft: Draft, document: Document<'_>, name: &Name, moment: Moment) -> Observation {
+        let Draft { mut observation, version, validation } = draft;
+        if moment == Moment::Status || observation.problems.iter().any(Problem::is_error) {
+            return observation;
+        }
+        if let Some(problem) = async { version?.check(&self.client, name).await.err() }.await {
+            let field = spec_path(name.kind.version_field.unwrap_or_default());
+            observation.problems.push(document.resource.locate(problem, &field, Part::Value));
+        }
+        if let Some(write) =
+            validation.filter(|_| moment != Moment::Turn && !observation.problems.iter().any(Problem::is_error))
+        {
+            self.preflight(write, document, name, moment, &mut observation).await;
+        }
+        observation
+    }
+}
+
+impl Observer<'_> {
+    fn draft(&mut self, document: Document, name: &Name) -> Result<Draft, Problem> {
+        let inventory = self.inventory;
+        let base = inventory.above(document, name).map(|above| self.base(&above));
+        let goes_with_cluster = name.kind.tier == Tier::Pool && base.as_ref().is_some_and(|base| base.is_new);
+        let live = inventory.get(name).filter(|_| !goes_with_cluster);
+        let mut draft = match (live, inventory.left_behind(name, self.stack)) {
+            (Some(live), _) if !live.is_leaving() => self.present(document, name, live),
+            (None, Some((old, live))) if !goes_with_cluster && !live.is_leaving() => {
+                self.moved(document, name, old, live)
+            }
+            _ => self.absent(document, name, base.as_ref()),
+        }
+        .map_err(|problem| if problem.address.is_some() { problem } else { document.resource.blame(problem) })?;
+        if matches!(draft.observation.finding, Finding::Unchanged | Finding::StaleMarks) {
+            return Ok(draft);
+        }
+        let waits_for = if !document.resource.body.unknown.is_empty() {
+            Some("it uses values that are known only after apply".to_owned())
+        } else if let Some(base) = base.as_ref().filter(|base| base.is_new || base.changes) {
+            Some(format!("{} is {} first", base.name.address(), if base.is_new { "made" } else { "changed" }))
+        } else {
+            (self.moment != Moment::Turn && inventory.is_busy(&name.lane()))
+                .then(|| "an operation is running".to_owned())
+        };
+        if waits_for.is_some() {
+            draft.observation.deferred = true;
+            draft.observation.unchecked = waits_for;
+            draft.validation = None;
+        }
+        if let Some(version) = &mut draft.version {
+            version.base = base;
+        }
+        Ok(draft)
+    }
+
+    /// What a cluster will be by the time that this run comes to what rests on it.
+    fn base(&mut self, name: &Name) -> Base {
+        if let Some(base) = self.bases.get(name) {
+            return base.clone();
+        }
+        let live = self.inventory.get(name);
+        let planned = self.inventory.document(name).filter(|_| !matches!(self.moment, Moment::Turn | Moment::Status));
+        let delta = planned.zip(live).and_then(|(document, live)| Delta::new(document, live, Some(self.stack)).ok());
+        let is_replaced = delta.as_ref().is_some_and(|delta| !delta.immutable.is_empty());
+        let version =
+            match planned.filter(|it| name.kind.version_field.is_some_and(|field| !it.spec()[field].is_null())) {
+                Some(document) => document.version(),
+                None => live.and_then(|live| live.version(name.kind)),
+            };
+        let base = Base {
+            name: name.clone(),
+            exists: live.is_some(),
+            is_new: planned.is_some() && (is_replaced || live.is_none_or(Live::is_leaving)),
+            changes: delta.is_some_and(|delta| !delta.fields.is_empty())
+                || (planned.is_some() && live.is_some_and(|live| live.trouble().is_some())),
+            version: version.map(str::to_owned),
+            bundle: planned.and_then(|it| it.known(&spec_path(REQUIRED_BUNDLE))?.as_str()).map(str::to_owned),
+        };
+        self.bases.entry(name.clone()).or_insert(base).clone()
+    }
+
+    fn absent(&self, document: Document, name: &Name, base: Option<&Base>) -> Result<Draft, Problem> {
+        let cluster = base.filter(|_| name.kind.tier == Tier::Pool);
+        let is_declared =
+            |base: &Base| self.moment == Moment::Status && self.inventory.declared.contains_key(&base.name);
+        if let Some(cluster) = cluster.filter(|base| !base.exists && !base.is_new && !is_declared(base)) {
+            let problem = Problem::error(format!("its cluster, {}, does not exist", cluster.name))
+                .hint("check `metadata.parent`, or add the cluster to the stack");
+            return Err(document.resource.locate(problem, &FieldPath::keys(["metadata", "parent"]), Part::Value));
+        }
+        let reason = self.inventory.get(name).map(|live| match live.is_leaving() {
+            true => "it is being removed, and is then made again".to_owned(),
+            false => "its cluster is replaced".to_owned(),
+        });
+        let enroll = document.enroll().is_some();
+        let write = match enroll {
+            true => Write::enroll(name, document),
+            false => Write::create(name, creation(document, Some(self.stack))),
+        };
+        let deferred = reason.is_some();
+        Ok(Draft {
+            observation: Observation {
+                finding: Finding::Absent { enroll, reason },
+                deferred,
+                ..Observation::default()
+            },
+            version: VersionChange::new(None, document.version()).filter(|_| !enroll),
+            validation: (!deferred).then(|| write.with_options(document.options())),
+        })
+    }
+
+    fn present(&self, document: Document, name: &Name, live: Live) -> Result<Draft, Problem> {
+        let Delta { owner, awaits_marks, fields, conflicts, immutable, files_changed, patch } =
+            Delta::new(document, live, Some(self.stack))?;
+        let running = self.inventory.running.get(name).map(|it| format!("an operation is running ({})", it.summary()));
+        let attention =
+            running.or_else(|| live.trouble()).or_else(|| awaits_marks.then(|| "its enrolment is not finished".into()));
+        let mut draft = Draft::default();
+        draft.observation.revision = Some(live.revision(name.kind, Some(document)));
+        if fields.is_empty() && attention.is_none() && owner == Owner::Us {
+            draft.observation.finding = if patch.is_empty() { Finding::Unchanged } else { Finding::StaleMarks };
+            return Ok(draft);
+        }
+        let edited_by = if conflicts.is_empty() { Vec::new() } else { vec!["someone outside windlass".into()] };
+        let comparison = Comparison {
+            owner,
+            fields,
+            files_changed,
+            edited_by,
+            conflicts,
+            immutable,
+            attention,
+            ..Comparison::default()
+        };
+        if !comparison.immutable.is_empty() {
+            return Ok(self.replaced(document, name, live, comparison));
+        }
+        draft.version = VersionChange::new(live.version(name.kind), document.version());
+        draft.validation =
+            (!comparison.fields.is_empty()).then(|| Write::patch(name, patch, live).with_options(document.options()));
+        draft.observation.finding = Finding::Present(comparison);
+        Ok(draft)
+    }
+
+    fn moved(&self, document: Document, name: &Name, old: &Name, live: Live) -> Result<Draft, Problem> {
+        let mut comparison = Comparison { files_changed: true, ..Comparison::default() };
+        let (from, to) = (&old.place, &name.place);
+        for (key, before, after) in
+            [("project", &from.project, &to.project), ("location", &from.location, &to.location)]
+        {
+            if before != after {
+                let at = FieldPath::keys(["metadata", key]);
+                comparison.immutable.push(at.to_string());
+                comparison.fields.push(FieldChange {
+                    path: at.to_string(),
+                    before: before.as_str().into(),
+                    after: after.as_str().into(),
+                    at,
+                });
+            }
+        }
+        comparison.fields.extend(Delta::new(document, live, Some(self.stack))?.fields);
+        Ok(self.replaced(document, old, live, comparison))
+    }
+
+    fn replaced(&self, document: Document, old: &Name, live: Live, mut comparison: Comparison) -> Draft {
+        let irreplaceable = if old.kind.tier == Tier::Admin {
+            Some("the API cannot delete an admin cluster")
+        } else if live.is_enrolled() || document.enroll().is_some() {
+            Some("an enrolled cluster is never deleted")
+        } else {
+            live.is_kept().then_some("it has `windlass/keep`")
+        };
+        let field = comparison.immutable.first().cloned().unwrap_or_default();
+        let objection = irreplaceable.map(|why| {
+            Problem::error(format!("`{field}` cannot change, and it cannot be replaced: {why}"))
+                .hint("put the old value back")
+        });
+        let at = if field.starts_with("metadata.") { FieldPath::keys(field.split('.')) } else { spec_path(&field) };
+        let objection = objection.or_else(|| orphans::kept_pool(self.inventory, old));
+        comparison.loss = Some(orphans::loss(self.inventory, old, self.stack));
+        let observation = Observation {
+            finding: Finding::Present(comparison),
+            unchecked: Some("the service cannot check a new cluster while the old one exists".into()),
+            deferred: false,
+            revision: Some(live.revision(old.kind, Some(document))),
+            problems: objection.map(|problem| document.resource.locate(problem, &at, Part::Key)).into_iter().collect(),
+            memo: orphans::doomed(self.inventory, old),
+        };
+        Draft { observation, version: VersionChange::new(None, document.version()), validation: None }
+    }
+}

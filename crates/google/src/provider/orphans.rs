@@ -1,0 +1,100 @@
+//! What the stack owns and no longer declares, and what goes with it.
+
+use std::collections::BTreeSet;
+
+use windlass_engine::{Action, Loss, Memo, Orphan, Problem, Purpose};
+
+use super::Doomed;
+use super::inventory::Inventory;
+use crate::kind::Tier;
+use crate::live::Live;
+use crate::name::Name;
+
+pub(super) fn find(inventory: &Inventory, stack: &str, purpose: Purpose, problems: &mut Vec<Problem>) -> Vec<Orphan> {
+    let converging = purpose == Purpose::Converge;
+    let declared: BTreeSet<_> = inventory.declared.keys().filter(|_| converging).map(Name::address).collect();
+    let mut seen = BTreeSet::new();
+    let mut orphans = Vec::new();
+    for (name, live) in inventory.live.iter().filter(|(_, live)| Live(live).stack() == Some(stack)) {
+        let address = name.address();
+        // One that a file still declares elsewhere is being moved, which is a replacement.
+        if declared.contains(&address) {
+            let twin = inventory.declared.keys().find(|other| other.address() == address && *other != name);
+            if twin.and_then(|twin| inventory.get(twin)).is_some_and(|twin| twin.0["uid"] != live["uid"]) {
+                problems.push(namesake(name).hint("remove it with `windlass run`, giving its project and location"));
+            }
+        } else if seen.insert(address) {
+            orphans.push(orphan(inventory, name, Live(live), stack, purpose));
+        } else {
+            problems.push(namesake(name).hint("run the command again to remove it too"));
+        }
+    }
+    orphans
+}
+
+fn namesake(name: &Name) -> Problem {
+    Problem::warning(format!("the stack also owns {name}, which has the same address")).about(&name.address())
+}
+
+fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: Purpose) -> Orphan {
+    let action = if live.is_kept() {
+        Action::Release
+    } else if live.is_enrolled() || name.kind.tier == Tier::Admin {
+        Action::Unenroll
+    } else {
+        Action::Delete
+    };
+    Orphan {
+        address: name.address(),
+        action,
+        step: name.kind.tier as u8,
+        loss: (action == Action::Delete && !live.is_leaving()).then(|| loss(inventory, name, stack)),
+        objection: objection(inventory, name, action, purpose).map(|problem| problem.about(&name.address())),
+        revision: Some(live.revision(name.kind, None)),
+        memo: doomed(inventory, name),
+    }
+}
+
+fn objection(inventory: &Inventory, name: &Name, action: Action, purpose: Purpose) -> Option<Problem> {
+    if action == Action::Release {
+        return None;
+    }
+    let rests_on_it = |other: &&Name| {
+        other.kind.tier > name.kind.tier
+            && inventory.document(other).and_then(|document| inventory.above(document, other)).as_ref() == Some(name)
+    };
+    if let Some(dependant) = inventory.declared.keys().filter(|_| purpose == Purpose::Converge).find(rests_on_it) {
+        return Some(Problem::error(format!("it left the files, but {} still needs it", dependant.address()))
+            .hint("remove that too, or put this file back; to hand it over instead, first apply it with `windlass/keep: \"true\"`"));
+    }
+    kept_pool(inventory, name).filter(|_| action == Action::Delete)
+}
+
+/// An objection to deleting a cluster that has a pool which must outlive the stack.
+pub(super) fn kept_pool(inventory: &Inventory, cluster: &Name) -> Option<Problem> {
+    let (pool, _) = inventory.pools_of(cluster).find(|(_, pool)| pool.is_kept())?;
+    Some(
+        Problem::error(format!("deleting it would delete {}, which has `windlass/keep`", pool.address()))
+            .hint("keep the cluster too, or take the annotation off the pool"),
+    )
+}
+
+/// What is lost when a cluster or a pool is deleted.
+pub(super) fn loss(inventory: &Inventory, name: &Name, stack: &str) -> Loss {
+    if name.kind.tier == Tier::Pool {
+        return Loss { takes: vec!["its nodes, and the data on their disks".into()], only_if_named: false };
+    }
+    let describe = |(pool, live): (&Name, Live)| match live.stack() == Some(stack) {
+        true => pool.address().to_string(),
+        false => format!("{} (not this stack's)", pool.address()),
+    };
+    let takes = std::iter::once("every object in the cluster".to_owned()).chain(inventory.pools_of(name).map(describe));
+    Loss { takes: takes.collect(), only_if_named: true }
+}
+
+pub(super) fn doomed(inventory: &Inventory, name: &Name) -> Memo {
+    Memo::new(&Doomed {
+        name: name.to_string(),
+        pools: inventory.pools_of(name).map(|(pool, _)| pool.id.clone()).collect(),
+    })
+}
