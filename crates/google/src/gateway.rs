@@ -1,10 +1,7 @@
 //! Reaching a cluster's Kubernetes API through Connect Gateway.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
 use windlass_engine::{Problem, Selector};
-use windlass_transport::{Credentials, Request, Token, TokenError, TokenSource};
+use windlass_transport::{Credentials, Request};
 
 use crate::client::Client;
 use crate::error::ApiError;
@@ -20,16 +17,7 @@ pub struct Gateway {
     /// The URL of its Kubernetes API, with a path prefix.
     pub endpoint: String,
     /// Our Google token, which all clusters share.
-    pub tokens: Arc<dyn TokenSource>,
-}
-
-struct SharedToken(Credentials);
-
-#[async_trait]
-impl TokenSource for SharedToken {
-    async fn fetch(&self) -> Result<Token, TokenError> {
-        Ok(self.0.token().await?.map(Arc::unwrap_or_clone).unwrap_or_default())
-    }
+    pub credentials: Credentials,
 }
 
 impl Client {
@@ -71,7 +59,7 @@ impl Client {
             .hint("check --google-endpoint, or set `context` on the cluster's entry of `clusters`"));
         }
         let credentials = self.account().map_err(ApiError::from)?.credentials.clone();
-        Ok(Some(Gateway { endpoint, tokens: Arc::new(SharedToken(credentials)) }))
+        Ok(Some(Gateway { endpoint, credentials }))
     }
 
     /// gcloud sends the gateway a project's number. Someone who may not look it up can still try with the id.
