@@ -64,6 +64,20 @@ pub enum Error {
         /// The server's reason.
         message: String,
     },
+    /// The emulator cannot run.
+    #[error(transparent)]
+    Emulator(#[from] crate::gke::Error),
+    /// A later release wrote the sandbox's files.
+    #[error("the sandbox in {} is from a newer windlass", .0.display())]
+    NewerFormat(PathBuf),
+    /// The background process could not do what was asked.
+    #[error("{message}")]
+    Failed {
+        /// What is wrong.
+        message: String,
+        /// What to do next.
+        hint: Option<String>,
+    },
 }
 
 impl Error {
@@ -79,7 +93,9 @@ impl Error {
             Self::Listen { .. } => Some("choose another port, or port 0 for any free one".into()),
             Self::Start { log, .. } => Some(format!("its log is {}", log.display())),
             Self::Unreachable(_) | Self::Refused { .. } => Some("run `windlass sandbox down` and try again".into()),
-            Self::Credentials(_) => None,
+            Self::NewerFormat(_) => Some("upgrade windlass, or start afresh with `windlass sandbox down --purge`".into()),
+            Self::Failed { hint, .. } => hint.clone(),
+            Self::Credentials(_) | Self::Emulator(_) => None,
         }
     }
 

@@ -11,6 +11,7 @@ use ring::digest;
 use serde::{Deserialize, Serialize};
 
 use crate::error::root_cause;
+use crate::fingerprint::hex;
 use crate::{Error, private_files, upstream};
 
 /// A conda-forge package for linux-64, pinned by its digest.
@@ -176,8 +177,4 @@ impl Package {
         }
         Err(io::Error::other(format!("{} lacks {}", self.file, wanted.join(" and "))))
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use serde_json::{Value, json};
-use tokio::task::JoinHandle;
 use windlass_sandbox::control_plane::{Components, ControlPlane, Options, Purpose, Rights, User, kubeconfig};
-use windlass_sandbox::{Error, simulator};
+use windlass_sandbox::Error;
+use windlass_sandbox::simulator::{self, Site};
 
 use crate::runtime::{RUNTIME, wait};
 use crate::{Version, kubectl_path};
@@ -36,14 +36,11 @@ pub fn cluster_at(version: Version) -> &'static Cluster {
 pub fn cluster_with_nodes() -> &'static Cluster {
     static SHARED: OnceLock<Cluster> = OnceLock::new();
     SHARED.get_or_init(|| {
-        let mut cluster = Cluster::start_with(Version::V1_34, Components::All);
+        let cluster = Cluster::start_with(Version::V1_34, Components::All);
         let api = cluster.plane.api();
-        cluster.simulator = Some(RUNTIME.spawn(simulator::run(api.clone())));
-        let prepared = wait(async move {
-            simulator::add_storage_classes(&api).await?;
-            simulator::set_nodes(&api, &simulator::Node::standard_set()).await
-        });
-        prepared.expect("the Nodes register");
+        let prepared = wait(async move { simulator::prepare(&api, &Site::standard()).await.map(|()| api) });
+        let api = prepared.expect("the Nodes register");
+        RUNTIME.spawn(async move { simulator::run(&api, &Site::standard()).await });
         cluster
     })
 }
@@ -66,7 +63,6 @@ pub struct Cluster {
     nobody: User,
     spare_admins: Mutex<Vec<User>>,
     spare_users: Mutex<Vec<User>>,
-    simulator: Option<JoinHandle<std::convert::Infallible>>,
     _janitor: Child,
 }
 
@@ -101,7 +97,7 @@ impl Cluster {
         };
         let plane = wait(async move { ControlPlane::start(&options).await }).expect("the control plane starts");
         let (spare_admins, spare_users) = (admins.into(), users.into());
-        Self { plane, folder, nobody, spare_admins, spare_users, simulator: None, _janitor: janitor }
+        Self { plane, folder, nobody, spare_admins, spare_users, _janitor: janitor }
     }
 
     /// The API server's URL, `https://127.0.0.1:PORT`.
@@ -224,14 +220,6 @@ impl Cluster {
         let output = self.kubectl_command().args(arguments).stdin(stdin).output().expect("kubectl runs");
         assert!(output.status.success(), "kubectl {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8_lossy(&output.stdout).into_owned()
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        if let Some(simulator) = &self.simulator {
-            simulator.abort();
-        }
     }
 }
 

@@ -11,7 +11,7 @@ use ring::rand::SecureRandom;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Error, install, private_files};
+use crate::{Error, fingerprint, private_files};
 
 /// The name under which the controllers, the scheduler and the simulator act.
 pub(super) const SYSTEM_USER: &str = "sandbox-system";
@@ -56,7 +56,7 @@ pub(crate) fn random_token() -> Result<String, Error> {
     let mut bytes = [0; 24];
     let filled = ring::rand::SystemRandom::new().fill(&mut bytes);
     filled.map_err(|_| Error::Credentials("the system has no source of random numbers".into()))?;
-    Ok(install::hex(&bytes))
+    Ok(fingerprint::hex(&bytes))
 }
 
 /// What a control plane keeps between starts, beside the PEM files.

@@ -12,7 +12,9 @@ use std::time::Duration;
 pub use api::Api;
 use credentials::Credentials;
 pub use credentials::{Rights, User, kubeconfig};
+pub(crate) use credentials::random_token;
 use processes::Group;
+pub(crate) use processes::end_leftovers;
 
 use crate::install::Programs;
 use crate::{Error, Upstream, private_files};
@@ -167,6 +169,16 @@ impl ControlPlane {
     /// A client whose requests stay out of the audit log.
     pub fn api(&self) -> Api {
         Api::new(self.server.clone(), &self.credentials.system.token)
+    }
+
+    /// The API server, for passing requests on to.
+    pub(crate) fn server(&self) -> &Upstream {
+        &self.server
+    }
+
+    /// Waits until any of the processes ends.
+    pub(crate) async fn broken(&mut self) {
+        self.group.first_exit().await;
     }
 
     /// Ends the processes and waits until they are gone. The data stays.

@@ -1,11 +1,12 @@
-//! Addresses for Pods, Nodes, LoadBalancer Services and Ingresses. Nothing answers at them.
+//! Addresses for Pods, LoadBalancer Services and Ingresses. Nothing answers at them.
 
 use std::net::Ipv4Addr;
 
 use ring::digest;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
-use super::{items, path_of, report, text};
+use super::{Site, items, path_of, report, text};
 use crate::Error;
 use crate::control_plane::Api;
 
@@ -16,7 +17,6 @@ pub(super) struct Range {
 }
 
 pub(super) const PODS: Range = Range { first: Ipv4Addr::new(10, 128, 0, 0), prefix: 9 };
-pub(super) const NODES: Range = Range { first: Ipv4Addr::new(172, 16, 0, 0), prefix: 12 };
 const LOAD_BALANCERS: Range = Range { first: Ipv4Addr::new(198, 18, 0, 0), prefix: 15 };
 
 impl Range {
@@ -28,22 +28,63 @@ impl Range {
     }
 }
 
-pub(super) async fn expose_service(api: &Api, service: Value) -> Result<(), Error> {
-    if service["spec"]["type"] != "LoadBalancer" {
-        return Ok(());
-    }
-    expose(api, &path_of("/api/v1", "services", &service), &service, service["spec"]["loadBalancerIP"].as_str()).await
+/// Gives out a site's addresses, and made-up ones where it has none to give.
+pub(super) struct LoadBalancer<'a> {
+    api: &'a Api,
+    site: &'a Site,
+    /// Held from finding a free address until it is recorded.
+    allocation: Mutex<()>,
 }
 
-pub(super) async fn expose_ingress(api: &Api, ingress: Value) -> Result<(), Error> {
-    expose(api, &path_of("/apis/networking.k8s.io/v1", "ingresses", &ingress), &ingress, None).await
+impl<'a> LoadBalancer<'a> {
+    pub fn new(api: &'a Api, site: &'a Site) -> Self {
+        Self { api, site, allocation: Mutex::new(()) }
+    }
+
+    pub async fn expose_service(&self, service: Value) -> Result<(), Error> {
+        let requested = service["spec"]["loadBalancerIP"].as_str();
+        if service["spec"]["type"] != "LoadBalancer" || is_exposed(&service, requested) {
+            return Ok(());
+        }
+        let _turn = self.allocation.lock().await;
+        let address = match requested {
+            Some(requested) => Some(requested.to_owned()),
+            None => self.free_address().await?,
+        };
+        self.expose(&path_of("/api/v1", "services", &service), &service, address).await
+    }
+
+    pub async fn expose_ingress(&self, ingress: Value) -> Result<(), Error> {
+        let address = &self.site.ingress_address;
+        if is_exposed(&ingress, address.as_deref()) {
+            return Ok(());
+        }
+        self.expose(&path_of("/apis/networking.k8s.io/v1", "ingresses", &ingress), &ingress, address.clone()).await
+    }
+
+    async fn free_address(&self) -> Result<Option<String>, Error> {
+        if self.site.address_pools.is_empty() {
+            return Ok(None);
+        }
+        let services = self.api.list("/api/v1/services").await?;
+        let taken: Vec<_> = services.iter().filter_map(address_of).chain(self.site.ingress_address.as_deref()).collect();
+        let mut addresses = self.site.address_pools.iter().cloned().flatten().map(|address| address.to_string());
+        Ok(addresses.find(|address| !taken.contains(&address.as_str())))
+    }
+
+    async fn expose(&self, path: &str, object: &Value, address: Option<String>) -> Result<(), Error> {
+        let ip = address.unwrap_or_else(|| LOAD_BALANCERS.address(text(&object["metadata"]["uid"])));
+        report(self.api, path, object, json!({"loadBalancer": {"ingress": [{"ip": ip}]}})).await
+    }
 }
 
-async fn expose(api: &Api, path: &str, object: &Value, requested: Option<&str>) -> Result<(), Error> {
-    let current = items(&object["status"]["loadBalancer"]["ingress"]).first();
-    if current.is_some_and(|current| requested.is_none_or(|requested| current["ip"] == requested)) {
-        return Ok(());
+fn address_of(object: &Value) -> Option<&str> {
+    object["status"]["loadBalancer"]["ingress"][0]["ip"].as_str()
+}
+
+fn is_exposed(object: &Value, wanted: Option<&str>) -> bool {
+    match wanted {
+        Some(_) => address_of(object) == wanted,
+        None => !items(&object["status"]["loadBalancer"]["ingress"]).is_empty(),
     }
-    let ip = requested.map_or_else(|| LOAD_BALANCERS.address(text(&object["metadata"]["uid"])), str::to_owned);
-    report(api, path, object, json!({"loadBalancer": {"ingress": [{"ip": ip}]}})).await
 }

@@ -5,28 +5,62 @@ mod nodes;
 mod pods;
 mod volumes;
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::net::Ipv4Addr;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-pub use nodes::{Node, Taint, set_nodes};
+pub use nodes::Node;
 use serde_json::{Value, json};
-pub use volumes::add_storage_classes;
 
 use crate::Error;
 use crate::control_plane::Api;
 
+/// The machines and addresses of a cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Site {
+    /// The machines.
+    pub nodes: Vec<Node>,
+    /// The address of every Ingress, if the user chose one.
+    pub ingress_address: Option<String>,
+    /// Where LoadBalancer Services get their addresses first.
+    pub address_pools: Vec<RangeInclusive<Ipv4Addr>>,
+}
+
+impl Site {
+    /// The site of a cluster that has no pools: three roomy Nodes.
+    pub fn standard() -> Self {
+        let node = |number| Node {
+            name: format!("node-{number}"),
+            cpus: 16,
+            memory_mib: 65_536,
+            labels: BTreeMap::new(),
+            taints: Vec::new(),
+            address: format!("172.16.0.{number}"),
+        };
+        Self { nodes: (1..=3).map(node).collect(), ..Self::default() }
+    }
+}
+
+/// Makes the cluster's Nodes those of `site`, and adds the StorageClasses.
+pub async fn prepare(api: &Api, site: &Site) -> Result<(), Error> {
+    volumes::add_storage_classes(api).await?;
+    nodes::set_nodes(api, &site.nodes).await
+}
+
 /// Runs Pods, provisions volumes and gives out addresses, until the future is dropped.
 ///
 /// It only watches, so it costs nothing while nothing changes.
-pub async fn run(api: Api) -> Infallible {
-    let api = &api;
+pub async fn run(api: &Api, site: &Site) -> Infallible {
+    let balancer = addresses::LoadBalancer::new(api, site);
     let (never, ..) = tokio::join!(
-        follow(api, "/api/v1/pods", |pod| pods::advance(api, pod)),
+        follow(api, "/api/v1/pods", |pod| pods::advance(api, site, pod)),
         follow(api, "/api/v1/persistentvolumeclaims", |claim| volumes::provision(api, claim)),
         follow(api, "/api/v1/persistentvolumes", |volume| volumes::reclaim(api, volume)),
-        follow(api, "/api/v1/services", |service| addresses::expose_service(api, service)),
-        follow(api, "/apis/networking.k8s.io/v1/ingresses", |ingress| addresses::expose_ingress(api, ingress)),
+        follow(api, "/api/v1/services", |service| balancer.expose_service(service)),
+        follow(api, "/apis/networking.k8s.io/v1/ingresses", |ingress| balancer.expose_ingress(ingress)),
     );
     never
 }

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{addresses, now, path_of, text};
+use super::{now, path_of, text};
 use crate::Error;
 use crate::control_plane::Api;
+use crate::gke::Taint;
 
 /// Marks our Nodes, so that those which users make are left alone.
 const SIMULATED: &str = "sandbox.windlass/simulated";
 
 /// A simulated machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     /// The Node's name.
     pub name: String,
@@ -26,35 +26,11 @@ pub struct Node {
     pub labels: BTreeMap<String, String>,
     /// Taints.
     pub taints: Vec<Taint>,
-    /// Its address, if the user chose one.
-    pub address: Option<String>,
-}
-
-/// A taint, as Kubernetes spells it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Taint {
-    /// The key.
-    pub key: String,
-    /// The value, which may be empty.
-    pub value: String,
-    /// `NoSchedule`, `PreferNoSchedule` or `NoExecute`.
-    pub effect: String,
+    /// Its IP address.
+    pub address: String,
 }
 
 impl Node {
-    /// The three roomy Nodes of a cluster that has no pools.
-    pub fn standard_set() -> Vec<Self> {
-        let node = |number| Self {
-            name: format!("node-{number}"),
-            cpus: 16,
-            memory_mib: 65_536,
-            labels: BTreeMap::new(),
-            taints: Vec::new(),
-            address: None,
-        };
-        (1..=3).map(node).collect()
-    }
-
     fn manifest(&self) -> Value {
         let mut labels = json!({
             "kubernetes.io/arch": "amd64",
@@ -65,11 +41,12 @@ impl Node {
             labels[key] = json!(value);
         }
         labels[SIMULATED] = json!("true");
+        let taint = |Taint { key, value, effect }: &Taint| json!({"key": key, "value": value, "effect": effect});
         json!({
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": self.name, "labels": labels},
-            "spec": {"taints": self.taints},
+            "spec": {"taints": self.taints.iter().map(taint).collect::<Vec<_>>()},
         })
     }
 
@@ -80,11 +57,10 @@ impl Node {
             "ephemeral-storage": "100Gi",
             "pods": "250",
         });
-        let address = self.address.clone().unwrap_or_else(|| addresses::NODES.address(&self.name));
         json!({
             "capacity": resources,
             "allocatable": resources,
-            "addresses": [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": self.name}],
+            "addresses": [{"type": "InternalIP", "address": self.address}, {"type": "Hostname", "address": self.name}],
             "conditions": [{
                 "type": "Ready",
                 "status": "True",
@@ -105,7 +81,7 @@ impl Node {
 }
 
 /// Makes the cluster's simulated Nodes exactly these. The Pods of a Node that goes are deleted with it.
-pub async fn set_nodes(api: &Api, nodes: &[Node]) -> Result<(), Error> {
+pub(super) async fn set_nodes(api: &Api, nodes: &[Node]) -> Result<(), Error> {
     let version = &api.get("/version").await?["gitVersion"];
     let register = async |node: &Node| {
         let path = format!("/api/v1/nodes/{}", node.name);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{addresses, items, now, path_of, report, text};
+use super::{Site, addresses, items, now, path_of, report, text};
 use crate::Error;
 use crate::control_plane::Api;
 
@@ -62,23 +62,23 @@ impl Fate {
     }
 }
 
-pub(super) async fn advance(api: &Api, pod: Value) -> Result<(), Error> {
+pub(super) async fn advance(api: &Api, site: &Site, pod: Value) -> Result<(), Error> {
     let path = path_of("/api/v1", "pods", &pod);
     // A Pod with no grace left only waits for its finalizers.
     match pod["metadata"]["deletionGracePeriodSeconds"].as_u64() {
         Some(0) => Ok(()),
         Some(_) => api.delete(&path, &pod).await,
-        None => match next_status(&pod) {
+        None => match next_status(site, &pod) {
             Some(status) => report(api, &path, &pod, status).await,
             None => Ok(()),
         },
     }
 }
 
-/// The status to report, unless the Pod is unscheduled, finished or up to date.
-fn next_status(pod: &Value) -> Option<Value> {
+/// The status to report, unless the Pod is on none of our Nodes, finished or up to date.
+fn next_status(site: &Site, pod: &Value) -> Option<Value> {
     let (spec, status) = (&pod["spec"], &pod["status"]);
-    let node = spec["nodeName"].as_str()?;
+    let node = site.nodes.iter().find(|node| spec["nodeName"] == node.name)?;
     if matches!(text(&status["phase"]), "Succeeded" | "Failed") {
         return None;
     }
@@ -104,7 +104,7 @@ fn next_status(pod: &Value) -> Option<Value> {
         json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": now()})
     };
     let initialized = json!({"type": "Initialized", "status": "True", "lastTransitionTime": now()});
-    let host = addresses::NODES.address(node);
+    let host = &node.address;
     let ip =
         if spec["hostNetwork"] == true { host.clone() } else { addresses::PODS.address(text(&pod["metadata"]["uid"])) };
     Some(json!({
@@ -146,24 +146,24 @@ mod tests {
             ("Always", Some("image-pull"), "Pending"),
         ] {
             let mut pod = pod(restart_policy, fail);
-            pod["status"] = next_status(&pod).unwrap();
+            pod["status"] = next_status(&Site::standard(), &pod).unwrap();
             assert_eq!(pod["status"]["phase"], phase);
-            assert_eq!(next_status(&pod), None);
+            assert_eq!(next_status(&Site::standard(), &pod), None);
         }
     }
 
     #[test]
     fn a_new_image_is_reported() {
         let mut pod = pod("Always", None);
-        pod["status"] = next_status(&pod).unwrap();
+        pod["status"] = next_status(&Site::standard(), &pod).unwrap();
         pod["spec"]["containers"][0]["image"] = json!("a:2");
-        assert_eq!(next_status(&pod).unwrap()["containerStatuses"][0]["image"], "a:2");
+        assert_eq!(next_status(&Site::standard(), &pod).unwrap()["containerStatuses"][0]["image"], "a:2");
     }
 
     #[test]
     fn an_unscheduled_pod_is_left_alone() {
         let mut pod = pod("Always", None);
         pod["spec"]["nodeName"] = Value::Null;
-        assert_eq!(next_status(&pod), None);
+        assert_eq!(next_status(&Site::standard(), &pod), None);
     }
 }

@@ -10,7 +10,7 @@ const PROVISIONER: &str = "sandbox.windlass/volumes";
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
 /// Adds the classes `standard`, which is the default, and `standard-rwo`.
-pub async fn add_storage_classes(api: &Api) -> Result<(), Error> {
+pub(super) async fn add_storage_classes(api: &Api) -> Result<(), Error> {
     for (name, is_default) in [("standard", "true"), ("standard-rwo", "false")] {
         let class = json!({
             "apiVersion": "storage.k8s.io/v1",

@@ -1,0 +1,228 @@
+//! Starts the background process, asks it for clusters and stops it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use axum::http::Method;
+use rustix::process::{Pid, Signal, kill_process};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use crate::control_plane::end_leftovers;
+use crate::home::{Home, Launch, Presence};
+use crate::install::{KUBERNETES, OnProgress, Programs};
+use crate::private_files::{self, POLL};
+use crate::protocol::{self, Failure, Open};
+use crate::{Cluster, Error, Settings, Status, Upstream, fingerprint};
+
+/// How long the background process gets for what takes it a moment.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// How long a cluster may take, when many others start before it.
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(900);
+
+/// Where a sandbox lives, and how to start it.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// The folder of its state. Each folder has its own sandbox.
+    pub folder: PathBuf,
+    /// The folder that programs are downloaded into.
+    pub cache: PathBuf,
+    /// A folder with the user's own programs, in which case nothing is downloaded.
+    pub programs: Option<PathBuf>,
+    /// A program that calls [`crate::daemon::run`] with its last argument.
+    pub daemon: PathBuf,
+    /// That program's other arguments.
+    pub daemon_arguments: Vec<OsString>,
+}
+
+/// How to reach the sandbox's stand-in for every Google API.
+#[derive(Clone)]
+pub struct Google {
+    /// The root URL, with no slash at the end.
+    pub endpoint: String,
+    /// The only access token that it accepts.
+    pub token: String,
+}
+
+/// A sandbox, running or not. Any number of processes may use the same one at once.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    home: Home,
+    setup: Setup,
+}
+
+impl Sandbox {
+    /// Touches nothing yet.
+    pub fn new(setup: Setup) -> Result<Self, Error> {
+        Ok(Self { home: Home::new(&setup.folder)?, setup })
+    }
+
+    /// Starts the background process unless it runs, after installing the programs if need be.
+    ///
+    /// `adjust` may change the settings, which restarts a running sandbox. Its clusters and their data are kept.
+    pub async fn ensure_running(
+        &self,
+        adjust: impl FnOnce(&mut Settings),
+        progress: OnProgress<'_>,
+    ) -> Result<Google, Error> {
+        private_files::create_dir(self.home.folder())?;
+        let _turn = private_files::lock(&self.home.command_lock()).await?;
+        // Refuses a newer release's sandbox before stopping it.
+        self.home.identity()?;
+        let launch: Option<Launch> = private_files::read_json(&self.home.launch_file()).unwrap_or_default();
+        let before = launch.map(|launch| launch.settings).unwrap_or_default();
+        let mut settings = before;
+        adjust(&mut settings);
+
+        let current = self.home.presence()?.filter(|presence| presence.release == env!("CARGO_PKG_VERSION"));
+        let presence = match current {
+            Some(presence) if settings == before && status_of(&presence).await.is_ok() => presence,
+            _ => {
+                let programs = match &self.setup.programs {
+                    Some(folder) => Programs::in_folder(folder)?,
+                    None => Programs::install(&self.setup.cache, &KUBERNETES, progress).await?,
+                };
+                self.stop_daemon().await?;
+                private_files::write_json(&self.home.launch_file(), &Launch { programs, settings })?;
+                self.start_daemon().await?
+            }
+        };
+        Ok(Google { endpoint: presence.url, token: presence.token })
+    }
+
+    /// Waits for the standalone cluster `name` of a running sandbox, and creates it with a few Nodes if need be.
+    pub async fn ensure_cluster(&self, name: &str) -> Result<Cluster, Error> {
+        self.open(Open::Standalone(name.to_owned())).await
+    }
+
+    /// Like [`Sandbox::ensure_cluster`] for several names. Returns one kubeconfig file with a context for each.
+    pub async fn ensure_clusters(&self, names: &[String]) -> Result<PathBuf, Error> {
+        let clusters = futures::future::try_join_all(names.iter().map(|name| self.ensure_cluster(name))).await?;
+        let configs = clusters.iter().filter_map(|cluster| private_files::read_json(&cluster.kubeconfig).transpose());
+        let configs: Vec<Value> = configs.collect::<Result<_, _>>()?;
+        let mut merged = json!({"apiVersion": "v1", "kind": "Config", "current-context": names.first()});
+        for list in ["clusters", "users", "contexts"] {
+            merged[list] = configs.iter().map(|config| config[list][0].clone()).collect();
+        }
+        let path = self.home.folder().join(format!("{}.kubeconfig", fingerprint::of(&names.join("\n"))));
+        private_files::write_json(&path, &merged)?;
+        Ok(path)
+    }
+
+    /// Waits for a cluster of a running sandbox, of either sort. Only `default` is created on demand.
+    ///
+    /// With no name, that is `default` if it exists or nothing does, and otherwise the first cluster.
+    pub async fn find_cluster(&self, name: Option<&str>) -> Result<Cluster, Error> {
+        self.open(name.map_or(Open::Any, |name| Open::Existing(name.to_owned()))).await
+    }
+
+    async fn open(&self, which: Open) -> Result<Cluster, Error> {
+        let presence = self.home.presence()?.ok_or_else(|| Error::Unreachable("it is not running".into()))?;
+        reply(request(&presence, Method::POST, protocol::OPEN)?.json(&which).timeout(CLUSTER_PATIENCE)).await
+    }
+
+    /// Describes the sandbox if it is running. It never starts it.
+    pub async fn status(&self) -> Result<Option<Status>, Error> {
+        match self.home.presence()? {
+            Some(presence) => status_of(&presence).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Ends every process of the sandbox and forgets its settings, but keeps its clusters. Says whether it ran.
+    pub async fn down(&self) -> Result<bool, Error> {
+        self.stop_and_remove(|home| match std::fs::remove_file(home.launch_file()) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(Error::file("remove", &home.launch_file())(error))
+            }
+            _ => Ok(()),
+        })
+        .await
+    }
+
+    /// Like [`Sandbox::down`], and deletes the sandbox's whole folder.
+    pub async fn purge(&self) -> Result<bool, Error> {
+        self.stop_and_remove(|home| private_files::remove_dir(home.folder())).await
+    }
+
+    async fn stop_and_remove(&self, remove: impl FnOnce(&Home) -> Result<(), Error>) -> Result<bool, Error> {
+        if !self.home.folder().exists() {
+            return Ok(false);
+        }
+        let _turn = private_files::lock(&self.home.command_lock()).await?;
+        let was_running = self.stop_daemon().await?;
+        futures::future::try_join_all(self.home.cluster_folders().iter().map(|folder| end_leftovers(folder))).await?;
+        remove(&self.home)?;
+        Ok(was_running)
+    }
+
+    async fn start_daemon(&self) -> Result<Presence, Error> {
+        let log = private_files::new_log(&self.home.log())?;
+        let spawn = || {
+            tokio::process::Command::new(&self.setup.daemon)
+                .args(&self.setup.daemon_arguments)
+                .arg(self.home.folder())
+                .current_dir(self.home.folder())
+                .stdin(Stdio::null())
+                .stdout(log.try_clone()?)
+                .stderr(log)
+                .spawn()
+        };
+        let mut daemon = spawn().map_err(Error::file("run", &self.setup.daemon))?;
+        let announced = async {
+            loop {
+                // Until it has answered, what its lock file says may be left from an earlier process.
+                match self.home.presence()? {
+                    Some(presence) if status_of(&presence).await.is_ok() => return Ok(presence),
+                    _ => sleep(POLL).await,
+                }
+            }
+        };
+        let reason = tokio::select! {
+            presence = announced => return presence,
+            _ = daemon.wait() => {
+                let said = std::fs::read_to_string(self.home.log()).unwrap_or_default();
+                said.lines().next().unwrap_or("it ended at once").trim_start_matches("error: ").to_owned()
+            }
+            () = sleep(4 * PATIENCE) => "it never answered".to_owned(),
+        };
+        let _ = daemon.kill().await;
+        Err(Error::Start { program: "the sandbox".into(), reason, log: self.home.log() })
+    }
+
+    /// Asks the background process to stop, and kills it if it will not. Says whether there was one.
+    async fn stop_daemon(&self) -> Result<bool, Error> {
+        let Some(presence) = self.home.presence()? else { return Ok(false) };
+        let lock = self.home.daemon_lock();
+        let asked = async {
+            // It may be gone before it replies.
+            let _ = request(&presence, Method::POST, protocol::STOP)?.send().await;
+            private_files::lock(&lock).await
+        };
+        if let Ok(stopped) = timeout(PATIENCE, asked).await {
+            return stopped.map(|_| true);
+        }
+        // The lock is still held, so the id in it is still the holder's.
+        if let Some(pid) = self.home.presence()?.and_then(|presence| Pid::from_raw(presence.pid.try_into().ok()?)) {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        let stopped = timeout(PATIENCE, private_files::lock(&lock)).await;
+        stopped.map_err(|elapsed| Error::file("end the process that holds", &lock)(elapsed.into()))?.map(|_| true)
+    }
+}
+
+async fn status_of(presence: &Presence) -> Result<Status, Error> {
+    reply(request(presence, Method::GET, protocol::STATUS)?.timeout(PATIENCE)).await
+}
+
+fn request(presence: &Presence, method: Method, path: &str) -> Result<reqwest::RequestBuilder, Error> {
+    Ok(Upstream::new(&presence.url, None)?.request(method, path).bearer_auth(&presence.token))
+}
+
+async fn reply<T: DeserializeOwned>(request: reqwest::RequestBuilder) -> Result<T, Error> {
+    let response = request.send().await?;
+    if response.status().is_success() { Ok(response.json().await?) } else { Err(response.json::<Failure>().await?.into()) }
+}
