@@ -4,6 +4,7 @@
 #![expect(clippy::print_stdout, reason = "a developer's tool reports on the terminal")]
 
 mod catalog;
+mod dist;
 
 use clap::Parser;
 
@@ -12,10 +13,12 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     Catalog(catalog::Args),
+    Dist(dist::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Catalog(args) => catalog::run(args),
+        Task::Dist(args) => dist::run(args),
     }
 }

@@ -93,7 +93,9 @@ impl Error {
             Self::Listen { .. } => Some("choose another port, or port 0 for any free one".into()),
             Self::Start { log, .. } => Some(format!("its log is {}", log.display())),
             Self::Unreachable(_) | Self::Refused { .. } => Some("run `windlass sandbox down` and try again".into()),
-            Self::NewerFormat(_) => Some("upgrade windlass, or start afresh with `windlass sandbox down --purge`".into()),
+            Self::NewerFormat(_) => {
+                Some("upgrade windlass, or start afresh with `windlass sandbox down --purge`".into())
+            }
             Self::Failed { hint, .. } => hint.clone(),
             Self::Credentials(_) | Self::Emulator(_) => None,
         }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use axum::http::Method;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use crate::control_plane::end_leftovers;
@@ -16,7 +15,7 @@ use crate::home::{Home, Launch, Presence};
 use crate::install::{KUBERNETES, OnProgress, Programs};
 use crate::private_files::{self, POLL};
 use crate::protocol::{self, Failure, Open};
-use crate::{Cluster, Error, Settings, Status, Upstream, fingerprint};
+use crate::{Cluster, Error, Settings, Status, Upstream};
 
 /// How long the background process gets for what takes it a moment.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -96,20 +95,6 @@ impl Sandbox {
     /// Waits for the standalone cluster `name` of a running sandbox, and creates it with a few Nodes if need be.
     pub async fn ensure_cluster(&self, name: &str) -> Result<Cluster, Error> {
         self.open(Open::Standalone(name.to_owned())).await
-    }
-
-    /// Like [`Sandbox::ensure_cluster`] for several names. Returns one kubeconfig file with a context for each.
-    pub async fn ensure_clusters(&self, names: &[String]) -> Result<PathBuf, Error> {
-        let clusters = futures::future::try_join_all(names.iter().map(|name| self.ensure_cluster(name))).await?;
-        let configs = clusters.iter().filter_map(|cluster| private_files::read_json(&cluster.kubeconfig).transpose());
-        let configs: Vec<Value> = configs.collect::<Result<_, _>>()?;
-        let mut merged = json!({"apiVersion": "v1", "kind": "Config", "current-context": names.first()});
-        for list in ["clusters", "users", "contexts"] {
-            merged[list] = configs.iter().map(|config| config[list][0].clone()).collect();
-        }
-        let path = self.home.folder().join(format!("{}.kubeconfig", fingerprint::of(&names.join("\n"))));
-        private_files::write_json(&path, &merged)?;
-        Ok(path)
     }
 
     /// Waits for a cluster of a running sandbox, of either sort. Only `default` is created on demand.
@@ -224,5 +209,9 @@ fn request(presence: &Presence, method: Method, path: &str) -> Result<reqwest::R
 
 async fn reply<T: DeserializeOwned>(request: reqwest::RequestBuilder) -> Result<T, Error> {
     let response = request.send().await?;
-    if response.status().is_success() { Ok(response.json().await?) } else { Err(response.json::<Failure>().await?.into()) }
+    if response.status().is_success() {
+        Ok(response.json().await?)
+    } else {
+        Err(response.json::<Failure>().await?.into())
+    }
 }

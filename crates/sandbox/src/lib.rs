@@ -18,5 +18,5 @@ mod upstream;
 pub use error::Error;
 pub use handle::{Google, Sandbox, Setup};
 pub use home::{Quota, Settings};
-pub use protocol::{Cluster, ClusterState, Status};
+pub use protocol::{Cluster, ClusterState, DEFAULT_CLUSTER, Status};
 pub use upstream::Upstream;

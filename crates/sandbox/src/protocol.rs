@@ -14,7 +14,7 @@ pub(crate) const OPEN: &str = "/sandbox/v1/open";
 pub(crate) const STOP: &str = "/sandbox/v1/stop";
 
 /// The standalone cluster that plain manifests go to.
-pub(crate) const DEFAULT_CLUSTER: &str = "default";
+pub const DEFAULT_CLUSTER: &str = "default";
 
 /// Which cluster to wait for.
 #[derive(Serialize, Deserialize)]

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use serde_json::{Value, json};
-use windlass_sandbox::control_plane::{Components, ControlPlane, Options, Purpose, Rights, User, kubeconfig};
 use windlass_sandbox::Error;
+use windlass_sandbox::control_plane::{Components, ControlPlane, Options, Purpose, Rights, User, kubeconfig};
 use windlass_sandbox::simulator::{self, Site};
 
 use crate::runtime::{RUNTIME, wait};

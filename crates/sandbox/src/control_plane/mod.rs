@@ -11,8 +11,8 @@ use std::time::Duration;
 
 pub use api::Api;
 use credentials::Credentials;
-pub use credentials::{Rights, User, kubeconfig};
 pub(crate) use credentials::random_token;
+pub use credentials::{Rights, User, kubeconfig};
 use processes::Group;
 pub(crate) use processes::end_leftovers;
 

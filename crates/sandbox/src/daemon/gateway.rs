@@ -89,7 +89,8 @@ async fn forward(
     let unavailable = |reason: String| Status::new(Code::Unavailable, format!("cannot reach the cluster: {reason}"));
     let link = cluster.link().await.map_err(|failure| unavailable(failure.to_string()))?;
 
-    let token = HeaderValue::try_from(format!("Bearer {}", link.token)).map_err(|error| unavailable(error.to_string()))?;
+    let token =
+        HeaderValue::try_from(format!("Bearer {}", link.token)).map_err(|error| unavailable(error.to_string()))?;
     headers.insert(header::AUTHORIZATION, token);
     headers.remove(header::HOST);
     let reply = link.server.forward(method, &target(&uri), headers, body).await;
@@ -121,7 +122,8 @@ mod tests {
 
     #[test]
     fn the_target_keeps_its_encoding_and_its_query() {
-        let uri = Uri::from_static("/v1/projects/1/locations/global/memberships/m/api/v1/a%2Fb?labelSelector=x/y&watch=1");
+        let uri =
+            Uri::from_static("/v1/projects/1/locations/global/memberships/m/api/v1/a%2Fb?labelSelector=x/y&watch=1");
         assert_eq!(target(&uri), "/api/v1/a%2Fb?labelSelector=x/y&watch=1");
         assert!(is_stream(&uri));
         assert!(!is_stream(&Uri::from_static("/api?watch=false&labelSelector=watch")));

@@ -19,7 +19,6 @@ use axum::serve::ListenerExt;
 use fleet::Fleet;
 use meter::Meter;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
 use crate::gke::{self, Emulator};
@@ -72,7 +71,6 @@ pub async fn run(folder: &Path) -> Result<(), Error> {
         _ = axum::serve(listener, server::router(daemon.clone(), &emulator)) => {}
         () = fleet.follow(&emulator) => {}
         () = daemon.stop.notified() => {}
-        Some(()) = terminated() => {}
         () = orphaned(&home, &lock) => {}
     }
     fleet.stop().await;
@@ -100,10 +98,6 @@ async fn listen(port: u16) -> Result<(TcpListener, SocketAddr), Error> {
     };
     let address = listener.local_addr().map_err(failed)?;
     Ok((listener, address))
-}
-
-async fn terminated() -> Option<()> {
-    signal(SignalKind::terminate()).ok()?.recv().await
 }
 
 /// Ends when the folder has been deleted, after which no command could find this process to stop it.

@@ -26,7 +26,11 @@ pub(super) fn router(daemon: Arc<Daemon>, emulator: &Emulator) -> Router {
         .with_state(daemon)
 }
 
-async fn authenticate(State(daemon): State<Arc<Daemon>>, request: Request, next: Next) -> Result<Response, gke::Status> {
+async fn authenticate(
+    State(daemon): State<Arc<Daemon>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, gke::Status> {
     let given = request.headers().get(AUTHORIZATION).and_then(|header| header.as_bytes().strip_prefix(b"Bearer "));
     // Digests are compared, so that timing reveals nothing of the token.
     if digest(&SHA256, given.unwrap_or_default()).as_ref() != digest(&SHA256, daemon.token.as_bytes()).as_ref() {

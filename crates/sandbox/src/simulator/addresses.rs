@@ -67,7 +67,8 @@ impl<'a> LoadBalancer<'a> {
             return Ok(None);
         }
         let services = self.api.list("/api/v1/services").await?;
-        let taken: Vec<_> = services.iter().filter_map(address_of).chain(self.site.ingress_address.as_deref()).collect();
+        let taken: Vec<_> =
+            services.iter().filter_map(address_of).chain(self.site.ingress_address.as_deref()).collect();
         let mut addresses = self.site.address_pools.iter().cloned().flatten().map(|address| address.to_string());
         Ok(addresses.find(|address| !taken.contains(&address.as_str())))
     }

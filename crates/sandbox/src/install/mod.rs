@@ -178,3 +178,6 @@ impl Package {
         Err(io::Error::other(format!("{} lacks {}", self.file, wanted.join(" and "))))
     }
 }
+
+#[cfg(test)]
+mod tests;
