@@ -3,3 +3,4 @@
 mod objects;
 mod properties;
 mod routes;
+mod servers;

@@ -17,7 +17,8 @@ async fn a_run_is_kept_with_its_report_and_snapshot(database: Database) {
     let address = Address::new("", "ConfigMap", Some("shop"), "flags");
     let body = json!({"data": {"text": "it's \0 café"}});
     let resource = Recorded { address, site: None, body, secret: vec![], unknown: vec![], outside: false };
-    let snapshot = Snapshot { resources: vec![resource], dependencies: vec![] };
+    let mut snapshot = Snapshot::default();
+    snapshot.resources.push(resource);
     let open = database.open().await.start_run(&an_apply()).await.expect("a run");
     open.save_snapshot(&Snapshot::default()).await.expect("saved");
     open.save_snapshot(&snapshot).await.expect("saved again");
