@@ -65,6 +65,11 @@ impl Catalog {
         self.layers.iter().rev().map(|api| &**api)
     }
 
+    /// Whether this description is one of the layers, rather than built in.
+    pub fn is_added(&self, api: &Api) -> bool {
+        self.layers().any(|layer| std::ptr::eq(layer, api))
+    }
+
     /// Every description, in the order in which they are searched. Each is unpacked only when it is reached.
     pub fn apis(&self) -> impl Iterator<Item = &Api> {
         let preferred = self.version.schema_version();

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::api::{Api, Family};
 use crate::builtin;
+use crate::import::is_kubernetes_type;
 use crate::names::nearest;
 use crate::path::{Step, display_path};
 use crate::schema::{List, Object, Schema, Shape};
@@ -82,6 +83,11 @@ impl<'a> Node<'a> {
     /// The schema's name in its description, if it has one.
     pub fn name(self) -> Option<&'a str> {
         self.name
+    }
+
+    /// The short name, such as `Container`, if this is one of Kubernetes' own types.
+    pub fn kubernetes_type(self) -> Option<&'a str> {
+        self.name.filter(|name| is_kubernetes_type(name))?.rsplit('.').next()
     }
 
     /// Whether only the server sets this.

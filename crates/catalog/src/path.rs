@@ -34,7 +34,7 @@ pub fn display_path(path: &[Step]) -> String {
 }
 
 /// Reads what [`display_path`] writes. The quotes in brackets may be left out, since shells remove them.
-pub(crate) fn parse_path(text: &str) -> Option<Vec<Step>> {
+pub fn parse_path(text: &str) -> Option<Vec<Step>> {
     let mut steps = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {

@@ -1,5 +1,6 @@
 //! Turning publishers' documents into the model.
 
+mod corrections;
 mod crd;
 mod discovery;
 mod openapi;
@@ -7,6 +8,7 @@ mod schema;
 
 use serde_json::Value;
 
+pub(crate) use self::corrections::is_kubernetes_type;
 use crate::api::Api;
 
 /// Why a document describes no API.

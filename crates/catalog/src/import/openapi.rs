@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::schema::{self, Dialect};
-use super::{entries, items, strings, text};
+use super::{corrections, entries, items, strings, text};
 use crate::api::{Api, Family};
 use crate::model::{Gvk, Kind, Location, Method, Operation, Parameter};
 use crate::schema::{Schema, Shape};
@@ -15,7 +15,9 @@ pub(super) fn import(document: &Value) -> Api {
     let mut api = Api::new(info("title").unwrap_or("OpenAPI"), info("version").unwrap_or_default(), Family::Kubernetes);
     let mut typed = Vec::new();
     for (name, source) in entries(&document["definitions"]).chain(entries(&document["components"]["schemas"])) {
-        api.add_schema(name, schema::import_named(name, source, Dialect::OpenApi));
+        let mut schema = schema::import(source, Dialect::OpenApi);
+        corrections::apply(name, &mut schema);
+        api.add_schema(name, schema);
         typed.extend(items(&source[GVK]).filter_map(gvk).map(|gvk| (gvk, name)));
     }
     let base = document["basePath"].as_str().unwrap_or_default().trim_matches('/');

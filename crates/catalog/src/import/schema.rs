@@ -19,16 +19,6 @@ pub(super) enum Dialect {
     Discovery,
 }
 
-/// A named schema. Kubernetes describes some by their Go type, which says less than the server accepts.
-pub(super) fn import_named(name: &str, source: &Value, dialect: Dialect) -> Schema {
-    let schema = import(source, dialect);
-    match name {
-        "io.k8s.apimachinery.pkg.api.resource.Quantity" => Schema { shape: Shape::Quantity, ..schema },
-        "io.k8s.apimachinery.pkg.runtime.RawExtension" => Schema { shape: Shape::Any, ..schema },
-        _ => schema,
-    }
-}
-
 pub(super) fn import(source: &Value, dialect: Dialect) -> Schema {
     let description = text(&source["description"]);
     let says = |flag| dialect == Dialect::Discovery && has_prose_flag(source, flag);

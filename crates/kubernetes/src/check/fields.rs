@@ -6,7 +6,6 @@ use windlass_engine::{FieldPath, Part, Problem, Step};
 
 use super::metadata::{check_labels, check_labels_and_annotations};
 use super::report::Report;
-use super::schema::built_in_type;
 use super::syntax::Syntax;
 
 #[derive(Clone, Copy)]
@@ -88,7 +87,7 @@ fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_
         }
         (Value::Object(entries), _) => {
             // No rule applies below a custom type, nor in a definition's schema, which may be very large.
-            let Some(type_name) = built_in_type(node).filter(|name| *name != "JSONSchemaProps") else { return };
+            let Some(type_name) = node.kubernetes_type().filter(|name| *name != "JSONSchemaProps") else { return };
             for (field, rule) in rules(type_name) {
                 apply(report, *rule, &value[field], Trail::Key(&trail, field));
             }

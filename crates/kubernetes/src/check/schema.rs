@@ -8,27 +8,6 @@ use windlass_engine::{FieldPath, Part, Problem, Severity, Step};
 
 use super::report::Report;
 
-/// Fields that Kubernetes' schemas call required, though servers default them or accept their absence.
-/// A type alone stands for all its fields.
-const OPTIONAL_IN_PRACTICE: &str = "
-    APIServiceSpec.service CSIDriver.spec CSINode.spec CSINodeSpec.drivers ClusterTrustBundleProjection
-    ContainerRestartRule ContainerRestartRuleOnExitCodes ControllerRevision.revision Counter CounterSet
-    CustomResourceDefinitionVersion.served CustomResourceDefinitionVersion.storage DeviceClass.spec
-    DeviceCounterConsumption DeviceTaint EndpointSlice.endpoints Event EventSeries FileKeySelector HTTPHeader.value
-    HostPortRange IDRange ISCSIPersistentVolumeSource.lun ISCSIVolumeSource.lun LimitRangeSpec.limits
-    NetworkPolicySpec.podSelector PodCertificateProjection PodFailurePolicy.rules
-    PodFailurePolicyOnPodConditionsPattern.status PreferredSchedulingTerm.preference PriorityClass.value
-    ProjectedVolumeSource.sources ResourceClaim.spec ResourceClaimTemplate.spec ResourceClaimTemplateSpec.spec
-    ResourcePool.generation RoleRef.apiGroup RuntimeClassStrategyOptions SleepAction.seconds
-    StatefulSetSpec.serviceName Sysctl.value TypedLocalObjectReference TypedObjectReference";
-
-/// The short name of one of Kubernetes' own types, such as `Container`.
-pub(super) fn built_in_type(node: Node<'_>) -> Option<&str> {
-    let name = node.name()?;
-    let is_own = ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
-    is_own.iter().any(|prefix| name.starts_with(prefix)).then(|| name.rsplit('.').next()).flatten()
-}
-
 pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog, kind: KindRef<'_>, converted: Option<&Value>) {
     let root = kind.schema();
     let mut findings = root.check(report.object());
@@ -38,8 +17,7 @@ pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog, kind: KindRef<'_
             |old: &Finding| later.iter().any(|new| new.fault == old.fault && new.path.last() == old.path.last());
         findings.retain(|finding| finding.fault != Fault::UnknownField || is_still_unknown(finding));
     }
-    let is_added = catalog.layers().any(|layer| std::ptr::eq(layer, kind.api));
-    let is_outdated = !is_added && catalog.version() > KubeVersion::NEWEST;
+    let is_outdated = !catalog.is_added(kind.api) && catalog.version() > KubeVersion::NEWEST;
     for finding in findings {
         add(report, root, finding, is_outdated);
     }
@@ -124,9 +102,9 @@ fn add(report: &mut Report<'_>, root: Node<'_>, finding: Finding, is_outdated: b
 
 /// `None` for what servers accept and is no mistake. `is_outdated` says that the server is newer than the schema.
 fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdated: bool) -> Option<Severity> {
-    let Some((field, above)) = finding.path.split_last() else { return Some(Severity::Error) };
+    let Some((_, above)) = finding.path.split_last() else { return Some(Severity::Error) };
     let parent = root.walk(above).ok()?;
-    let own_type = built_in_type(parent);
+    let own_type = parent.kubernetes_type();
     let status = windlass_catalog::Step::from("status");
     let is_misspelt = finding.suggestion.as_deref().is_some_and(|hint| hint.starts_with("did you mean"));
     Some(match finding.fault {
@@ -135,20 +113,12 @@ fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdate
         _ if finding.path.first() == Some(&status) => return None,
         // Nor is the status of a claim's template judged.
         Fault::Missing | Fault::NotAChoice if own_type.is_some() && above.contains(&status) => return None,
-        Fault::Missing if own_type.is_some_and(|name| is_optional_in_practice(name, field)) => return None,
         Fault::NotAChoice if own_type.is_some() && value.is_some_and(|value| value == "") => return None,
         Fault::UnknownField | Fault::NotAChoice if is_outdated && !is_misspelt => Severity::Warning,
         // Below an object that names no fields, the server drops what it is sent instead of refusing it.
         Fault::UnknownField if parent.fields().next().is_none() => Severity::Warning,
         Fault::ReadOnly => Severity::Warning,
         _ => Severity::Error,
-    })
-}
-
-fn is_optional_in_practice(type_name: &str, field: &windlass_catalog::Step) -> bool {
-    OPTIONAL_IN_PRACTICE.split_whitespace().any(|entry| match entry.split_once('.') {
-        Some((owner, name)) => owner == type_name && *field == name.into(),
-        None => entry == type_name,
     })
 }
 
