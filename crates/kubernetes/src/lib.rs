@@ -3,3 +3,4 @@
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 pub mod check;
+pub mod readiness;
