@@ -119,13 +119,7 @@ impl Sandbox {
 
     /// Ends every process of the sandbox and forgets its settings, but keeps its clusters. Says whether it ran.
     pub async fn down(&self) -> Result<bool, Error> {
-        self.stop_and_remove(|home| match std::fs::remove_file(home.launch_file()) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-                Err(Error::file("remove", &home.launch_file())(error))
-            }
-            _ => Ok(()),
-        })
-        .await
+        self.stop_and_remove(|home| private_files::remove_file(&home.launch_file())).await
     }
 
     /// Like [`Sandbox::down`], and deletes the sandbox's whole folder.

@@ -20,17 +20,27 @@ pub(crate) fn create_dir(path: &Path) -> Result<(), Error> {
 
 /// Removes a folder and its contents, if it exists.
 pub(crate) fn remove_dir(path: &Path) -> Result<(), Error> {
-    match std::fs::remove_dir_all(path) {
+    removed(path, std::fs::remove_dir_all(path))
+}
+
+/// Removes a file, if it exists.
+pub(crate) fn remove_file(path: &Path) -> Result<(), Error> {
+    removed(path, std::fs::remove_file(path))
+}
+
+fn removed(path: &Path, outcome: io::Result<()>) -> Result<(), Error> {
+    match outcome {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::file("remove", path)(error)),
         _ => Ok(()),
     }
 }
 
-/// Replaces a file in one step, so that a kill leaves the old contents or the new. Its mode is 0600.
+/// Replaces a file in one step, so that a crash leaves the old contents or the new. Its mode is 0600.
 pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
     let replace = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(contents.as_ref())?;
+        file.as_file().sync_data()?;
         file.persist(path)?;
         Ok(())
     };
@@ -64,11 +74,12 @@ pub(crate) fn new_log(path: &Path) -> Result<File, Error> {
 /// The last thing that a program said, which is usually why it ended.
 pub(crate) fn last_line(log: &Path) -> Option<String> {
     let bytes = std::fs::read(log).ok()?;
-    String::from_utf8_lossy(&bytes).lines().rfind(|line| !line.trim().is_empty()).map(str::to_owned)
+    let text = String::from_utf8_lossy(&bytes);
+    Some(text.lines().rfind(|line| !line.trim().is_empty())?.chars().take(300).collect())
 }
 
 /// Takes a lock unless someone has it. It lasts while any process has the returned file open.
-pub(crate) fn try_lock(path: &Path) -> Result<Option<File>, Error> {
+fn try_lock(path: &Path) -> Result<Option<File>, Error> {
     let file = append(path)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),

@@ -7,6 +7,7 @@ use super::{Options, Purpose};
 
 /// etcd listens only on sockets in the private folder. It insists on a port in their names.
 pub(super) const ETCD_SOCKET: &str = "etcd.sock:0";
+pub(super) const PEER_SOCKET: &str = "peer.sock:0";
 
 fn flags(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
@@ -15,8 +16,9 @@ fn flags(text: &str) -> Vec<String> {
 pub(super) fn etcd(options: &Options) -> Vec<String> {
     let mut all = flags(&format!(
         "--data-dir=etcd --listen-client-urls=unix://{ETCD_SOCKET} --advertise-client-urls=unix://{ETCD_SOCKET}
-         --listen-peer-urls=unix://peer.sock:0 --initial-advertise-peer-urls=unix://peer.sock:0
-         --initial-cluster=default=unix://peer.sock:0 --enable-grpc-gateway=false --logger=zap --log-level=warn"
+         --listen-peer-urls=unix://{PEER_SOCKET} --initial-advertise-peer-urls=unix://{PEER_SOCKET}
+         --initial-cluster=default=unix://{PEER_SOCKET} --enable-grpc-gateway=false --heartbeat-interval=200
+         --logger=zap --log-level=warn"
     ));
     if options.purpose == Purpose::Test {
         // This etcd cannot report progress on request, and without reports the watch cache never learns that it is
@@ -42,8 +44,8 @@ pub(super) fn api_server(options: &Options, minor: u32, port: u16) -> Vec<String
         disabled.extend(["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]);
     }
     if options.purpose == Purpose::Sandbox {
-        // A cluster this small starts sooner and idles more quietly without it.
-        all.push("--watch-cache=false".into());
+        // A cluster this small starts sooner and idles more quietly without these.
+        all.extend(flags("--watch-cache=false --enable-priority-and-fairness=false"));
     } else {
         disabled.push("ServiceAccount");
         all.extend(flags("--audit-policy-file=audit-policy.json --audit-log-path=audit.log --audit-log-maxsize=10000"));
@@ -76,9 +78,12 @@ fn every_old_api(minor: u32) -> String {
 }
 
 /// Without the Node lifecycle controller, simulated Nodes need no heartbeat, and survive a suspended laptop.
+/// The one that attaches volumes has nothing to attach, and would wake ten times a second.
 pub(super) fn controller_manager(minor: u32) -> Vec<String> {
-    let own =
-        flags("--controllers=*,-nodelifecycle --service-account-private-key-file=accounts.key --root-ca-file=ca.crt");
+    let own = flags(
+        "--controllers=*,-nodelifecycle,-attachdetach --service-account-private-key-file=accounts.key
+         --root-ca-file=ca.crt",
+    );
     [scheduler(minor), own].concat()
 }
 

@@ -116,6 +116,10 @@ impl ControlPlane {
 
     async fn run_programs(&mut self, options: &Options, minor: u32, port: u16) -> Result<(), Error> {
         let Programs { etcd, kubernetes } = &options.programs;
+        // etcd will not replace the sockets that it left when it was killed.
+        for socket in [flags::ETCD_SOCKET, flags::PEER_SOCKET] {
+            private_files::remove_file(&options.folder.join(socket))?;
+        }
         self.group.spawn(etcd, "etcd", &flags::etcd(options))?;
         self.group.spawn(kubernetes, API_SERVER, &flags::api_server(options, minor, port))?;
         self.wait_for(API_SERVER, &["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"]).await?;
