@@ -1,0 +1,135 @@
+//! Reads typed settings out of `windlass.yaml`, noting each problem and carrying on.
+
+use serde_json::Value;
+use windlass_catalog::nearest;
+use windlass_engine::{Problem, Reach, Reference};
+
+use crate::expr::{Scope, expand_now, type_name};
+use crate::yaml::Place;
+
+/// A setting, which may be absent.
+#[derive(Clone)]
+pub(crate) struct Field {
+    pub value: Value,
+    pub place: Place,
+    /// What messages call it.
+    pub name: String,
+}
+
+impl Field {
+    pub fn get(&self, key: &str) -> Self {
+        Self { value: self.value[key].clone(), place: self.place.join(key), name: key.to_owned() }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.value.is_null()
+    }
+
+    pub fn error(&self, message: impl std::fmt::Display, hint: impl std::fmt::Display) -> Problem {
+        Problem::error(message).hint(hint).at(self.place.value())
+    }
+
+    pub fn wrong_type(&self, wanted: &str, hint: &str) -> Problem {
+        self.error(format!("`{}` must be {wanted}, not {}", self.name, type_name(&self.value)), hint)
+    }
+
+    /// The entries of a map whose keys are the user's own.
+    pub fn entries(&self, example: &str, problems: &mut Vec<Problem>) -> Vec<Self> {
+        match &self.value {
+            Value::Object(map) => return map.keys().map(|key| self.get(key)).collect(),
+            Value::Null => {}
+            _ => problems.push(self.wrong_type("a map", &format!("for example, `{example}`"))),
+        }
+        Vec::new()
+    }
+
+    /// Checks that this is a map with no key but these.
+    pub fn allow(&self, keys: &[&str], example: &str, problems: &mut Vec<Problem>) {
+        for entry in self.entries(example, problems).iter().filter(|entry| !keys.contains(&entry.name.as_str())) {
+            let hint = match nearest(&entry.name, keys.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the keys here are {}", keys.join(", ")),
+            };
+            problems.push(
+                Problem::error(format!("unknown key `{}` in {}", entry.name, self.name))
+                    .hint(hint)
+                    .at(entry.place.key()),
+            );
+        }
+    }
+
+    /// The items of a list, or a single value as a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        let item = |(index, value): (usize, &Value)| Self {
+            value: value.clone(),
+            place: self.place.join(index),
+            name: self.name.clone(),
+        };
+        match &self.value {
+            Value::Array(items) => items.iter().enumerate().map(item).collect(),
+            Value::Null => Vec::new(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// The setting with its expressions replaced, or an absent one if they fail.
+    pub fn expanded(&self, scope: &Scope, problems: &mut Vec<Problem>) -> Self {
+        let expansion = expand_now(&self.value, scope);
+        problems.extend(expansion.problems(&self.place));
+        if expansion.faults.is_empty() && !expansion.body.unknown.is_empty() {
+            problems.push(
+                self.error(format!("`{}` uses a variable that has no value", self.name), "correct that variable"),
+            );
+        } else if expansion.faults.is_empty() && !expansion.body.secret.is_empty() {
+            let hint = "use secret() in the resource that needs the value";
+            problems.push(self.error(format!("`{}` cannot hold a secret", self.name), hint));
+        }
+        let is_usable = expansion.body.unknown.is_empty() && expansion.body.secret.is_empty();
+        Self {
+            value: if is_usable { expansion.body.value } else { Value::Null },
+            place: self.place.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    /// Text that is not empty.
+    pub fn text(&self, problems: &mut Vec<Problem>) -> Option<String> {
+        match &self.value {
+            Value::String(text) if !text.trim().is_empty() => return Some(text.clone()),
+            Value::String(_) => {
+                problems.push(self.error(format!("`{}` is empty", self.name), "give it a value, or remove it"))
+            }
+            Value::Null => {}
+            Value::Number(_) | Value::Bool(_) => problems.push(self.wrong_type("text", "put it in quotes")),
+            _ => problems.push(self.wrong_type("text", "give one value")),
+        }
+        None
+    }
+
+    /// Text that passes a check, which gives a hint if it does not.
+    pub fn checked(&self, check: fn(&str) -> Result<(), String>, problems: &mut Vec<Problem>) -> Option<String> {
+        let text = self.text(problems)?;
+        check(&text)
+            .map_err(|hint| problems.push(self.error(format!("`{text}` is not a valid {}", self.name), hint)))
+            .ok()?;
+        Some(text)
+    }
+
+    /// Addresses, as a list or separated by commas or spaces.
+    pub fn references(&self, problems: &mut Vec<Problem>) -> Vec<Reference> {
+        let mut references = Vec::new();
+        for item in self.items().iter().filter(|item| item.value != "") {
+            let text = item.text(problems).unwrap_or_default();
+            for word in text.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty()) {
+                let location = Some(item.place.piece(&Default::default(), word));
+                match word.parse() {
+                    Ok(selector) => references.push(Reference { selector, reach: Reach::Stack, location }),
+                    Err(error) => {
+                        problems.push(Problem::error(error).hint("for example, Deployment/ops/operator").at(location))
+                    }
+                }
+            }
+        }
+        references
+    }
+}

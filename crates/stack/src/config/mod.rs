@@ -1,0 +1,162 @@
+//! `windlass.yaml`, joined with the command line.
+
+mod fields;
+mod names;
+mod source;
+pub(crate) mod variables;
+
+use serde_json::{Value, json};
+use windlass_engine::{FieldPath, Marked, Problem, Selector};
+
+pub(crate) use self::fields::Field;
+pub(crate) use self::source::Source;
+use crate::expr::{Scope, graft};
+use crate::manifest::is_user_cluster;
+use crate::root::Root;
+use crate::yaml::{self, Place, Text};
+use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, Stack};
+
+const KEYS: [&str; 6] = ["name", "namespace", "vars", "google", "clusters", "sources"];
+
+/// A stack's settings.
+pub(crate) struct Config {
+    /// With no documents yet.
+    pub stack: Stack,
+    /// Empty if a mistake in the settings would only cause false errors in the sources.
+    pub sources: Vec<Source>,
+    pub scope: Scope,
+    pub declared_variables: Vec<String>,
+}
+
+struct Cluster {
+    entry: ClusterEntry,
+    scope: Scope,
+}
+
+impl Config {
+    pub fn read(root: &Root, options: &LoadOptions, problems: &mut Vec<Problem>) -> Self {
+        let file = open(root, problems);
+        let is_readable = !problems.iter().any(Problem::is_error);
+        file.allow(&KEYS, "name: shops", problems);
+        let has_known_keys = !problems.iter().any(Problem::is_error);
+
+        let mut variable_problems = Vec::new();
+        let declared = file.get("vars").entries("vars: {workers: 3}", problems);
+        let scope = Scope::new(&root.folder);
+        let scope = scope.with("vars", variables::gather(&declared, options, &scope, &mut variable_problems));
+        let entries = file.get("clusters").entries("clusters: {lab: {context: lab}}", problems);
+        let clusters: Vec<_> =
+            entries.iter().map(|entry| cluster(entry, &scope, problems, &mut variable_problems)).collect();
+        let has_variables = !variable_problems.iter().any(Problem::is_error);
+
+        let stack = Stack {
+            root: root.folder.clone(),
+            clusters: clusters.iter().map(|cluster| cluster.entry.clone()).collect(),
+            extent: root.extent,
+            ..settings(&file, options, &scope, problems)
+        };
+        // Destroying a stack should not need the passwords that went into it, only what says where it is.
+        if !options.config_only || problems.iter().any(Problem::is_error) || !options.var_files.is_empty() {
+            problems.append(&mut variable_problems);
+        }
+
+        let only_scope = if let [only] = &clusters[..] { &only.scope } else { &scope };
+        let sources = match file.value.get("sources") {
+            _ if options.config_only || !is_readable || !has_variables => Vec::new(),
+            // The unknown key may be a misspelt `sources`, and then the whole folder is not what was meant.
+            None if !has_known_keys => Vec::new(),
+            None => vec![Source::default_for(root, only_scope.clone())],
+            Some(Value::Array(items)) if !items.is_empty() => {
+                let entries = file.get("sources").items();
+                let copies = |(index, entry)| source::copies(index, entry, root, &clusters, only_scope, problems);
+                entries.iter().enumerate().flat_map(copies).collect()
+            }
+            Some(_) => {
+                let hint = "list entries such as `- path: apps`, or remove `sources` to read the whole folder";
+                problems.push(file.get("sources").error("`sources` must be a list with at least one entry", hint));
+                Vec::new()
+            }
+        };
+        Self { stack, sources, scope, declared_variables: declared.into_iter().map(|field| field.name).collect() }
+    }
+}
+
+fn open(root: &Root, problems: &mut Vec<Problem>) -> Field {
+    let text = root.config.as_ref().map(|path| Text::open(path, &root.name(path)));
+    let reading = text.map(|text| text.map_or_else(Into::into, yaml::read)).unwrap_or_default();
+    problems.extend(reading.problems);
+    let mut documents = reading.documents.into_iter();
+    let (value, place) =
+        documents.next().map_or_else(|| (Value::Null, Place::nowhere()), |first| (first.value, first.place));
+    if let Some(second) = documents.next() {
+        let message = format!("{CONFIG_FILE} holds more than one document");
+        problems.push(Problem::error(message).hint("put resources in files of their own").at(second.place.value()));
+    }
+    Field { value, place, name: CONFIG_FILE.into() }
+}
+
+/// The name, the namespace and the Google defaults.
+fn settings(file: &Field, options: &LoadOptions, scope: &Scope, problems: &mut Vec<Problem>) -> Stack {
+    let mut flag = |what: &str, value: &Option<String>, check: fn(&str) -> Result<(), String>| {
+        let value = value.as_ref()?;
+        let invalid = |hint| Problem::error(format!("`{value}` is not a valid {what}")).hint(hint);
+        check(value).map_err(|hint| problems.push(invalid(hint))).ok().map(|()| value.clone())
+    };
+    let name_flag = flag("stack name", &options.name, names::stack);
+    let namespace_flag = flag("namespace", &options.namespace, names::namespace);
+
+    let name = match options.name {
+        Some(_) => name_flag,
+        None => file.get("name").expanded(scope, problems).checked(names::stack, problems),
+    };
+    let namespace = file.get("namespace").expanded(scope, problems).checked(names::namespace, problems);
+    if let (Some(written), Some(flag)) = (&namespace, &namespace_flag)
+        && written != flag
+    {
+        let message = format!("-n {flag} contradicts the stack's namespace, `{written}`");
+        problems.push(file.get("namespace").error(message, "leave out -n: the namespace holds the stack's inventory"));
+    }
+
+    let google = file.get("google");
+    google.allow(&["project", "location"], "google: {project: acme-edge, location: us-west1}", problems);
+    let [project, location] = [("project", &options.project), ("location", &options.location)].map(|(key, default)| {
+        let written = google.get(key).expanded(scope, problems).text(problems);
+        if let (Some(written), Some(default)) = (&written, default)
+            && written != default
+        {
+            let message = format!("the {key} `{default}` is only a default, and the stack names `{written}`");
+            let hint = format!("change `google.{key}` to work in another {key}");
+            problems.push(Problem::warning(message).hint(hint).at(google.get(key).place.value()));
+        }
+        written.or_else(|| default.clone())
+    });
+    Stack { name, namespace: namespace.or(namespace_flag), project, location, ..Stack::default() }
+}
+
+fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_problems: &mut Vec<Problem>) -> Cluster {
+    let (name, location) = (entry.name.clone(), entry.place.key());
+    if let Err(hint) = names::cluster(&name) {
+        problems.push(Problem::error(format!("`{name}` is not a valid cluster name")).hint(hint).at(location.clone()));
+    }
+    entry.allow(&["from", "context", "uid", "vars"], "lab: {context: lab}", problems);
+
+    let mut cluster = Marked::from(json!({"name": name}));
+    let own = entry.get("vars").entries("vars: {vip: 10.1.0.10}", problems);
+    let own = variables::expand_entries(&own, &scope.with("cluster", cluster.clone()), variable_problems);
+    cluster.value["vars"] = graft(&mut cluster, &FieldPath::keys(["vars"]), own);
+    let scope = scope.with("cluster", cluster);
+
+    let [from, context, uid] =
+        ["from", "context", "uid"].map(|key| entry.get(key).expanded(&scope, problems).text(problems));
+    let from = from.and_then(|text| {
+        let selector = text.parse::<Selector>().ok();
+        let selector =
+            selector.filter(|from| is_user_cluster(&from.kind) && from.scope.is_none() && from.cluster.is_none());
+        if selector.is_none() {
+            let hint = "write VmwareCluster/NAME or BareMetalCluster/NAME";
+            problems.push(entry.get("from").error(format!("`{text}` is not the address of a user cluster"), hint));
+        }
+        selector
+    });
+    Cluster { entry: ClusterEntry { name, from, context, uid, location: Some(location) }, scope }
+}

@@ -1,0 +1,106 @@
+//! The names that an expression can use, and what all the expressions of one run share.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cel::IdedExpr;
+use serde_json::Value;
+use windlass_engine::Marked;
+
+use super::{Fault, parse};
+use crate::yaml::verbatim;
+
+/// The values of `vars`, `cluster`, `inputs` and `self`, where they exist.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    names: Vec<(&'static str, Arc<Marked>)>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    root: PathBuf,
+    environment: OnceLock<Arc<Marked>>,
+    parsed: Mutex<HashMap<String, Result<Arc<IdedExpr>, Fault>>>,
+    /// Kept so that an apply sends the text that its plan showed.
+    files: Mutex<HashMap<String, Arc<Marked>>>,
+    used_variables: Mutex<HashSet<String>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Scope {
+    /// A scope with only `env`, whose `file()` reads below `root`.
+    pub fn new(root: &Path) -> Self {
+        Self { names: Vec::new(), shared: Arc::new(Shared { root: root.to_owned(), ..Shared::default() }) }
+    }
+
+    pub fn with(&self, name: &'static str, value: Marked) -> Self {
+        let others = self.names.iter().filter(|(other, _)| *other != name).cloned();
+        Self { names: others.chain([(name, Arc::new(value))]).collect(), shared: self.shared.clone() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<(&'static str, Arc<Marked>)> {
+        match name {
+            "env" => Some(("env", self.shared.environment.get_or_init(environment).clone())),
+            _ => self.names.iter().find(|(known, _)| *known == name).cloned(),
+        }
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.names.iter().map(|(name, _)| *name).chain(["env"])
+    }
+
+    pub fn note_use(&self, variable: &str) {
+        lock(&self.shared.used_variables).insert(variable.to_owned());
+    }
+
+    pub fn was_used(&self, variable: &str) -> bool {
+        lock(&self.shared.used_variables).contains(variable)
+    }
+
+    pub(super) fn parse(&self, written: &str) -> Result<Arc<IdedExpr>, Fault> {
+        lock(&self.shared.parsed)
+            .entry(written.to_owned())
+            .or_insert_with(|| parse::parse(written).map(Arc::new))
+            .clone()
+    }
+
+    pub(super) fn file(&self, name: &str) -> Result<Arc<Marked>, Fault> {
+        if let Some(text) = lock(&self.shared.files).get(name) {
+            return Ok(text.clone());
+        }
+        let hint = "give the path of a file inside the stack's folder, relative to that folder";
+        let outside = || Fault::new(format!("`{name}` is outside the stack's folder"), hint);
+        let unreadable = |error| Fault::new(format!("cannot read `{name}`: {error}"), hint);
+        // Checked before the file system is asked, so that the error does not tell what exists out there.
+        let depth = Path::new(name).components().try_fold(0_usize, |depth, component| match component {
+            Component::Normal(_) => Some(depth + 1),
+            Component::CurDir => Some(depth),
+            Component::ParentDir => depth.checked_sub(1),
+            Component::RootDir | Component::Prefix(_) => None,
+        });
+        depth.ok_or_else(outside)?;
+        let root = self.shared.root.canonicalize().map_err(unreadable)?;
+        let path = root.join(name).canonicalize().map_err(unreadable)?;
+        if !path.starts_with(&root) {
+            return Err(outside());
+        }
+        if !path.is_file() {
+            return Err(Fault::new(format!("`{name}` is not a file"), hint));
+        }
+        let text = verbatim(&path, name).map_err(|problem| Fault(Box::new(problem)))?;
+        let text = Arc::new(Marked::from(Value::from(text)));
+        lock(&self.shared.files).insert(name.to_owned(), text.clone());
+        Ok(text)
+    }
+}
+
+fn environment() -> Arc<Marked> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Arc::new(variables.collect::<Value>().into())
+}

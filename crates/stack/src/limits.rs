@@ -1,0 +1,24 @@
+//! Bounds on input, each far above real use. `docs/stacks.md` and `docs/expressions.md` state them.
+
+pub(crate) const MIB: usize = 1 << 20;
+
+/// Bytes in one file, in standard input or in one command's output.
+pub(crate) const FILE_BYTES: usize = 32 * MIB;
+/// Maps and lists inside each other. Below the 128 that JSON readers allow, so that a stored body can be read again.
+pub(crate) const NESTING: usize = 100;
+/// Keys and values in one document.
+pub(crate) const DOCUMENT_VALUES: usize = 1_000_000;
+/// Keys and values that anchors and aliases copy in one file.
+pub(crate) const COPIED_VALUES: usize = 500_000;
+/// Bytes of text that anchors and aliases copy in one file.
+pub(crate) const COPIED_BYTES: usize = 32 * MIB;
+/// Problems reported for one file.
+pub(crate) const PROBLEMS_PER_FILE: usize = 100;
+
+/// Bytes between `${{` and `}}`.
+pub(crate) const EXPRESSION_BYTES: usize = 4096;
+/// Operations inside each other in one expression.
+pub(crate) const EXPRESSION_DEPTH: usize = 48;
+/// The work of one document's expressions: a unit for each byte of text made, and [`STEP_COST`] for each step or value.
+pub(crate) const EXPRESSION_COST: usize = 16 * MIB;
+pub(crate) const STEP_COST: usize = 64;

@@ -1,0 +1,219 @@
+//! From a path to a stack's documents.
+
+use std::collections::{HashMap, HashSet};
+
+use windlass_engine::{FieldPath, Marked, Origin, Part, Problem};
+
+use crate::config::{Config, Field, Source, variables};
+use crate::expr::has_expression;
+use crate::manifest::{is_gke, is_user_cluster, mark_secret_values};
+use crate::root::Root;
+use crate::source::{Batch, Input};
+use crate::swamp::{self, Definition};
+use crate::template::{self, Draft};
+use crate::yaml::Parsed;
+use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack};
+
+const DEPENDS_ON: &str = "windlass/depends-on";
+
+/// Reads a stack, and reports every problem in one run. It blocks, and runs the stack's `command` sources.
+pub fn load(options: &LoadOptions) -> Loaded {
+    let mut loader = match Loader::read(options, &options.vars) {
+        Ok(loader) => loader,
+        Err(problem) => return Loaded { stack: Stack::default(), problems: vec![problem] },
+    };
+    loader.convert_definitions();
+    if !options.config_only {
+        loader.check_whole(options);
+    }
+    Loaded { stack: loader.config.stack, problems: distinct(loader.problems) }
+}
+
+/// A stack whose files have been read. Its swamp definitions refer to each other by name, so they are converted last.
+pub(crate) struct Loader {
+    pub config: Config,
+    pub definitions: Vec<(Definition, Setting)>,
+    pub problems: Vec<Problem>,
+    root: Root,
+}
+
+/// The source that a document came from, by position in [`Config::sources`], and whether the user asked for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting {
+    source: usize,
+    selected: bool,
+}
+
+impl Loader {
+    /// `given` holds the inputs of swamp definitions.
+    pub fn read(options: &LoadOptions, given: &[(String, String)]) -> Result<Self, Problem> {
+        let root = Root::find(&options.path)?;
+        let mut problems = Vec::new();
+        let config = Config::read(&root, options, &mut problems);
+        let mut loader = Self { config, definitions: Vec::new(), problems, root };
+
+        let excluded: Vec<_> = options.var_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let inputs: Vec<Input> = loader.config.sources.iter().map(|source| source.input.clone()).collect();
+        // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
+        let mut read: HashMap<&Input, Vec<(Parsed, bool)>> = HashMap::new();
+        for (source, input) in inputs.iter().enumerate() {
+            let documents = read.remove(input).unwrap_or_else(|| {
+                let batches = input.read(&loader.root, &excluded);
+                loader.gather(batches, source)
+            });
+            if inputs[source + 1..].contains(input) {
+                read.insert(input, documents.clone());
+            }
+            for (document, selected) in documents {
+                loader.add(document, Setting { source, selected }, given);
+            }
+        }
+        Ok(loader)
+    }
+
+    fn gather(&mut self, batches: Vec<Batch>, source: usize) -> Vec<(Parsed, bool)> {
+        let mut documents = Vec::new();
+        for Batch { reading, selected } in batches {
+            documents.extend(reading.documents.into_iter().map(|document| (document, selected)));
+            self.problems.extend(reading.problems.into_iter().map(|problem| match problem.location {
+                None if problem.is_error() => problem.at(self.config.sources[source].location.clone()),
+                _ => problem,
+            }));
+        }
+        documents
+    }
+
+    fn add(&mut self, document: Parsed, setting: Setting, given: &[(String, String)]) {
+        let source = &self.config.sources[setting.source];
+        if swamp::is_definition(&document.value) {
+            let definition = Definition::new(document, &source.scope, given, &mut self.problems);
+            return self.definitions.extend(definition.map(|definition| (definition, setting)));
+        }
+        let place = document.place.clone();
+        let draft = if (source.expand || is_gke(&document.value)) && has_expression(&document.value) {
+            template::draft(document, &source.scope, &mut self.problems)
+        } else {
+            self.problems.extend(unexpanded(&document));
+            let mut body = Marked::from(document.value);
+            mark_secret_values(&mut body);
+            Some(Draft { body, template: None })
+        };
+        let Some(draft) = draft else { return };
+
+        let annotation = &draft.body.value["metadata"]["annotations"][DEPENDS_ON];
+        let annotation = (!annotation.is_null()).then(|| Field {
+            value: annotation.clone(),
+            place: place.join("metadata").join("annotations").join(DEPENDS_ON),
+            name: DEPENDS_ON.into(),
+        });
+        if let Some(mut document) = self.place(draft, place.origin(), setting) {
+            document.depends_on.extend(annotation.iter().flat_map(|field| field.references(&mut self.problems)));
+            self.config.stack.documents.push(document);
+        }
+    }
+
+    /// Gives a draft its cluster and its source's settings.
+    fn place(&mut self, draft: Draft, origin: Origin, setting: Setting) -> Option<Document> {
+        let source = &self.config.sources[setting.source];
+        let cluster = match (&source.cluster, &self.config.stack.clusters[..]) {
+            (Some(named), _) => Some(named.clone()),
+            (None, []) => None,
+            (None, _) if is_gke(&draft.body.value) => None,
+            (None, [only]) => Some(only.name.clone()),
+            (None, [first, ..]) => {
+                self.problems.push(no_cluster(source).at(source.location.clone().or(first.location.clone())));
+                return None;
+            }
+        };
+        Some(Document {
+            body: draft.body,
+            origin,
+            cluster,
+            namespace: source.namespace.clone(),
+            source: source.index,
+            depends_on: source.depends_on.clone(),
+            template: draft.template,
+            selected: setting.selected,
+        })
+    }
+
+    fn convert_definitions(&mut self) {
+        let (definitions, settings): (Vec<_>, Vec<_>) = std::mem::take(&mut self.definitions).into_iter().unzip();
+        let converted = swamp::convert_all(definitions, &self.config.stack, &mut self.problems);
+        for (converted, setting) in converted.into_iter().zip(settings) {
+            let document = converted.and_then(|(draft, origin)| self.place(draft, origin, setting));
+            self.config.stack.documents.extend(document);
+        }
+    }
+
+    /// Mistakes that only show once everything is read.
+    fn check_whole(&mut self, options: &LoadOptions) {
+        let stack = &self.config.stack;
+        let (gke, objects): (Vec<_>, Vec<_>) =
+            stack.documents.iter().partition(|document| is_gke(&document.body.value));
+        let cluster = gke.iter().find(|document| document.body.value["kind"].as_str().is_some_and(is_user_cluster));
+        if let Some(cluster) = cluster.filter(|_| stack.clusters.is_empty() && !objects.is_empty()) {
+            let text = |pointer| cluster.body.value.pointer(pointer).and_then(|text| text.as_str()).unwrap_or("NAME");
+            self.problems.push(
+                Problem::error(
+                    "this stack has both a user cluster and Kubernetes objects, and does not say where the objects go",
+                )
+                .hint(format!(
+                    "add `clusters: {{site: {{from: {}/{}}}}}` to {CONFIG_FILE}",
+                    text("/kind"),
+                    text("/metadata/name")
+                ))
+                .at(cluster.origin.locate(&FieldPath::keys(["kind"]), Part::Value)),
+            );
+        }
+        if self.problems.iter().any(Problem::is_error) {
+            return;
+        }
+        if let (Extent::Narrowed, Some(asked)) = (stack.extent, &self.root.asked)
+            && !stack.documents.iter().any(|document| document.selected)
+        {
+            let config = self.root.name(&self.root.folder.join(CONFIG_FILE));
+            self.problems.push(
+                Problem::error(format!("{} holds no resource of the stack in {config}", self.root.name(asked)))
+                    .hint("give a path that one of its `sources` reads, or the stack's own folder"),
+            );
+        }
+        self.problems.extend(variables::unused(&self.config.declared_variables, options, &self.config.scope));
+    }
+}
+
+fn no_cluster(source: &Source) -> Problem {
+    Problem::error("the stack has several clusters, so each source of Kubernetes objects must say which it is for")
+        .hint(match source.location {
+            Some(_) => "add `cluster: NAME` to this source, or `cluster: \"*\"` for all of them",
+            None => "add `sources`, such as `- {path: apps, cluster: \"*\"}`",
+        })
+}
+
+/// A warning for a manifest that seems to expect expansion. A CI workflow kept in a ConfigMap has `${{` for its own reasons.
+fn unexpanded(document: &Parsed) -> Option<Problem> {
+    let written = document.place.text();
+    let is_ours = |(at, open): &(usize, &str)| {
+        let inside = written[at + open.len()..].trim_start();
+        ["vars.", "cluster.", "ref(", "lookup(", "secret(", "file("].iter().any(|start| inside.starts_with(start))
+    };
+    if !has_expression(&document.value) {
+        return None;
+    }
+    let (at, open) = written.match_indices("${{").find(is_ours)?;
+    Some(
+        Problem::warning("this expression stays as text, because its source does not have `expand: true`")
+            .hint(format!("list the source in {CONFIG_FILE}, as in `sources: [{{path: ., expand: true}}]`"))
+            .at(document.place.within_text(at..at + open.len())),
+    )
+}
+
+/// Drops repeats, as when a source has the same mistake for each of twenty clusters.
+pub(crate) fn distinct(mut problems: Vec<Problem>) -> Vec<Problem> {
+    let mut seen = HashSet::new();
+    problems.retain(|problem| {
+        let place = problem.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
+        seen.insert((problem.message.clone(), place))
+    });
+    problems
+}

@@ -1,0 +1,106 @@
+//! What [`load`](crate::load) takes and gives.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use windlass_engine::{Location, Marked, Origin, Problem, Reference, Resolve, Selector};
+
+/// What to read, and the settings from the command line.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    /// A folder, a file, or `-` for standard input. Empty means the current folder.
+    pub path: PathBuf,
+    /// `--stack`, which wins over the name in the file.
+    pub name: Option<String>,
+    /// `-n`, which must agree with the file.
+    pub namespace: Option<String>,
+    /// Each `--var`, as name and text.
+    pub vars: Vec<(String, String)>,
+    /// Each `--var-file`. A later one wins.
+    pub var_files: Vec<PathBuf>,
+    /// The Google project to use if the file names none.
+    pub project: Option<String>,
+    /// The Google location to use if the file names none.
+    pub location: Option<String>,
+    /// Read `windlass.yaml` and no source.
+    pub config_only: bool,
+}
+
+/// As much of a stack as could be read. If any problem is an error it is incomplete, and must not be planned.
+pub struct Loaded {
+    /// The settings and resources.
+    pub stack: Stack,
+    /// Every error and warning.
+    pub problems: Vec<Problem>,
+}
+
+/// A stack's settings and resources.
+#[derive(Clone, Default)]
+pub struct Stack {
+    /// Its name, which is valid if present.
+    pub name: Option<String>,
+    /// The folder of `windlass.yaml`, or else the folder that was read. Absolute.
+    pub root: PathBuf,
+    /// The namespace from the file or from `-n`.
+    pub namespace: Option<String>,
+    /// The default Google project.
+    pub project: Option<String>,
+    /// The default Google location.
+    pub location: Option<String>,
+    /// The entries of `clusters`, as ordered in the file.
+    pub clusters: Vec<ClusterEntry>,
+    /// The resources, by source, then cluster, then file name.
+    pub documents: Vec<Document>,
+    /// How much of the stack the user asked for.
+    pub extent: Extent,
+}
+
+/// How much of a stack a path stands for, which decides whether it may be pruned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Extent {
+    /// All of it.
+    #[default]
+    Whole,
+    /// A path below a `windlass.yaml`. Everything is loaded, and [`Document::selected`] says what lies in the path.
+    Narrowed,
+    /// One file with no `windlass.yaml` above it, or standard input.
+    Fragment,
+}
+
+/// One entry of `clusters`.
+#[derive(Clone, Debug)]
+pub struct ClusterEntry {
+    /// Its key, which prefixes the addresses of its objects.
+    pub name: String,
+    /// The GKE On-Prem cluster behind it.
+    pub from: Option<Selector>,
+    /// The kubeconfig context that reaches it.
+    pub context: Option<String>,
+    /// The UID that its `kube-system` Namespace must have.
+    pub uid: Option<String>,
+    /// Where it is written.
+    pub location: Option<Location>,
+}
+
+/// One resource, for one cluster.
+#[derive(Clone)]
+pub struct Document {
+    /// It has an `apiVersion` and a `kind`, and a Secret's values are marked. What needs `ref` or `lookup` is unknown,
+    /// and holds the text of its expression.
+    pub body: Marked,
+    /// Where it is written.
+    pub origin: Origin,
+    /// The entry that this copy is for. An object has one whenever the stack has `clusters`, and a GKE On-Prem
+    /// resource only if its source has `cluster`.
+    pub cluster: Option<String>,
+    /// Its source's default namespace.
+    pub namespace: Option<String>,
+    /// The position of its source in `sources`.
+    pub source: usize,
+    /// What its source's `depends-on` and its own annotation name.
+    pub depends_on: Vec<Reference>,
+    /// Gives the body once references have values, if it has any.
+    pub template: Option<Arc<dyn Resolve>>,
+    /// Whether it lies in the path that the user gave.
+    pub selected: bool,
+}

@@ -1,0 +1,245 @@
+//! The one resource or swamp definition that `run` acts on.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use windlass_catalog::nearest;
+use windlass_engine::{FieldPath, Marked, Origin, Problem, Selector};
+
+use crate::expr::{Fault, Query, graft, part};
+use crate::load::{Loader, distinct};
+use crate::manifest::is_gke;
+use crate::swamp::{CONNECTION, Definition, Identity, Models, as_data, to_document};
+use crate::template::answers_from;
+use crate::{Document, LoadOptions, Stack};
+
+/// A GKE On-Prem resource or a swamp definition, ready to be evaluated for one method.
+pub struct Runnable {
+    /// The definition's name, if it is one.
+    pub model: Option<String>,
+    /// The resource, with the stack's project and location filled in.
+    pub identity: Identity,
+    /// Locates the fields of [`Evaluated::body`].
+    pub origin: Origin,
+    /// The inputs that the definition declares. Any other `k=v` is meant for the method.
+    pub inputs: Vec<String>,
+    /// The other resources whose values [`Runnable::evaluate`] needs.
+    pub needs: Vec<Need>,
+    /// The method's arguments and the connection's settings, as far as they are known without `needs`.
+    pub settings: Settings,
+    body: Body,
+}
+
+/// A resource that an expression reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    /// Which one.
+    pub identity: Identity,
+    /// Which of its states.
+    pub state: State,
+}
+
+/// One state of a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// As it is now: `ref` and `lookup`.
+    Live,
+    /// The last one recorded, or the live one if there is none: `data.latest`.
+    Latest,
+    /// A recorded one: `data.version`.
+    Version(u64),
+}
+
+/// What a definition sets beside the resource's body. Both are maps, and empty for a document.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `methods.METHOD.arguments`.
+    pub arguments: Marked,
+    /// Those of `accessToken`, `credentialsJson`, `scopes`, `quotaProject` and `apiEndpoint` that are set.
+    pub connection: Marked,
+}
+
+/// A [`Runnable`] with every expression replaced.
+#[derive(Clone, Debug)]
+pub struct Evaluated {
+    /// A GKE On-Prem document. A definition's has `enroll` only when the method is `enroll`.
+    pub body: Marked,
+    /// `methods.METHOD.arguments`, as a map.
+    pub arguments: Marked,
+}
+
+enum Body {
+    Document(Document),
+    Definition { definition: Definition, method: String, queries: Vec<Query>, models: Arc<Models> },
+}
+
+/// Finds a definition by its name, or a GKE On-Prem resource by its address. It needs no stack name.
+///
+/// Other definitions are not evaluated, so what only they need may be missing.
+pub fn find_runnable(
+    options: &LoadOptions,
+    target: &str,
+    method: &str,
+    inputs: &[(String, String)],
+) -> Result<Runnable, Vec<Problem>> {
+    let mut loader = Loader::read(options, &[&options.vars, inputs].concat()).map_err(|problem| vec![problem])?;
+    let definitions: Vec<_> = loader.definitions.iter().map(|(definition, _)| definition.clone()).collect();
+    let models = Arc::new(Models::identify(&definitions, &loader.config.stack, &mut loader.problems));
+    let errors: Vec<_> = loader.problems.iter().filter(|problem| problem.is_error()).cloned().collect();
+    if !errors.is_empty() {
+        return Err(distinct(errors));
+    }
+    let stack = &loader.config.stack;
+    let selector = target.parse::<Selector>().ok();
+    let is_meant = |identity: &Identity| selector.as_ref().is_some_and(|selector| names(selector, identity));
+    let by_address =
+        || definitions.iter().find(|definition| models.of(definition).is_ok_and(|identity| is_meant(&identity)));
+    if let Some(definition) = definitions.iter().find(|definition| definition.name == target).or_else(by_address) {
+        return from_definition(definition.clone(), method, models, stack);
+    }
+    let documents: Vec<_> = gke_documents(stack).collect();
+    if let Some((document, identity)) = documents.iter().find(|(_, identity)| is_meant(identity)) {
+        return Ok(from_document(document, identity.clone(), stack));
+    }
+    let addresses = documents.iter().map(|(_, identity)| Selector { group: None, ..identity.selector() }.to_string());
+    let known: Vec<_> = definitions.iter().map(|definition| definition.name.clone()).chain(addresses).collect();
+    let hint = match nearest(target, known.iter().map(String::as_str)) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "run it in a stack's folder or a swamp repository, or name that with -C".into(),
+        None => format!("there are {}", known.iter().take(12).map(String::as_str).collect::<Vec<_>>().join(", ")),
+    };
+    let message = format!("there is no swamp model or GKE On-Prem resource `{target}` in {}", stack.root.display());
+    Err(vec![Problem::error(message).hint(hint)])
+}
+
+fn names(selector: &Selector, identity: &Identity) -> bool {
+    selector.kind.eq_ignore_ascii_case(&identity.kind)
+        && identity.name.as_ref() == Some(&selector.name)
+        && identity.parent == selector.scope
+}
+
+fn gke_documents(stack: &Stack) -> impl Iterator<Item = (&Document, Identity)> {
+    stack.documents.iter().filter(|document| is_gke(&document.body.value)).map(|document| {
+        let text = |pointer| document.body.value.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        let identity = Identity {
+            kind: text("/kind").unwrap_or_default(),
+            name: text("/metadata/name"),
+            parent: text("/metadata/parent"),
+            project: text("/metadata/project").or(stack.project.clone()),
+            location: text("/metadata/location").or(stack.location.clone()),
+        };
+        (document, identity)
+    })
+}
+
+/// The resource behind `ref` or `lookup`.
+fn live(selector: &Selector, stack: &Stack) -> Need {
+    let declared = gke_documents(stack).map(|(_, identity)| identity).find(|identity| names(selector, identity));
+    let identity = declared.unwrap_or_else(|| Identity {
+        kind: selector.kind.clone(),
+        name: Some(selector.name.clone()),
+        parent: selector.scope.clone(),
+        project: stack.project.clone(),
+        location: stack.location.clone(),
+    });
+    Need { identity, state: State::Live }
+}
+
+fn from_document(document: &Document, identity: Identity, stack: &Stack) -> Runnable {
+    let references = document.template.iter().flat_map(|template| template.references());
+    Runnable {
+        model: None,
+        identity,
+        origin: document.origin.clone(),
+        inputs: Vec::new(),
+        needs: references.map(|reference| live(&reference.selector, stack)).collect(),
+        settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
+        body: Body::Document(document.clone()),
+    }
+}
+
+fn from_definition(
+    definition: Definition,
+    method: &str,
+    models: Arc<Models>,
+    stack: &Stack,
+) -> Result<Runnable, Vec<Problem>> {
+    let need = |query: &Query| -> Result<Need, Fault> {
+        Ok(match query {
+            Query::Resource(selector, _) => live(selector, stack),
+            Query::Data { model, name, version } => {
+                Need { identity: models.data(model, name)?, state: version.map_or(State::Latest, State::Version) }
+            }
+        })
+    };
+    let mut expansion = definition.expand(method, &mut |query| need(query).map(|_| Marked::wholly_unknown()));
+    let identity = models.of(&definition).map_err(|problem| match definition.problems(&expansion) {
+        problems if problems.is_empty() || definition.kind.is_none() => vec![problem],
+        problems => problems,
+    })?;
+
+    let mut connection = Marked::from(json!({}));
+    let paths = CONNECTION.map(|key| FieldPath::keys(["globalArguments", key]));
+    for (key, path) in CONNECTION.iter().zip(&paths) {
+        let setting = part(&expansion.body, path);
+        if !setting.value.is_null() && setting.unknown.is_empty() {
+            connection.value[key] = graft(&mut connection, &FieldPath::keys([*key]), setting);
+        }
+    }
+    connection.secret.extend(["accessToken", "credentialsJson"].map(|key| FieldPath::keys([key])));
+    // A fault in the body waits for a method that needs the body.
+    let methods = FieldPath::keys(["methods"]);
+    expansion.faults.retain(|(_, site)| paths.iter().chain([&methods]).any(|path| path.covers(&site.path)));
+    if !expansion.faults.is_empty() {
+        return Err(definition.problems(&expansion));
+    }
+
+    let (queries, needs) =
+        expansion.queries.iter().filter_map(|(query, _)| Some((query.clone(), need(query).ok()?))).unzip();
+    Ok(Runnable {
+        model: Some(definition.name.clone()),
+        identity,
+        origin: definition.origin(),
+        inputs: definition.declared_inputs(),
+        needs,
+        settings: Settings { arguments: arguments(&expansion.body, method), connection },
+        body: Body::Definition { definition, method: method.to_owned(), queries, models: models.clone() },
+    })
+}
+
+fn arguments(definition: &Marked, method: &str) -> Marked {
+    Some(part(definition, &FieldPath::keys(["methods", method, "arguments"])))
+        .filter(|arguments| arguments.value.is_object())
+        .unwrap_or_else(|| json!({}).into())
+}
+
+impl Runnable {
+    /// The body, given each of [`Runnable::needs`] as the API returns it, in order.
+    pub fn evaluate(&self, values: &[Marked]) -> Result<Evaluated, Vec<Problem>> {
+        match &self.body {
+            Body::Document(document) => {
+                let body = document
+                    .template
+                    .as_ref()
+                    .map_or(Ok(document.body.clone()), |template| template.resolve(values))?;
+                Ok(Evaluated { body, arguments: self.settings.arguments.clone() })
+            }
+            Body::Definition { definition, method, queries, models } => {
+                let mut supplied = answers_from(queries, values);
+                let expansion = definition.expand(method, &mut |query| match query {
+                    Query::Data { model, name, .. } => {
+                        models.data(model, name).and_then(|_| supplied(query)).map(as_data)
+                    }
+                    Query::Resource(..) => supplied(query),
+                });
+                match definition.problems(&expansion) {
+                    problems if problems.is_empty() => Ok(Evaluated {
+                        body: to_document(&expansion.body, &self.identity),
+                        arguments: arguments(&expansion.body, method),
+                    }),
+                    problems => Err(problems),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A definition's `inputs`, which are shaped like JSON Schema.
+
+use serde_json::{Map, Value, json};
+use windlass_engine::{FieldPath, Marked, Problem};
+
+use crate::config::{Field, variables};
+use crate::expr::{Scope, graft, part};
+
+/// The schema of each input, with or without `properties` around them.
+pub(super) fn declared(definition: &Value) -> Option<&Map<String, Value>> {
+    let inputs = &definition["inputs"];
+    inputs.get("properties").unwrap_or(inputs).as_object()
+}
+
+/// Each input's value: from the command line, or else the stack's variable of that name, or else its default.
+pub(super) fn values(file: &Field, scope: &Scope, given: &[(String, String)], problems: &mut Vec<Problem>) -> Marked {
+    let variables = scope.get("vars").map(|(_, variables)| variables).unwrap_or_default();
+    let schemas = declared(&file.value);
+    let mut inputs = Marked::from(json!({}));
+    for (name, text) in given {
+        inputs.value[name] = variables::typed(text, &Value::Null).unwrap_or_default();
+    }
+    for (name, schema) in schemas.into_iter().flatten() {
+        scope.note_use(name);
+        let path = FieldPath::keys([name.as_str()]);
+        let mut refuse = |rule: String| {
+            let inputs = file.get("inputs");
+            let declaration =
+                if inputs.value.get("properties").is_some() { inputs.get("properties") } else { inputs }.get(name);
+            problems.push(declaration.error(format!("the input `{name}` must be {rule}"), "give it a value that fits"));
+        };
+        let value = match given.iter().rfind(|(given, _)| given == name) {
+            Some((_, text)) => variables::typed(text, &sample(schema)).unwrap_or_else(|| text.as_str().into()),
+            None if path.get(&variables.value).is_some() => graft(&mut inputs, &path, part(&variables, &path)),
+            None if schema["default"].is_null() => continue,
+            None => schema["default"].clone(),
+        };
+        let is_default = value == schema["default"];
+        match (schema["type"].as_str(), &schema["enum"]) {
+            (Some(wanted), _) if !is_default && !fits(&value, wanted) => refuse(format!("of type {wanted}")),
+            (_, Value::Array(allowed)) if !allowed.contains(&value) => refuse(format!("one of {}", schema["enum"])),
+            _ => {}
+        }
+        inputs.value[name] = value;
+    }
+    inputs
+}
+
+/// A value of the type that a schema asks for.
+fn sample(schema: &Value) -> Value {
+    match schema["type"].as_str() {
+        Some("string") => json!(""),
+        Some("integer" | "number") => json!(0),
+        Some("boolean") => json!(false),
+        Some("array") => json!([]),
+        Some("object") => json!({}),
+        _ => schema["default"].clone(),
+    }
+}
+
+fn fits(value: &Value, wanted: &str) -> bool {
+    match wanted {
+        // The API's large integers are text, and users write them as numbers.
+        "string" => value.is_string() || value.is_i64(),
+        "integer" => value.is_i64(),
+        "number" => value.is_number(),
+        "boolean" => value.is_boolean(),
+        "array" => value.is_array(),
+        "object" => value.is_object(),
+        _ => true,
+    }
+}

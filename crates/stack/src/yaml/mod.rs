@@ -1,0 +1,103 @@
+//! YAML and JSON, read as kubectl reads them, and YAML written so that it reads back the same.
+
+mod build;
+mod excerpt;
+mod outline;
+mod page;
+mod scalar;
+mod split;
+mod syntax;
+mod text;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::Value;
+use windlass_engine::Problem;
+
+pub(crate) use build::nesting;
+pub(crate) use excerpt::literal_secret;
+pub(crate) use page::{Page, Place};
+pub(crate) use text::{Text, verbatim};
+pub use write::to_yaml;
+
+use crate::limits::PROBLEMS_PER_FILE;
+
+/// Every document of a YAML or JSON text, leaving out empty ones. `name` is what an error calls the text.
+pub fn read_text(name: &str, text: &str) -> Result<Vec<Value>, Problem> {
+    read(Text::decode(name, text.as_bytes())?).into_values()
+}
+
+/// Every document of a YAML or JSON file, or of standard input for `-`, leaving out empty ones.
+pub fn read_file(path: &Path) -> Result<Vec<Value>, Problem> {
+    let text = if path == Path::new("-") { Text::from_stdin() } else { Text::open(path, &path.to_string_lossy()) };
+    read(text?).into_values()
+}
+
+/// One document, and the way back to its text.
+#[derive(Clone)]
+pub(crate) struct Parsed {
+    pub value: Value,
+    pub place: Place,
+}
+
+/// The documents of a text that could be read, and what is wrong with the rest.
+#[derive(Default)]
+pub(crate) struct Reading {
+    pub documents: Vec<Parsed>,
+    pub problems: Vec<Problem>,
+}
+
+impl Reading {
+    fn into_values(self) -> Result<Vec<Value>, Problem> {
+        match self.problems.into_iter().find(Problem::is_error) {
+            Some(error) => Err(error),
+            None => Ok(self.documents.into_iter().map(|document| document.value).collect()),
+        }
+    }
+}
+
+impl From<Problem> for Reading {
+    fn from(problem: Problem) -> Self {
+        Self { documents: Vec::new(), problems: vec![problem] }
+    }
+}
+
+/// Reads each document by itself, so that a mistake in one does not hide those in the next.
+pub(crate) fn read(text: Text) -> Reading {
+    let text = Arc::new(text);
+    let pages = match split::pages(&text) {
+        Ok(pages) => pages,
+        Err(problem) => return problem.into(),
+    };
+    let copies = build::Copies::default();
+    let build = |page: &Arc<Page>| build::document(page, &copies);
+    // One small text, as in a Bolt task, should not pay for starting the thread pool.
+    let built: Vec<_> =
+        if pages.len() > 16 { pages.par_iter().map(build).collect() } else { pages.iter().map(build).collect() };
+
+    let mut reading = Reading::default();
+    let (mut errors, mut warnings) = (0, 0);
+    for (page, result) in pages.into_iter().zip(built) {
+        match result {
+            Ok((Value::Null, _)) => {}
+            Ok((value, remarks)) => {
+                for remark in remarks.into_iter().take(PROBLEMS_PER_FILE - warnings) {
+                    reading.problems.push(remark.problem.at(page.locate_bytes(remark.bytes)));
+                    warnings += 1;
+                }
+                reading.documents.push(Parsed { value, place: Place::whole(page) });
+            }
+            Err(remark) => {
+                reading.problems.push(remark.problem.at(page.locate_broken(remark.bytes.start)));
+                errors += 1;
+                if errors == PROBLEMS_PER_FILE || copies.exhausted() {
+                    break;
+                }
+            }
+        }
+    }
+    reading
+}

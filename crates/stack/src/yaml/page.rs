@@ -1,0 +1,158 @@
+//! The text of one document, which turns a field's path into a line, a column and an excerpt.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use windlass_engine::{FieldPath, Locate, Location, Origin, Part, SECRET, Step};
+
+use super::excerpt::{may_hold_secret, secret_bytes};
+use super::outline::Outline;
+use super::text::{Text, advance};
+
+/// A longer line, as in minified JSON, is not shown.
+const LONGEST_EXCERPT: usize = 400;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Syntax {
+    Yaml,
+    Json,
+}
+
+/// One document's share of a file.
+pub(crate) struct Page {
+    file: Arc<Text>,
+    bytes: Range<usize>,
+    /// The line and column of its first byte.
+    start: (usize, usize),
+    pub(super) syntax: Syntax,
+    survey: OnceLock<Box<Survey>>,
+}
+
+struct Survey {
+    outline: Outline,
+    secrets: Vec<Range<usize>>,
+}
+
+impl Page {
+    pub(super) fn new(file: Arc<Text>, bytes: Range<usize>, start: (usize, usize), syntax: Syntax) -> Self {
+        Self { file, bytes, start, syntax, survey: OnceLock::new() }
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.file.content[self.bytes.clone()]
+    }
+
+    fn survey(&self) -> &Survey {
+        self.survey.get_or_init(|| {
+            let outline = Outline::of(self.text());
+            let secrets = if may_hold_secret(self.text()) { secret_bytes(&outline, self.text()) } else { Vec::new() };
+            Box::new(Survey { outline, secrets })
+        })
+    }
+
+    /// A place in a document that was read, with its line cut off where a secret starts.
+    pub(super) fn locate_bytes(&self, at: Range<usize>) -> Location {
+        let (mut location, line) = self.position(&at);
+        let secrets = self.survey().secrets.iter().filter(|secret| secret.start <= line.end && secret.end > line.start);
+        match secrets.map(|secret| secret.start.max(line.start)).min() {
+            None => {}
+            Some(cut) if cut < at.start => location.excerpt = None,
+            Some(cut) => {
+                let shown = format!("{}{SECRET}", &self.text()[line.start..cut]);
+                if at.end > cut {
+                    location.width = shown[at.start - line.start..].chars().count();
+                }
+                location.excerpt = location.excerpt.and(Some(shown));
+            }
+        }
+        location
+    }
+
+    /// A place in a document that could not be read. Nothing says which of its lines are safe, so either all are or none.
+    pub(super) fn locate_broken(&self, offset: usize) -> Location {
+        let text = self.text();
+        let offset = offset.min(text.trim_end().len());
+        let (location, _) = self.position(&(offset..offset));
+        // With no kind it may be a file of variables, or the second half of a Secret.
+        let is_known =
+            text.contains("kind") || text.contains("typeVersion") || self.file.name.ends_with(crate::CONFIG_FILE);
+        Location { excerpt: location.excerpt.filter(|_| is_known && !may_hold_secret(text)), ..location }
+    }
+
+    /// The place with its whole line as the excerpt, and that line's bytes.
+    fn position(&self, at: &Range<usize>) -> (Location, Range<usize>) {
+        let text = self.text();
+        let start = text.floor_char_boundary(at.start);
+        let (line, column) = advance(self.start, &text[..start]);
+        let line_start = text[..start].rfind('\n').map_or(0, |end| end + 1);
+        let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
+        let width = text.get(start..at.end.min(line_end)).map_or(0, |span| span.chars().count()).max(1);
+        let is_shown = line_end - line_start <= LONGEST_EXCERPT && (line_start > 0 || self.start.1 == 1);
+        let excerpt = is_shown.then(|| text[line_start..line_end].to_owned());
+        (Location { file: self.file.name.clone(), line, column, width, excerpt }, line_start..line_end)
+    }
+}
+
+/// A value within a document: the whole of it, or one item of a List.
+#[derive(Clone)]
+pub(crate) struct Place {
+    page: Arc<Page>,
+    path: FieldPath,
+}
+
+impl Place {
+    pub(super) fn whole(page: Arc<Page>) -> Self {
+        Self { page, path: FieldPath::default() }
+    }
+
+    /// The place of a file that is absent or empty.
+    pub fn nowhere() -> Self {
+        let text = Arc::new(Text { name: String::new(), content: String::new() });
+        Self::whole(Arc::new(Page::new(text, 0..0, (1, 1), Syntax::Yaml)))
+    }
+
+    pub fn join(&self, step: impl Into<Step>) -> Self {
+        Self { page: self.page.clone(), path: self.path.join(step) }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::new(Arc::new(self.clone()))
+    }
+
+    /// The text of the whole document.
+    pub fn text(&self) -> &str {
+        self.page.text()
+    }
+
+    /// Where some bytes of [`Self::text`] are.
+    pub fn within_text(&self, bytes: Range<usize>) -> Location {
+        self.page.locate_bytes(bytes)
+    }
+
+    /// Where this value's key is written.
+    pub fn key(&self) -> Location {
+        self.locate(&FieldPath::default(), Part::Key)
+    }
+
+    /// Where this value is written.
+    pub fn value(&self) -> Location {
+        self.locate(&FieldPath::default(), Part::Value)
+    }
+
+    /// Where a piece of the text at `path` is written, or else the whole text, as when quotes or folding respell it.
+    pub fn piece(&self, path: &FieldPath, piece: &str) -> Location {
+        let whole = self.bytes(path, Part::Value);
+        let found = self.page.text().get(whole.clone()).and_then(|text| text.find(piece));
+        self.page.locate_bytes(found.map_or(whole.clone(), |at| whole.start + at..whole.start + at + piece.len()))
+    }
+
+    fn bytes(&self, path: &FieldPath, part: Part) -> Range<usize> {
+        self.page.survey().outline.find(self.path.0.iter().chain(&path.0), part)
+    }
+}
+
+impl Locate for Place {
+    fn locate(&self, path: &FieldPath, part: Part) -> Location {
+        self.page.locate_bytes(self.bytes(path, part))
+    }
+}
