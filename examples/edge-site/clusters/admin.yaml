@@ -1,0 +1,38 @@
+# The admin cluster runs the control loops of the site's user clusters.
+# `spec` is the body of Google's REST API: see `windlass explain VmwareAdminCluster`.
+apiVersion: gkeonprem.googleapis.com/v1
+kind: VmwareAdminCluster
+metadata:
+  name: vm-admin
+spec:
+  description: Manages the clusters of the harbour site
+  onPremVersion: ${{ vars.version }}
+  bootstrapClusterMembership: projects/acme-edge/locations/global/memberships/bootstrap-vm-admin
+  imageType: ubuntu_cgv2
+  enableAdvancedCluster: true
+  vcenter:
+    address: vcenter.harbour.example.com
+    datacenter: harbour
+    cluster: rack-a
+    resourcePool: rack-a/Resources/kubernetes
+    datastore: rack-a-ssd
+  controlPlaneNode: {cpus: 4, memory: 16384, replicas: 3}
+  networkConfig:
+    vcenterNetwork: admin
+    podAddressCidrBlocks: [172.20.0.0/16]
+    serviceAddressCidrBlocks: [172.21.0.0/24]
+    dhcpIpConfig: {enabled: true}
+    hostConfig:
+      dnsServers: [10.40.0.2]
+      ntpServers: [10.40.0.3]
+    haControlPlaneConfig:
+      controlPlaneIpBlock:
+        gateway: 10.40.0.1
+        netmask: 255.255.255.0
+        ips:
+          - {ip: 10.40.0.11, hostname: admin-1}
+          - {ip: 10.40.0.12, hostname: admin-2}
+          - {ip: 10.40.0.13, hostname: admin-3}
+  loadBalancer:
+    vipConfig: {controlPlaneVip: 10.40.0.10}
+    metalLbConfig: {enabled: true}
