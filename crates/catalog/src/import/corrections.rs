@@ -29,10 +29,13 @@ pub(super) fn apply(name: &str, schema: &mut Schema) {
 
 /// Custom resources in `*.k8s.io` groups are named `io.k8s.*` too.
 pub(crate) fn is_kubernetes_type(name: &str) -> bool {
-    let packages = ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
+    let packages =
+        ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
     packages.iter().any(|package| name.starts_with(package))
 }
 
 fn is_optional_in_practice(type_name: &str, field: &str) -> bool {
-    OPTIONAL_IN_PRACTICE.split_whitespace().any(|entry| entry == type_name || entry.split_once('.') == Some((type_name, field)))
+    OPTIONAL_IN_PRACTICE
+        .split_whitespace()
+        .any(|entry| entry == type_name || entry.split_once('.') == Some((type_name, field)))
 }

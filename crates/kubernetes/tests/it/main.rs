@@ -1,0 +1,4 @@
+//! The Kubernetes provider, against real API servers.
+#![cfg(test)]
+
+mod check;
