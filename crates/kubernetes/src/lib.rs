@@ -1,6 +1,34 @@
 //! The Kubernetes provider: observe, dry-run, apply, wait and prune.
 //!
+//! A [`Cluster`] works in three stages. `survey` lists what the stack owns, `observe` compares the files with it, and
+//! `write` carries out the plan under the `lock`. The functions beside it need no connection.
+//!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 pub mod check;
-pub mod readiness;
+mod cluster;
+mod desired;
+mod field_set;
+mod hooks;
+mod identify;
+mod inspect;
+mod inventory;
+mod json;
+mod kinds;
+mod lock;
+mod marks;
+mod metadata;
+mod observe;
+mod order;
+mod readiness;
+mod rejection;
+mod reorder;
+mod secrecy;
+mod survey;
+mod sync;
+mod write;
+
+pub use cluster::{Cluster, Settings};
+pub use hooks::{hook_dependencies, skipped_hook};
+pub use identify::identify;
+pub use order::{implied_dependencies, step};

@@ -1,0 +1,237 @@
+//! The provider for one cluster of one stack.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use windlass_engine::{
+    Address, Change, Events, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
+    Resource, Selector, Survey, Turn, WriteError,
+};
+use windlass_kube_client::{Client, Discovery};
+
+use crate::desired::vanishes;
+use crate::inventory::{Contents, Inventory, job_key};
+use crate::kinds::GroupKind;
+use crate::lock::{Lock, Refusal};
+use crate::marks::PART_OF;
+use crate::observe::Prospect;
+use crate::readiness::Waiter;
+use crate::rejection::failed;
+use crate::survey::View;
+use crate::sync::locked;
+use crate::write::Receipt;
+
+/// Which stack a [`Cluster`] acts for, and how.
+#[derive(Clone)]
+pub struct Settings {
+    /// The stack's name.
+    pub stack: String,
+    /// The namespace of the inventory and the lock.
+    pub namespace: String,
+    /// The entry of `clusters` that this is, which is the prefix of its addresses.
+    pub entry: Option<String>,
+    /// All of the stack's entries of `clusters`, which the inventory remembers.
+    pub entries: Vec<String>,
+    /// The UID that `kube-system` must have.
+    pub expected_uid: Option<String>,
+    /// Whether to dry-run every object, without the quick check.
+    pub thorough: bool,
+    /// Whether to take the Lease before writing.
+    pub locking: bool,
+    /// Where progress, notices and warnings go.
+    pub events: Events,
+}
+
+/// The objects of one stack in one Kubernetes cluster.
+pub struct Cluster {
+    pub(crate) client: Client,
+    pub(crate) settings: Settings,
+    pub(crate) inventory: Inventory,
+    pub(crate) lock: Lock,
+    pub(crate) waiter: Waiter,
+    pub(crate) view: Mutex<Option<Arc<View>>>,
+    pub(crate) progress: Mutex<Progress>,
+    /// Held while discovering again, so that many objects of a new kind cause one discovery.
+    rediscovery: tokio::sync::Mutex<()>,
+}
+
+/// What the run has learnt and done since the survey.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub prospects: HashMap<Address, Prospect>,
+    /// The server's warnings that have been reported.
+    pub warned: HashSet<(Address, String)>,
+    pub written: HashMap<Address, Receipt>,
+    /// Orphans that have not been deleted or released.
+    pub remaining: HashSet<Address>,
+    /// Orphans that were deleted, and that a finalizer still held.
+    pub lingering: HashSet<Address>,
+    /// Whether the inventory's Namespace was created ahead of its turn.
+    pub made_home: bool,
+}
+
+impl Cluster {
+    /// A provider that has sent no request yet.
+    pub fn new(client: Client, settings: Settings) -> Self {
+        let inventory = Inventory::new(client.clone(), &settings.stack, &settings.namespace);
+        Self {
+            lock: Lock::new(&client, &inventory.name, &settings.namespace, settings.events.clone()),
+            waiter: Waiter::new(client.clone(), format!("{PART_OF}={}", inventory.id)),
+            inventory,
+            client,
+            settings,
+            view: Mutex::default(),
+            progress: Mutex::default(),
+            rediscovery: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// Makes the inventory forget an entry of `clusters` that was retired. It needs no survey and no lock.
+    pub async fn forget_entry(&self, name: &str) -> Result<(), Problem> {
+        match self.inventory.load().await? {
+            Some(_) => self.inventory.edit(|contents| contents.clusters.retain(|entry| entry != name)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// An address with this cluster's prefix.
+    pub(crate) fn here(&self, address: Address) -> Address {
+        address.on(self.settings.entry.as_deref())
+    }
+
+    pub(crate) fn view(&self) -> Arc<View> {
+        locked(&self.view).clone().unwrap_or_default()
+    }
+
+    pub(crate) async fn discovery(&self) -> Result<Arc<Discovery>, Problem> {
+        self.client.discovery().await.map_err(|error| failed("cannot discover the API", &error))
+    }
+
+    /// What the server serves, asked for again if a custom resource's version is not among it.
+    pub(crate) async fn discovery_with(&self, resource: &Resource) -> Result<Arc<Discovery>, Problem> {
+        let api_version = resource.body.value["apiVersion"].as_str().unwrap_or_default();
+        let seen = self.discovery().await?;
+        if crate::kinds::is_built_in(&resource.address)
+            || matches!(seen.find(api_version, &resource.address.kind), Ok(Some(_)))
+        {
+            return Ok(seen);
+        }
+        let _only_one = self.rediscovery.lock().await;
+        let latest = self.discovery().await?;
+        if !Arc::ptr_eq(&seen, &latest) {
+            return Ok(latest);
+        }
+        self.client.refresh_discovery().await.map_err(|error| failed("cannot discover the API", &error))
+    }
+
+    /// Deletes the lock and then the inventory, so that a run that is killed in between leaves something to destroy.
+    pub(crate) async fn dissolve(&self) -> Result<(), Problem> {
+        self.lock.dissolve().await?;
+        self.inventory.delete().await
+    }
+
+    fn grow(&self, view: &View, contents: &mut Contents) {
+        contents.kinds.extend(view.declared.kinds.iter().cloned());
+        contents.namespaces.extend(view.declared.namespaces.iter().cloned());
+        contents.clusters.extend(self.settings.entries.iter().cloned());
+        contents.clusters.sort();
+        contents.clusters.dedup();
+    }
+}
+
+#[async_trait]
+impl Provider for Cluster {
+    async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
+        self.take_stock(declared, purpose).await
+    }
+
+    async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+        self.observe_all(resources, moment).await
+    }
+
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        self.read_one(selector).await
+    }
+
+    fn volatile_fields(&self) -> &'static [&'static str] {
+        &["status", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields"]
+    }
+
+    async fn lock(&self, request: &LockRequest) -> Result<Freshness, Problem> {
+        if !self.settings.locking {
+            return Ok(Freshness::Current);
+        }
+        let mut taken = self.lock.acquire(request).await;
+        if matches!(taken, Err(Refusal::NoNamespace(_))) {
+            // A destroy has nowhere to put a lock, and an apply could not start either.
+            if self.view().purpose == Purpose::Destroy {
+                return Ok(Freshness::Current);
+            }
+            if self.make_home().await? {
+                taken = self.lock.acquire(request).await;
+            }
+        }
+        taken.map_err(|(Refusal::NoNamespace(problem) | Refusal::Other(problem))| problem)
+    }
+
+    async fn begin(&self) -> Result<(), Problem> {
+        let view = self.view();
+        if view.purpose == Purpose::Destroy {
+            return Ok(());
+        }
+        self.lock.check().await?;
+        if !self.settings.locking {
+            self.make_home().await?;
+        }
+        self.inventory.edit(|contents| self.grow(&view, contents)).await
+    }
+
+    async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {
+        self.carry_out(change, resource, turn).await
+    }
+
+    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.await_ready(resource, turn).await
+    }
+
+    async fn finish(&self) -> Result<(), Problem> {
+        let view = self.view();
+        let (left, is_home_gone): (Vec<_>, _) = {
+            let progress = locked(&self.progress);
+            let is_home_gone = view.purpose == Purpose::Destroy && progress.lingering.contains(&self.home());
+            (progress.remaining.union(&progress.lingering).cloned().collect(), is_home_gone)
+        };
+        if view.purpose == Purpose::Destroy {
+            return match self.incomplete_destroy(&view) {
+                Some(problem) => Err(problem),
+                None if left.is_empty() || is_home_gone => self.dissolve().await,
+                None => Ok(()),
+            };
+        }
+        self.lock.check().await?;
+        let kinds: BTreeSet<_> = left.iter().map(GroupKind::of).chain(view.unlisted.iter().cloned()).collect();
+        let namespaces: BTreeSet<_> = left.iter().filter_map(|address| address.scope.as_ref()).collect();
+        let jobs: BTreeSet<_> =
+            view.declared.resources.iter().filter(|(_, it)| vanishes(it)).map(|(key, _)| job_key(key)).collect();
+        // Only what the survey saw is dropped: a run with no lock may have added more since.
+        let seen = &view.inventory;
+        let shrink = |contents: &mut Contents| {
+            contents.kinds.retain(|kind| kinds.contains(kind) || !seen.kinds.contains(kind));
+            contents
+                .namespaces
+                .retain(|it| namespaces.contains(it) || !seen.namespaces.contains(it) || !view.unlisted.is_empty());
+            contents.jobs.retain(|job, _| jobs.contains(job) || !seen.jobs.contains_key(job));
+            self.grow(&view, contents);
+        };
+        self.inventory.edit(shrink).await
+    }
+
+    async fn unlock(&self) {
+        self.lock.release().await;
+    }
+
+    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
+        self.health_of(resources).await
+    }
+}

@@ -1,0 +1,154 @@
+//! Reading live objects: one by its address, until it is ready, or all at once for their health.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde_json::Value;
+use windlass_engine::{Address, Condition, Health, Marked, Problem, Resource, Selector, Turn};
+use windlass_kube_client::{ApiResource, Discovery};
+use windlass_kube_convert::canonical_group;
+
+use crate::desired::{Desired, scoped, vanishes};
+use crate::inventory::job_key;
+use crate::kinds::{self, GroupKind};
+use crate::readiness::{Subject, needs_wait};
+use crate::rejection::failed;
+use crate::secrecy::{SecretPath, guard};
+use crate::survey::api_of;
+use crate::sync::locked;
+use crate::write::PATIENCE;
+use crate::{Cluster, json};
+
+impl Cluster {
+    pub(crate) async fn read_one(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        let mut discovery = self.discovery().await?;
+        if !matches!(self.api_for(selector, &discovery), Ok(Some(_))) {
+            discovery =
+                self.client.refresh_discovery().await.map_err(|error| failed("cannot discover the API", &error))?;
+        }
+        let Some(api) = self.api_for(selector, &discovery)? else { return Ok(None) };
+        let address =
+            Address::new(canonical_group(&api.group, &api.kind), &api.kind, selector.scope.as_deref(), &selector.name);
+        let address = self.here(scoped(&address, api, &self.settings.namespace));
+        let view = self.view();
+        let declared = view.declared.resources.get(&address);
+        // A declared object is read in the version that its author knows.
+        let desired =
+            declared.and_then(|resource| Desired::served(resource, &discovery, &self.settings).ok().flatten());
+        let api = desired.as_ref().map_or(api, |desired| &desired.api);
+        let object = self.client.get(api.object(address.scope.as_deref(), &address.name)).await;
+        let object = object.map_err(|error| failed(format!("cannot read {selector}"), &error))?;
+        let secret: &[SecretPath] = desired.as_ref().map_or(&[], |desired| &desired.mark.secret);
+        Ok(object.map(|object| guard(object, secret)))
+    }
+
+    /// The kind that an address names. A built-in kind wins over a custom one of the same name.
+    fn api_for<'d>(&self, selector: &Selector, discovery: &'d Discovery) -> Result<Option<&'d ApiResource>, Problem> {
+        let in_group =
+            |group: &str| selector.group.as_ref().is_none_or(|wanted| wanted == canonical_group(group, &selector.kind));
+        let is_named = |api: &&ApiResource| api.kind.eq_ignore_ascii_case(&selector.kind) && in_group(&api.group);
+        let named: Vec<_> = discovery.preferred_resources().filter(is_named).collect();
+        let is_built_in = |api: &&ApiResource| kinds::is_built_in(&Address::new(&api.group, &api.kind, None, ""));
+        match (named.iter().copied().find(is_built_in), named.as_slice()) {
+            (Some(api), _) | (None, &[api]) => Ok(Some(api)),
+            (None, []) => match discovery.failures().iter().find(|failure| in_group(&failure.group)) {
+                Some(failure) => Err(Problem::error(format!("cannot tell whether {selector} exists: {failure}"))),
+                None => Ok(None),
+            },
+            (None, several) => {
+                let kinds: Vec<_> = several.iter().map(|api| format!("{}.{}", api.kind, api.group)).collect();
+                Err(Problem::error(format!("{selector} is ambiguous"))
+                    .hint(format!("write its kind as {}", kinds.join(" or "))))
+            }
+        }
+    }
+
+    pub(crate) async fn await_ready(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        let discovery = self.discovery_with(resource).await?;
+        let found = api_of(&discovery, &GroupKind::of(&resource.address)).map_err(Problem::error)?;
+        let Some(api) = found.filter(|api| needs_wait(api, &resource.body.value)) else { return Ok(()) };
+        // The version in the file may need no conversion webhook where the preferred one does.
+        let own_version = discovery.find(resource.body.value["apiVersion"].as_str().unwrap_or_default(), &api.kind);
+        let api = own_version.ok().flatten().filter(|_| !kinds::is_built_in(&resource.address)).unwrap_or(api);
+        let key = scoped(&resource.address, api, &self.settings.namespace);
+        let receipt = locked(&self.progress).written.get(&resource.address).cloned();
+        let subject = Subject {
+            resource: api,
+            namespace: key.scope.as_deref(),
+            name: &key.name,
+            uid: receipt.as_ref().map(|receipt| receipt.uid.as_str()),
+            resource_version: receipt.as_ref().map(|receipt| receipt.resource_version.as_str()),
+        };
+        let progress = |text: &str| self.settings.events.progress(&resource.address, resource.body.scrub(text), None);
+        let waited = self.waiter.ready(subject, vanishes(resource), turn.timeout.unwrap_or(PATIENCE), &progress).await;
+        if waited.is_err() && vanishes(resource) {
+            // It has not been seen to succeed, so once it is gone it runs again.
+            self.inventory.edit(|contents| drop(contents.jobs.remove(&job_key(&key)))).await?;
+        }
+        waited.map_err(|problem| resource.blame(problem))
+    }
+
+    pub(crate) async fn health_of(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
+        let discovery = match self.discovery().await {
+            Ok(discovery) => discovery,
+            Err(problem) => {
+                return resources.iter().map(|it| plain(&it.address, Condition::Unknown, &problem.message)).collect();
+            }
+        };
+        let api = |resource: &Resource| api_of(&discovery, &GroupKind::of(&resource.address));
+        let mut namespaces = self.namespaces_of(&self.view());
+        namespaces.extend(resources.iter().filter_map(|resource| resource.address.scope.clone()));
+        let mut lists: HashMap<&ApiResource, HashMap<String, Value>> =
+            resources.iter().filter_map(|resource| Some((api(resource).ok()??, HashMap::new()))).collect();
+        let listed = join_all(lists.keys().map(|api| self.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
+        for (list, (objects, _)) in lists.values_mut().zip(listed) {
+            let text =
+                |object: &Value, field| json::at(object, &["metadata", field]).as_str().unwrap_or_default().to_owned();
+            list.extend(
+                objects.into_iter().map(|it| (format!("{}/{}", text(&it, "namespace"), text(&it, "name")), it)),
+            );
+        }
+        let mut verdicts = Vec::new();
+        for resource in resources {
+            verdicts.push(self.health_of_one(resource, api(resource), &lists));
+        }
+        join_all(verdicts).await
+    }
+
+    async fn health_of_one(
+        &self,
+        resource: &Resource,
+        api: Result<Option<&ApiResource>, String>,
+        lists: &HashMap<&ApiResource, HashMap<String, Value>>,
+    ) -> Health {
+        let address = &resource.address;
+        let api = match api {
+            Ok(Some(api)) => api,
+            Ok(None) => return plain(address, Condition::Missing, "its kind is not served"),
+            Err(reason) => return plain(address, Condition::Unknown, &reason),
+        };
+        let key = scoped(address, api, &self.settings.namespace);
+        let (namespace, name) = (key.scope.as_deref(), key.name.as_str());
+        let live = match lists.get(api).and_then(|list| list.get(&format!("{}/{name}", namespace.unwrap_or_default())))
+        {
+            Some(object) => Some(object.clone()),
+            // Absence from a labelled list proves nothing.
+            None => match self.client.get(api.object(namespace, name)).await {
+                Ok(object) => object,
+                Err(error) => return plain(address, Condition::Unknown, &error.to_string()),
+            },
+        };
+        if live.is_none() && vanishes(resource) && self.view().inventory.jobs.contains_key(&job_key(&key)) {
+            return plain(address, Condition::Healthy, "finished and removed");
+        }
+        let live = live.map(|object| guard(object, &SecretPath::all_in(&resource.body)));
+        let health = self.waiter.health(address, api, live.as_ref().map(|live| &live.value)).await;
+        let scrub = |text: String| live.iter().fold(text, |text, live| live.scrub(&text));
+        Health { detail: health.detail.map(scrub), version: health.version.map(scrub), ..health }
+    }
+}
+
+fn plain(address: &Address, condition: Condition, detail: &str) -> Health {
+    Health { address: address.clone(), condition, detail: Some(detail.into()), version: None, operation: None }
+}

@@ -1,0 +1,174 @@
+//! The little of a live object's metadata that the provider reads.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use windlass_engine::{Address, digest};
+
+use crate::field_set::FieldSet;
+use crate::marks::{MANAGER, Mark, PART_OF};
+
+/// Managers that belong to the cluster itself.
+const CONTROL_PLANE: [&str; 5] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"];
+
+/// An object of which only the metadata is wanted.
+#[derive(Deserialize)]
+pub(crate) struct Partial {
+    pub metadata: Metadata,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Metadata {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: Option<i64>,
+    pub finalizers: Vec<String>,
+    pub managed_fields: Vec<Entry>,
+    deletion_timestamp: Option<IgnoredAny>,
+    owner_references: Vec<IgnoredAny>,
+    labels: Labels,
+    annotations: Annotations,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Labels {
+    #[serde(rename = "applyset.kubernetes.io/part-of")]
+    part_of: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "windlass/applied")]
+    applied: Option<String>,
+    #[serde(rename = "windlass/keep")]
+    keep: Option<String>,
+    #[serde(rename = "helm.sh/resource-policy")]
+    helm_policy: Option<String>,
+    #[serde(rename = "meta.helm.sh/release-name")]
+    helm_release: Option<String>,
+}
+
+/// One entry of `managedFields`. Its fields stay text until they are needed, which for most entries is never.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Entry {
+    pub manager: String,
+    pub operation: String,
+    pub api_version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subresource: Option<String>,
+    fields_type: String,
+    fields_v1: Option<Box<RawValue>>,
+}
+
+impl Entry {
+    pub fn is_ours(&self) -> bool {
+        self.manager == MANAGER && self.is_apply() && self.subresource.is_none()
+    }
+
+    pub fn is_apply(&self) -> bool {
+        self.operation == "Apply"
+    }
+
+    /// Whether this is the same manager's entry in another state of the object.
+    pub fn continues(&self, other: &Entry) -> bool {
+        (&self.manager, &self.operation, &self.subresource) == (&other.manager, &other.operation, &other.subresource)
+            && (self.is_apply() || self.api_version == other.api_version)
+    }
+
+    pub fn fields(&self) -> FieldSet {
+        serde_json::from_str(self.text()).unwrap_or_default()
+    }
+
+    pub fn with_fields(&self, fields: &FieldSet) -> Self {
+        Self { fields_v1: serde_json::value::to_raw_value(fields).ok(), ..self.clone() }
+    }
+
+    fn text(&self) -> &str {
+        self.fields_v1.as_deref().map_or("{}", RawValue::get)
+    }
+
+    fn is_control_plane(&self) -> bool {
+        CONTROL_PLANE.contains(&self.manager.as_str())
+    }
+
+    /// Whether this is an autoscaler's entry, or that of someone who scaled by hand.
+    pub fn is_scaler(&self) -> bool {
+        self.subresource.as_deref() == Some("scale") || self.is_control_plane()
+    }
+
+    /// Old servers name no subresource, so there a status update is known by its fields.
+    fn is_edit(&self) -> bool {
+        let reports_status = self.subresource.as_deref() == Some("status") || self.fields().at(&["status"]).is_some();
+        self.is_ours() || !(reports_status || self.is_control_plane())
+    }
+}
+
+impl Metadata {
+    pub fn of(object: &Value) -> Self {
+        Self::deserialize(&object["metadata"]).unwrap_or_default()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn mark(&self) -> Option<Mark> {
+        Mark::parse(self.annotations.applied.as_deref()?)
+    }
+
+    pub fn our_entry(&self) -> Option<&Entry> {
+        self.managed_fields.iter().find(|entry| entry.is_ours())
+    }
+
+    pub fn has_label(&self, id: &str) -> bool {
+        self.labels.part_of.as_deref() == Some(id)
+    }
+
+    /// The fields that we own, if the object is this stack's. The label alone proves nothing, as controllers copy it.
+    pub fn owned_by(&self, id: &str) -> Option<FieldSet> {
+        let fields = self.our_entry().filter(|_| self.has_label(id))?.fields();
+        fields.at(&["metadata", "labels", PART_OF]).is_some().then_some(fields)
+    }
+
+    /// Whether it asks to be released instead of deleted.
+    pub fn is_kept(&self) -> bool {
+        let says = |value: &Option<String>, word: &str| {
+            value.as_ref().is_some_and(|value| value.trim().eq_ignore_ascii_case(word))
+        };
+        says(&self.annotations.keep, "true") || says(&self.annotations.helm_policy, "keep")
+    }
+
+    pub fn is_made_by_a_controller(&self) -> bool {
+        let entries = &self.managed_fields;
+        !self.owner_references.is_empty() || (!entries.is_empty() && entries.iter().all(Entry::is_control_plane))
+    }
+
+    /// Who has an object that is not this stack's, as far as can be told.
+    pub fn keeper(&self, id: &str) -> Option<String> {
+        let other_stack = self.mark().filter(|_| self.our_entry().is_some() && self.labels.part_of.is_some());
+        if let Some(mark) = other_stack.filter(|_| !self.has_label(id)) {
+            return Some(format!("the stack \"{}\"", mark.stack));
+        }
+        if let Some(release) = &self.annotations.helm_release {
+            return Some(format!("the Helm release \"{release}\""));
+        }
+        let entry = self.managed_fields.iter().find(|entry| entry.manager != MANAGER && entry.subresource.is_none())?;
+        Some(if entry.manager.starts_with("kubectl") { "kubectl".into() } else { entry.manager.clone() })
+    }
+
+    /// Changes when someone edits or re-creates the object, and not when a controller reports on it.
+    pub fn revision(&self, address: &Address) -> String {
+        // These have no generation, and no status either.
+        let version = (address.is("", "ConfigMap") || address.is("", "Secret")).then_some(&self.resource_version);
+        let edits = self.managed_fields.iter().filter(|entry| entry.is_edit());
+        let edits: Vec<_> = edits.map(|entry| json!([entry.manager, entry.time, entry.fields()])).collect();
+        digest(&json!([self.uid, self.generation, version, edits]))
+    }
+}

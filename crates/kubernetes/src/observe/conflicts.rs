@@ -1,0 +1,99 @@
+//! Which of a plan's changes override someone else's. A field that changes hands but not its value is no conflict.
+
+use serde_json::Value;
+use windlass_engine::{FieldChange, Step};
+
+use super::handover::Handover;
+use super::live::Live;
+use crate::desired::Desired;
+use crate::field_set::FieldSet;
+use crate::marks::MANAGER;
+use crate::metadata::{Entry, Metadata};
+
+#[derive(Default)]
+pub(crate) struct Conflicts {
+    pub paths: Vec<String>,
+    pub managers: Vec<String>,
+}
+
+impl Conflicts {
+    /// From a forced dry-run and its metadata: the changed fields that other managers lose in it.
+    pub(super) fn taken(
+        changes: &[FieldChange],
+        desired: &Desired,
+        live: &Live,
+        (after, merged): (&Value, &Metadata),
+        handover: &Handover,
+    ) -> Self {
+        let lost = |entry: &Entry| {
+            let rest = merged.managed_fields.iter().find(|later| later.continues(entry));
+            entry.fields().without(&rest.map(|rest| handover.rest_of(rest)).unwrap_or_default())
+        };
+        let mut conflicts = Self::default();
+        for entry in rivals(live, handover).filter(|_| !changes.is_empty()) {
+            let lost = lost(entry);
+            let is_in_vain = !conflicts.add(entry, changes.iter().filter(|change| touches(&lost, change, live, after)));
+            // An entry in another API version spells its fields another way, so any change may be one of them.
+            if is_in_vain && lost.at(&["spec"]).is_some() && entry.api_version != desired.api.api_version() {
+                conflicts.add(entry, changes.iter());
+            }
+        }
+        // Reordering a list leaves no trace in `managedFields`, and on old servers neither does scaling.
+        if live.ours.is_some()
+            && desired.mark.hash.is_some()
+            && live.metadata.mark().is_some_and(|mark| mark.hash == desired.mark.hash)
+        {
+            let is_traceless =
+                |change: &&FieldChange| is_reordering(change) || change.at.0 == ["spec", "replicas"].map(Step::from);
+            conflicts.add_paths(changes.iter().filter(is_traceless));
+        }
+        conflicts
+    }
+
+    /// With no dry-run to go by: the changed fields in which other managers have a stake.
+    pub(super) fn likely(changes: &[FieldChange], live: &Live, after: &Value, handover: &Handover) -> Self {
+        let mut conflicts = Self::default();
+        for entry in rivals(live, handover) {
+            let (theirs, is_ours) =
+                (entry.fields(), |change| live.ours.as_ref().is_some_and(|ours| touches(ours, change, live, after)));
+            let is_overridden = |change: &&FieldChange| {
+                !change.before.is_null() && !change.after.is_null() && touches(&theirs, change, live, after)
+            };
+            conflicts.add(entry, changes.iter().filter(is_overridden).filter(|change| !is_ours(change)));
+        }
+        conflicts
+    }
+
+    /// Returns whether there were any.
+    fn add<'c>(&mut self, entry: &Entry, changes: impl Iterator<Item = &'c FieldChange>) -> bool {
+        let any = self.add_paths(changes);
+        if any && !self.managers.contains(&entry.manager) {
+            self.managers.push(entry.manager.clone());
+        }
+        any
+    }
+
+    fn add_paths<'c>(&mut self, changes: impl Iterator<Item = &'c FieldChange>) -> bool {
+        let mut any = false;
+        for change in changes {
+            any = true;
+            if !self.paths.contains(&change.path) {
+                self.paths.push(change.path.clone());
+            }
+        }
+        any
+    }
+}
+
+fn rivals<'l>(live: &'l Live, handover: &Handover) -> impl Iterator<Item = &'l Entry> {
+    live.metadata.managed_fields.iter().filter(|entry| entry.manager != MANAGER && !handover.supersedes(entry))
+}
+
+fn touches(fields: &FieldSet, change: &FieldChange, live: &Live, after: &Value) -> bool {
+    fields.touches(&change.at, if change.after.is_null() { &live.shown.value } else { after })
+}
+
+fn is_reordering(change: &FieldChange) -> bool {
+    let (Some(before), Some(after)) = (change.before.as_array(), change.after.as_array()) else { return false };
+    before.len() == after.len() && before.iter().all(|item| after.contains(item))
+}

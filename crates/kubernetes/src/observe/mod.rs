@@ -1,0 +1,214 @@
+//! Comparing the files with the cluster, in as few requests as tell the truth.
+
+mod absent;
+mod conflicts;
+mod estimate;
+mod handover;
+mod live;
+mod predict;
+mod present;
+mod quick;
+mod shape;
+mod unchecked;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures::future::{BoxFuture, join_all};
+use futures::{FutureExt, StreamExt, stream};
+use serde_json::Value;
+use windlass_catalog::Catalog;
+use windlass_engine::{Address, Finding, Moment, Observation, Problem, Resource};
+use windlass_kube_client::{ApiResource, Discovery};
+
+use self::absent::absent;
+pub(crate) use self::live::Live;
+use crate::desired::Desired;
+use crate::kinds::{self, GroupKind};
+use crate::survey::View;
+use crate::sync::locked;
+use crate::{Cluster, hooks};
+
+/// From this many objects of a kind, one list is cheaper than reading each.
+const WORTH_A_LIST: usize = 12;
+
+/// How many objects are observed at once. The client's budget bounds the requests; this bounds the memory.
+const IN_PARALLEL: usize = 256;
+
+/// What this run will do to a Namespace or a CRD, which decides how its contents can be checked.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Prospect {
+    /// It will be created, perhaps after being deleted, so nothing is in it.
+    New,
+    Changed,
+}
+
+struct Observer<'c> {
+    cluster: &'c Cluster,
+    view: Arc<View>,
+    discovery: Arc<Discovery>,
+    moment: Moment,
+    catalogs: Mutex<HashMap<GroupKind, Catalog>>,
+}
+
+/// What it takes to observe one resource.
+enum Task<'r> {
+    Settled(Observation),
+    Unserved(&'r Resource),
+    InNewNamespace(Desired<'r>),
+    Listed(Desired<'r>),
+    Unlisted(Desired<'r>),
+}
+
+impl Cluster {
+    pub(crate) async fn observe_all(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+        let discovery = match resources {
+            [resource] if moment == Moment::Turn => self.discovery_with(resource).await,
+            _ => self.discovery().await,
+        };
+        let discovery = match discovery {
+            Ok(discovery) => discovery,
+            Err(problem) => {
+                return resources.iter().map(|resource| unreadable(vec![resource.blame(problem.clone())])).collect();
+            }
+        };
+        let observer = Observer { cluster: self, view: self.view(), discovery, moment, catalogs: Mutex::default() };
+        let is_container =
+            |resource: &Resource| kinds::is_namespace(&resource.address) || kinds::is_definition(&resource.address);
+        let (containers, contents): (Vec<_>, Vec<_>) =
+            resources.iter().map(AsRef::as_ref).partition(|it| is_container(it));
+        let of_containers = observer.observe(&containers).await;
+        for (container, observation) in containers.iter().zip(&of_containers) {
+            let prospect = match &observation.finding {
+                Finding::Absent { .. } => Prospect::New,
+                Finding::Present(found) if !found.immutable.is_empty() => Prospect::New,
+                Finding::Present(found) if !found.fields.is_empty() => Prospect::Changed,
+                _ => continue,
+            };
+            locked(&self.progress).prospects.insert(container.address.clone(), prospect);
+        }
+        let mut observed = [observer.observe(&contents).await.into_iter(), of_containers.into_iter()];
+        resources
+            .iter()
+            .map(|resource| observed[usize::from(is_container(resource))].next().unwrap_or_default())
+            .collect()
+    }
+}
+
+impl Observer<'_> {
+    fn id(&self) -> &str {
+        &self.cluster.inventory.id
+    }
+
+    fn home(&self) -> &str {
+        &self.cluster.settings.namespace
+    }
+
+    /// By a resource's turn, what it rests on is in place.
+    fn prospect(&self, container: &Address) -> Option<Prospect> {
+        locked(&self.cluster.progress).prospects.get(container).copied().filter(|_| self.moment != Moment::Turn)
+    }
+
+    fn is_new(&self, container: &Address) -> bool {
+        self.prospect(container) == Some(Prospect::New)
+    }
+
+    async fn observe(&self, resources: &[&Resource]) -> Vec<Observation> {
+        let mut warnings = Vec::new();
+        let tasks: Vec<_> = resources.iter().map(|resource| self.task(resource, &mut warnings)).collect();
+        let mut fetched = self.prefetch(&tasks).await;
+        let mut homeless = Vec::new();
+        let mut pending = Vec::new();
+        for task in &tasks {
+            match task {
+                Task::Settled(_) => {}
+                Task::InNewNamespace(desired) => homeless.push(desired),
+                Task::Unserved(resource) => pending.push(self.unserved(resource).boxed()),
+                Task::Listed(desired) => pending.push(self.listed(desired, fetched.remove(&desired.key)).boxed()),
+                Task::Unlisted(desired) => pending.push(self.unlisted(desired).boxed()),
+            }
+        }
+        let (homeless, pending) = tokio::join!(self.in_new_namespaces(&homeless), in_parallel(pending));
+        let (mut homeless, mut pending) = (homeless.into_iter(), pending.into_iter());
+        let finish = |(task, warnings): (Task, Vec<Problem>)| {
+            let mut observation = match task {
+                Task::Settled(observation) => observation,
+                Task::InNewNamespace(_) => homeless.next().unwrap_or_default(),
+                _ => pending.next().unwrap_or_default(),
+            };
+            observation.problems.extend(warnings.into_iter().filter(|_| self.moment != Moment::Turn));
+            observation
+        };
+        tasks.into_iter().zip(warnings).map(finish).collect()
+    }
+
+    fn task<'r>(&self, resource: &'r Resource, warnings: &mut Vec<Vec<Problem>>) -> Task<'r> {
+        let mut served = Desired::served(resource, &self.discovery, &self.cluster.settings);
+        warnings.push(served.iter_mut().flatten().flat_map(|desired| std::mem::take(&mut desired.warnings)).collect());
+        let desired = match served {
+            Ok(Some(desired)) => desired,
+            Ok(None) => return Task::Unserved(resource),
+            Err(problem) => return Task::Settled(unreadable(vec![problem])),
+        };
+        let key = &desired.key;
+        let definition = self.view.declared.definitions.get(&GroupKind::of(key));
+        if definition.is_some_and(|definition| self.is_new(&definition.address)) {
+            let unchecked = self.changing_definition(resource);
+            return Task::Settled(Observation {
+                unchecked,
+                deferred: true,
+                ..absent(Some("it goes with its CRD".into()))
+            });
+        }
+        if key.scope.as_deref().is_some_and(|name| self.is_new(&self.cluster.here(kinds::namespace_address(name)))) {
+            return Task::InNewNamespace(desired);
+        }
+        let Some(listed) = self.view.live.get(key).filter(|_| self.moment != Moment::Turn) else {
+            return Task::Unlisted(desired);
+        };
+        // A hook that failed runs again, and only its status tells.
+        let needs_status = kinds::runs_once(key) && hooks::is_hook(&desired.body.value);
+        let may_skip = !self.cluster.settings.thorough && !needs_status && self.view.records(&desired, self.home());
+        if may_skip && quick::is_unchanged(&desired, listed, self.id()) {
+            return Task::Settled(Observation { finding: Finding::Unchanged, ..Observation::default() });
+        }
+        Task::Listed(desired)
+    }
+
+    /// Lists whole the kinds of which many objects must be compared. Whatever this misses is read singly.
+    async fn prefetch(&self, tasks: &[Task<'_>]) -> HashMap<Address, Value> {
+        let mut wanted: HashMap<&ApiResource, HashMap<_, &Address>> = HashMap::new();
+        for task in tasks {
+            if let Task::Listed(Desired { api, key, .. }) = task {
+                wanted.entry(api).or_default().insert((key.scope.clone(), key.name.clone()), key);
+            }
+        }
+        wanted.retain(|_, keys| keys.len() >= WORTH_A_LIST);
+        let namespaces = self.cluster.namespaces_of(&self.view);
+        let lists =
+            join_all(wanted.keys().map(|api| self.cluster.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
+        let mut fetched = HashMap::new();
+        for (keys, (objects, _)) in wanted.values().zip(lists) {
+            for object in objects {
+                let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
+                if let Some(&key) = keys.get(&(text("namespace"), text("name").unwrap_or_default())) {
+                    fetched.insert(key.clone(), object);
+                }
+            }
+        }
+        fetched
+    }
+
+    async fn listed(&self, desired: &Desired<'_>, fetched: Option<Value>) -> Observation {
+        self.present(desired, fetched).await.unwrap_or_else(|| self.missing(desired))
+    }
+}
+
+fn unreadable(problems: Vec<Problem>) -> Observation {
+    Observation { problems, ..Observation::default() }
+}
+
+/// Awaits observations a bounded number at a time, and returns them in order.
+async fn in_parallel(pending: Vec<BoxFuture<'_, Observation>>) -> Vec<Observation> {
+    stream::iter(pending).buffered(IN_PARALLEL).collect().await
+}

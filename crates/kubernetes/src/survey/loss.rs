@@ -1,0 +1,147 @@
+//! What goes with a Namespace, a CRD, a volume or a claim.
+
+use futures::future::join_all;
+use serde_json::Value;
+use windlass_engine::{Address, Loss};
+use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
+
+use super::View;
+use crate::metadata::{Metadata, Partial};
+use crate::{Cluster, kinds};
+
+/// How many objects a phrase names.
+const NAMED: usize = 5;
+
+/// Kinds that only describe other objects.
+const DERIVED_KINDS: [&str; 3] = ["Event", "Endpoints", "PodMetrics"];
+
+/// The objects of some kinds that a deletion would take along.
+#[derive(Default)]
+struct Census {
+    foreign: Vec<Address>,
+    unread_kinds: Vec<String>,
+}
+
+impl Cluster {
+    /// `None` for a kind that holds no data.
+    pub(crate) async fn loss(&self, address: &Address, view: &View, discovery: &Discovery) -> Option<Loss> {
+        let takes = if kinds::is_namespace(address) {
+            let holds_data = |api: &&ApiResource| {
+                let is_alias = windlass_kube_convert::canonical_group(&api.group, &api.kind) != api.group;
+                api.namespaced && api.supports("list") && !is_alias && !DERIVED_KINDS.contains(&api.kind.as_str())
+            };
+            let apis: Vec<_> = discovery.preferred_resources().filter(holds_data).collect();
+            let mut census = self.census(&apis, Some(&address.name), view).await;
+            census.unread_kinds.extend(discovery.failures().iter().map(|failure| failure.group.clone()));
+            census.phrases()
+        } else if kinds::is_definition(address) {
+            self.census(kind_defined_by(address, discovery).as_slice(), None, view).await.phrases()
+        } else if address.is("", "PersistentVolumeClaim") {
+            self.claim_loss(address).await.into_iter().collect()
+        } else if address.is("", "PersistentVolume") {
+            self.volume_loss(&address.name).await.into_iter().collect()
+        } else {
+            return None;
+        };
+        Some(Loss { takes, only_if_named: false })
+    }
+
+    async fn census(&self, apis: &[&ApiResource], namespace: Option<&str>, view: &View) -> Census {
+        let mut census = Census::default();
+        for (api, found) in apis.iter().zip(join_all(apis.iter().map(|api| self.foreign(api, namespace, view))).await) {
+            match found {
+                Ok(found) => census.foreign.extend(found),
+                Err(_) => census.unread_kinds.push(api.kind.clone()),
+            }
+        }
+        census
+    }
+
+    /// The objects of a kind that are neither the stack's nor made again by the cluster.
+    async fn foreign(&self, api: &ApiResource, namespace: Option<&str>, view: &View) -> Result<Vec<Address>, Error> {
+        let options =
+            ListOptions { namespace: namespace.map(str::to_owned), metadata_only: true, ..ListOptions::default() };
+        let (mut pages, mut found) = (self.client.pages(api, &options)?, Vec::new());
+        while let Some(page) = pages.next::<Partial>().await? {
+            if page.restarted {
+                found.clear();
+            }
+            for Partial { metadata } in page.items {
+                let address = Address::new(&api.group, &api.kind, metadata.namespace.as_deref(), &metadata.name);
+                let is_ours = view.live.contains_key(&self.here(address.clone()))
+                    && metadata.owned_by(&self.inventory.id).is_some();
+                // Every object of a CRD counts, whoever made it.
+                let is_furniture = namespace.is_some() && self.is_furniture(&address, &metadata);
+                found.extend((!is_ours && !is_furniture).then_some(address));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether an object in a namespace is there only because the namespace, or something else in it, is.
+    fn is_furniture(&self, address: &Address, metadata: &Metadata) -> bool {
+        match (address.kind.as_str(), address.name.as_str()) {
+            // A StatefulSet's controller makes these, and they hold the data.
+            ("PersistentVolumeClaim", _) => false,
+            ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt") => true,
+            ("ConfigMap" | "Lease", name) if name == self.inventory.name => true,
+            _ => metadata.is_made_by_a_controller(),
+        }
+    }
+
+    async fn claim_loss(&self, claim: &Address) -> Option<String> {
+        let claims = ApiResource::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+        let claim: Value = self.client.get(claims.object(claim.scope.as_deref(), &claim.name)).await.ok()??;
+        let volume = claim["spec"]["volumeName"].as_str()?;
+        Some(self.volume_loss(volume).await.unwrap_or_else(|| format!("the data in the volume {volume}")))
+    }
+
+    async fn volume_loss(&self, name: &str) -> Option<String> {
+        let volumes = ApiResource::new("v1", "PersistentVolume", "persistentvolumes", false);
+        let volume: Value = self.client.get(volumes.object(None, name)).await.ok()??;
+        let size = volume["spec"]["capacity"]["storage"].as_str()?;
+        Some(match volume["spec"]["persistentVolumeReclaimPolicy"].as_str()? {
+            "Retain" => format!("the link to the data in the volume {name} ({size}), whose storage is retained"),
+            _ => format!("the data in the volume {name} ({size})"),
+        })
+    }
+}
+
+impl Census {
+    fn phrases(mut self) -> Vec<String> {
+        let mut phrases = Vec::new();
+        match self.foreign.len() {
+            0 => {}
+            1 => phrases.push(format!("1 object that is not this stack's: {}", self.foreign[0])),
+            count => phrases.push(format!(
+                "{count} objects that are not this stack's: {}",
+                in_words(self.foreign.iter().collect())
+            )),
+        }
+        if !self.unread_kinds.is_empty() {
+            let more = if self.unread_kinds.len() > NAMED { ", …" } else { "" };
+            self.unread_kinds.truncate(NAMED);
+            phrases.push(format!(
+                "whatever there is of kinds that could not be listed ({}{more})",
+                self.unread_kinds.join(", ")
+            ));
+        }
+        phrases
+    }
+}
+
+/// The first few of some addresses, claims first.
+pub(super) fn in_words(mut addresses: Vec<&Address>) -> String {
+    addresses.sort_by_key(|address| (address.kind != "PersistentVolumeClaim", *address));
+    let named: Vec<_> = addresses.iter().take(NAMED).map(ToString::to_string).collect();
+    match addresses.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+/// A CRD is named `plural.group`.
+pub(super) fn kind_defined_by<'d>(definition: &Address, discovery: &'d Discovery) -> Option<&'d ApiResource> {
+    let (plural, group) = definition.name.split_once('.').filter(|_| kinds::is_definition(definition))?;
+    discovery.resources().iter().find(|api| api.plural == plural && api.group == group)
+}

@@ -1,0 +1,219 @@
+//! Finding what a stack owns, with one list for each kind.
+
+mod loss;
+mod orphans;
+mod view;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde_json::Value;
+use windlass_engine::{Address, Problem, Purpose, Resource, Survey};
+use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
+
+use self::view::Declared;
+pub(crate) use self::view::{Listed, View};
+use crate::cluster::Progress;
+use crate::kinds::{self, GroupKind};
+use crate::marks::PART_OF;
+use crate::metadata::{Metadata, Partial};
+use crate::rejection::failed;
+use crate::sync::locked;
+use crate::{Cluster, json};
+
+/// The objects that could be listed, and the first failure.
+type Listing<T> = (Vec<T>, Option<Error>);
+
+impl Cluster {
+    pub(crate) async fn take_stock(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
+        let is_repeat = locked(&self.view).take().is_some();
+        let discovery =
+            async { if is_repeat { self.client.refresh_discovery().await } else { self.client.discovery().await } };
+        let look = async {
+            if self.settings.locking {
+                self.lock.look().await;
+            }
+        };
+        let (discovery, inventory, identity, ()) =
+            tokio::join!(discovery, self.inventory.load(), self.identity(), look);
+        let discovery =
+            discovery.map_err(|error| Problem { hint: error.hint().map(str::to_owned), ..Problem::error(&error) })?;
+        let (identity, inventory) = (identity?, inventory?);
+        let has_inventory = inventory.is_some();
+        let mut view = View {
+            purpose,
+            declared: Declared::new(declared, &discovery, &self.settings.namespace),
+            inventory: inventory.unwrap_or_default(),
+            ..View::default()
+        };
+        let must_have_home = purpose == Purpose::Converge && !has_inventory;
+        let home = async { if must_have_home { self.check_home(declared).await } else { None } };
+        let (listed, home) = tokio::join!(self.list_members(&mut view, &discovery), home);
+        let mut problems = listed?;
+        problems.extend(home.into_iter().chain(self.reserved_names(&view)));
+        let orphans = self.orphans(&view, &discovery, has_inventory, &mut problems).await;
+        let remaining = orphans.iter().map(|orphan| orphan.address.clone()).collect();
+        *locked(&self.progress) = Progress { remaining, ..Progress::default() };
+        let remembered_clusters = view.inventory.clusters.clone();
+        *locked(&self.view) = Some(Arc::new(view));
+        Ok(Survey { identity, orphans, remembered_clusters, problems })
+    }
+
+    /// The UID of `kube-system`, which a user whose rights cover one namespace cannot read.
+    async fn identity(&self) -> Result<Option<String>, Problem> {
+        let expected = self.settings.expected_uid.as_ref();
+        let uid = match self.namespace("kube-system").await {
+            Ok(namespace) => namespace.map(|namespace| namespace.uid),
+            Err(error) if error.is_forbidden() && expected.is_none() => None,
+            Err(error) => return Err(failed("cannot read the cluster's identity", &error)),
+        };
+        if let Some(expected) = expected.filter(|expected| uid.as_ref() != Some(expected)) {
+            let (server, uid) = (self.client.server(), uid.as_deref().unwrap_or("missing"));
+            return Err(Problem::error(format!(
+                "{server} is the wrong cluster: the UID of its kube-system is {uid}, not {expected}"
+            ))
+            .hint("check the context, or change `uid` in windlass.yaml if the cluster was built again"));
+        }
+        Ok(uid)
+    }
+
+    pub(crate) async fn namespace(&self, name: &str) -> Result<Option<Metadata>, Error> {
+        let namespace = self.client.get_metadata::<Partial>(namespaces().object(None, name)).await?;
+        Ok(namespace.map(|namespace| namespace.metadata))
+    }
+
+    /// The inventory needs a Namespace that exists or is declared.
+    async fn check_home(&self, declared: &[Arc<Resource>]) -> Option<Problem> {
+        let (name, home) = (&self.settings.namespace, self.home());
+        let is_missing =
+            !declared.iter().any(|resource| resource.address == home) && matches!(self.namespace(name).await, Ok(None));
+        is_missing.then(|| {
+            Problem::error(format!("the stack's namespace, {name}, does not exist"))
+                .hint("add its Namespace to the files, or create it first")
+        })
+    }
+
+    fn reserved_names(&self, view: &View) -> Vec<Problem> {
+        let own = [("", "ConfigMap"), ("coordination.k8s.io", "Lease")];
+        let own = own.map(|(group, kind)| {
+            self.here(Address::new(group, kind, Some(&self.settings.namespace), &self.inventory.name))
+        });
+        let clash = Problem::error("this name is taken by the stack's own inventory and lock")
+            .hint("remove or rename the object");
+        own.iter()
+            .filter_map(|address| view.declared.resources.get(address))
+            .map(|it| it.blame(clash.clone()))
+            .collect()
+    }
+
+    /// Fills in what is live. Returns a warning for each kind that could not be listed.
+    async fn list_members(&self, view: &mut View, discovery: &Discovery) -> Result<Vec<Problem>, Problem> {
+        let kinds: Vec<_> = view.inventory.kinds.union(&view.declared.kinds).cloned().collect();
+        let namespaces = self.namespaces_of(view);
+        let list = async |kind: &GroupKind| match api_of(discovery, kind) {
+            Ok(Some(api)) => Ok(self.list_kind(api, &namespaces).await),
+            Ok(None) => Ok((Vec::new(), None)),
+            Err(reason) => Err(reason),
+        };
+        let mut warnings = Vec::new();
+        for (kind, listing) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
+            let (members, failure) = match listing {
+                Ok((_, Some(error))) if error.api().is_none() => {
+                    return Err(failed(format!("cannot list {kind}"), &error));
+                }
+                Ok((members, error)) => (members, error.map(|error| error.to_string())),
+                Err(reason) => (Vec::new(), Some(reason)),
+            };
+            for member in members {
+                let address =
+                    Address::new(&kind.group, &kind.kind, member.metadata.namespace.as_deref(), &member.metadata.name);
+                view.live.insert(self.here(address), member);
+            }
+            if let Some(reason) = failure.filter(|_| view.inventory.kinds.contains(kind)) {
+                view.unlisted.insert(kind.clone());
+                warnings.push(
+                    Problem::warning(format!("cannot list {kind}: {reason}"))
+                        .hint("what could not be listed is not pruned, and stays in the inventory for a later run"),
+                );
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Every namespace in which the stack may own something.
+    pub(crate) fn namespaces_of(&self, view: &View) -> BTreeSet<String> {
+        view.inventory.namespaces.union(&view.declared.namespaces).chain([&self.settings.namespace]).cloned().collect()
+    }
+
+    async fn list_kind(&self, api: &ApiResource, namespaces: &BTreeSet<String>) -> Listing<Listed> {
+        if api.group.is_empty() && api.kind == "Secret" {
+            let (secrets, failure) = self.list_whole(api, namespaces).await;
+            let listed = |mut secret: Value| {
+                let metadata = Metadata::of(&secret);
+                json::remove(&mut secret, &["metadata", "managedFields"]);
+                Listed { metadata, object: Some(secret) }
+            };
+            return (secrets.into_iter().map(listed).collect(), failure);
+        }
+        let (members, failure) = self.list_labelled::<Partial>(api, namespaces, true).await;
+        (members.into_iter().map(|Partial { metadata }| Listed { metadata, object: None }).collect(), failure)
+    }
+
+    /// The whole of each object of a kind that has the stack's label.
+    pub(crate) async fn list_whole(&self, api: &ApiResource, namespaces: &BTreeSet<String>) -> Listing<Value> {
+        let (mut objects, failure) = self.list_labelled::<Value>(api, namespaces, false).await;
+        for object in &mut objects {
+            json::set(object, &["apiVersion"], api.api_version());
+            json::set(object, &["kind"], api.kind.as_str());
+        }
+        (objects, failure)
+    }
+
+    /// One list across all namespaces where the user may, and otherwise one for each.
+    async fn list_labelled<T>(
+        &self,
+        api: &ApiResource,
+        namespaces: &BTreeSet<String>,
+        metadata_only: bool,
+    ) -> Listing<T>
+    where
+        T: serde::de::DeserializeOwned,
+    {
+        let list = async |namespace: Option<String>| {
+            let labels = Some(format!("{PART_OF}={}", self.inventory.id));
+            self.client
+                .list::<T>(api, &ListOptions { namespace, labels, metadata_only, ..ListOptions::default() })
+                .await
+        };
+        if !api.namespaced || namespaces.len() > 1 {
+            match list(None).await {
+                Ok(all) => return (all.items, None),
+                Err(error) if api.namespaced && error.is_forbidden() => {}
+                Err(error) => return (Vec::new(), Some(error)),
+            }
+        }
+        let mut listing = (Vec::new(), None);
+        for result in join_all(namespaces.iter().cloned().map(Some).map(list)).await {
+            match result {
+                Ok(part) => listing.0.extend(part.items),
+                Err(error) => drop(listing.1.get_or_insert(error)),
+            }
+        }
+        listing
+    }
+
+    /// The address of the Namespace that holds the inventory.
+    pub(crate) fn home(&self) -> Address {
+        self.here(kinds::namespace_address(&self.settings.namespace))
+    }
+}
+
+pub(crate) fn namespaces() -> ApiResource {
+    ApiResource::new("v1", "Namespace", "namespaces", false)
+}
+
+/// How to reach a kind's objects in any version. `Ok(None)` means that there certainly are none.
+pub(crate) fn api_of<'d>(discovery: &'d Discovery, kind: &GroupKind) -> Result<Option<&'d ApiResource>, String> {
+    Ok(discovery.preferred(&kind.group, &kind.kind).map_err(ToString::to_string)?.filter(|api| api.supports("list")))
+}

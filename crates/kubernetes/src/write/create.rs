@@ -1,0 +1,117 @@
+//! Creating an object, without ever merging into one that has appeared since the plan.
+
+use serde_json::{Value, json};
+use windlass_engine::{Problem, Turn, WriteError};
+use windlass_kube_client::{Error, WriteOptions, Written};
+
+use super::{MUST_NOT_EXIST, PATIENCE, already_written, rejected};
+use crate::desired::Desired;
+use crate::marks::Mark;
+use crate::metadata::Partial;
+use crate::observe::Live;
+use crate::readiness::Subject;
+use crate::rejection::{failed, is_conflict};
+use crate::survey::namespaces;
+use crate::sync::locked;
+use crate::{Cluster, json};
+
+impl Cluster {
+    /// Creates an object, once its predecessor with the UID `after` is gone.
+    pub(super) async fn create(
+        &self,
+        desired: &Desired<'_>,
+        after: Option<&str>,
+        turn: &Turn,
+    ) -> Result<Written, WriteError> {
+        let options = WriteOptions { metadata_only: true, ..WriteOptions::default() };
+        if desired.key == self.home() && locked(&self.progress).made_home {
+            let completed = self.client.apply(desired.object(), &desired.newborn(&self.inventory.id), options).await;
+            return completed.map_err(|error| rejected(desired, &error));
+        }
+        if let Some(uid) = after {
+            self.await_gone(&desired.key, &desired.api, uid, turn.timeout.unwrap_or(PATIENCE), turn).await?;
+            self.lock.check().await?;
+        }
+        let create = || self.apply_new(desired, desired.key.scope.as_deref(), options);
+        match self.persistently(desired, turn, create).await? {
+            Ok(written) => Ok(written),
+            Err(error) if is_conflict(&error) || error.may_have_been_done() => match self.own_creation(desired).await {
+                Some(object) => Ok(already_written(object)),
+                None if is_conflict(&error) => Err(WriteError::Stale),
+                None => Err(rejected(desired, &error)),
+            },
+            Err(error) => Err(rejected(desired, &error)),
+        }
+    }
+
+    /// Applies an object in a namespace. The server answers with a conflict if there is one of its name.
+    pub(crate) async fn apply_new(
+        &self,
+        desired: &Desired<'_>,
+        namespace: Option<&str>,
+        options: WriteOptions<'_>,
+    ) -> Result<Written, Error> {
+        let (place, mut object) =
+            (desired.api.object(namespace, &desired.key.name), desired.newborn(&self.inventory.id));
+        if let Some(namespace) = namespace {
+            json::set(&mut object, &["metadata", "namespace"], namespace);
+        }
+        json::set(&mut object, &["metadata", "resourceVersion"], MUST_NOT_EXIST);
+        // Old servers create a Service by another route, which refuses any version. It has to be looked for instead.
+        if desired.key.is("", "Service")
+            && self.client.version().await?.minor < SERVICES_LIKE_OTHER_KINDS
+            && self.client.get_metadata::<Partial>(place).await?.is_none()
+        {
+            json::remove(&mut object, &["metadata", "resourceVersion"]);
+        }
+        self.client.apply(place, &object, options).await
+    }
+
+    /// The live object, if it is what we sent: the reply to our own request may have been lost.
+    async fn own_creation(&self, desired: &Desired<'_>) -> Option<Value> {
+        let live = Live::new(self.client.get(desired.object()).await.ok()??, desired, &self.inventory.id);
+        if live.ours.is_none() || live.metadata.is_terminating() {
+            return None;
+        }
+        let is_same = match &desired.mark.hash {
+            Some(_) => live.metadata.mark()?.hash == desired.mark.hash,
+            None => self.predict(desired, &live, &self.view()).await.ok()?.fields.is_empty(),
+        };
+        is_same.then_some(live.object)
+    }
+
+    /// Creates the Namespace of the inventory and the lock ahead of its turn, if the files declare it and it is missing.
+    /// Returns whether they declare it.
+    pub(crate) async fn make_home(&self) -> Result<bool, Problem> {
+        let (view, api, name) = (self.view(), namespaces(), self.settings.namespace.as_str());
+        let Some(resource) = view.declared.resources.get(&self.home()) else { return Ok(false) };
+        let failure = |error| resource.blame(failed("cannot create the stack's namespace", &error));
+        match self.namespace(name).await.map_err(failure)? {
+            Some(live) if live.is_terminating() => {
+                let subject =
+                    Subject { resource: &api, namespace: None, name, uid: Some(&live.uid), resource_version: None };
+                self.waiter
+                    .gone(subject, PATIENCE, &|_| ())
+                    .await
+                    .map_err(|problem| problem.about(&resource.address))?;
+            }
+            Some(_) => return Ok(true),
+            None => {}
+        }
+        let mut object = Desired::through(resource, &api, &self.settings)?.newborn(&self.inventory.id);
+        if !resource.body.unknown.is_empty() {
+            object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+            Mark::new(&self.settings.stack, None, Vec::new()).stamp(&mut object, &self.inventory.id, None);
+        }
+        json::set(&mut object, &["metadata", "resourceVersion"], MUST_NOT_EXIST);
+        match self.client.apply(api.object(None, name), &object, WriteOptions::default()).await {
+            Ok(_) => locked(&self.progress).made_home = true,
+            Err(error) if is_conflict(&error) => {}
+            Err(error) => return Err(failure(error)),
+        }
+        Ok(true)
+    }
+}
+
+/// The minor version from which a Service is stored like any other kind.
+const SERVICES_LIKE_OTHER_KINDS: u32 = 23;

@@ -1,0 +1,137 @@
+//! Deleting and releasing objects.
+
+use std::time::Duration;
+
+use serde_json::json;
+use windlass_engine::{Action, Address, Change, Event, Problem, Purpose, Severity, Turn, WriteError};
+use windlass_kube_client::{ApiResource, DeleteOptions, Deletion, Error, ObjectRef, PatchType, WriteOptions};
+
+use super::{ATTEMPTS, PATIENCE, Seen};
+use crate::Cluster;
+use crate::marks::{APPLIED, PART_OF};
+use crate::metadata::{Metadata, Partial};
+use crate::readiness::Subject;
+use crate::rejection::{failed, is_conflict};
+use crate::sync::locked;
+
+/// How long a finalizer is given under `--no-wait`. Most need a moment, and what is removed next may be its controller.
+const IMPATIENCE: Duration = Duration::from_secs(10);
+
+impl Seen {
+    fn object<'a>(&'a self, address: &'a Address) -> ObjectRef<'a> {
+        self.api.object(self.namespace.as_deref(), &address.name)
+    }
+
+    fn still_holds_for(&self, live: &Metadata, address: &Address) -> bool {
+        live.uid == self.uid && live.revision(address) == self.revision
+    }
+}
+
+impl Cluster {
+    /// Lets go of an orphan.
+    pub(super) async fn remove(&self, change: &Change, seen: Seen, turn: &Turn) -> Result<(), WriteError> {
+        let address = &change.address;
+        if change.action == Action::Release {
+            self.release(address, &seen).await?;
+        } else {
+            if *address == self.home() {
+                self.leave_home()?;
+            }
+            if !self.delete(address, &seen).await? {
+                let limit = turn.timeout.unwrap_or(PATIENCE);
+                let limit = if turn.patient { limit } else { limit.min(IMPATIENCE) };
+                match self.await_gone(address, &seen.api, &seen.uid, limit, turn).await {
+                    Err(WriteError::Failed(problem)) if !turn.patient => {
+                        self.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
+                        locked(&self.progress).lingering.insert(address.clone());
+                    }
+                    waited => waited?,
+                }
+            }
+        }
+        locked(&self.progress).remaining.remove(address);
+        Ok(())
+    }
+
+    /// The inventory goes with its Namespace, so nothing that it leads to may be left elsewhere.
+    fn leave_home(&self) -> Result<(), Problem> {
+        let (view, home) = (self.view(), self.home());
+        let is_elsewhere = |address: &&Address| **address != home && address.scope.as_ref() != Some(&home.name);
+        if let Some(left) = locked(&self.progress).remaining.iter().find(is_elsewhere) {
+            return Err(Problem::error(format!("it holds the stack's inventory, and the stack still owns {left}"))
+                .hint("destroy the whole stack"));
+        }
+        self.incomplete_destroy(&view).map_or(Ok(()), Err)
+    }
+
+    pub(super) async fn remove_inventory(&self, address: &Address) -> Result<(), WriteError> {
+        if self.view().purpose == Purpose::Destroy {
+            self.dissolve().await?;
+        }
+        locked(&self.progress).remaining.remove(address);
+        Ok(())
+    }
+
+    /// Deletes an object if it is still as it was seen. Returns whether it is gone already.
+    pub(super) async fn delete(&self, address: &Address, seen: &Seen) -> Result<bool, WriteError> {
+        let mut version = seen.resource_version.clone();
+        for _ in 0..ATTEMPTS {
+            let options =
+                DeleteOptions { uid: Some(&seen.uid), resource_version: Some(&version), ..DeleteOptions::default() };
+            let error = match self.client.delete(seen.object(address), options).await {
+                Ok(deletion) => return Ok(matches!(deletion, Deletion::Gone)),
+                Err(error) if is_conflict(&error) => error,
+                Err(error) => return Err(failed("cannot delete it", &error).into()),
+            };
+            match self.reread(address, seen).await? {
+                None => return Ok(true),
+                Some(live) if live.uid == seen.uid && live.is_terminating() => return Ok(false),
+                Some(live) if live.uid != seen.uid && error.may_have_been_done() => return Ok(true),
+                Some(live) if seen.still_holds_for(&live, address) => version = live.resource_version,
+                Some(_) => break,
+            }
+        }
+        Err(WriteError::Stale)
+    }
+
+    /// Takes our marks off an object. Our fields stay ours, so that whichever stack adopts it can remove them.
+    async fn release(&self, address: &Address, seen: &Seen) -> Result<(), WriteError> {
+        let mut version = seen.resource_version.clone();
+        for _ in 0..ATTEMPTS {
+            let patch = json!({"metadata": {"resourceVersion": version, "labels": {PART_OF: null}, "annotations": {APPLIED: null}}});
+            match self.client.patch(seen.object(address), PatchType::Merge, &patch, WriteOptions::default()).await {
+                Err(error) if is_conflict(&error) => {}
+                Err(error) if !error.is_not_found() => return Err(failed("cannot release it", &error).into()),
+                _ => return Ok(()),
+            }
+            match self.reread(address, seen).await?.filter(|live| live.has_label(&self.inventory.id)) {
+                None => return Ok(()),
+                Some(live) if seen.still_holds_for(&live, address) => version = live.resource_version,
+                Some(_) => break,
+            }
+        }
+        Err(WriteError::Stale)
+    }
+
+    async fn reread(&self, address: &Address, seen: &Seen) -> Result<Option<Metadata>, Problem> {
+        let live: Result<Option<Partial>, Error> = self.client.get_metadata(seen.object(address)).await;
+        Ok(live.map_err(|error| failed("cannot read it", &error))?.map(|live| live.metadata))
+    }
+
+    pub(super) async fn await_gone(
+        &self,
+        address: &Address,
+        api: &ApiResource,
+        uid: &str,
+        limit: Duration,
+        turn: &Turn,
+    ) -> Result<(), WriteError> {
+        let (namespace, name) = (address.scope.as_deref(), address.name.as_str());
+        let subject = Subject { resource: api, namespace, name, uid: Some(uid), resource_version: None };
+        let progress = |text: &str| self.settings.events.progress(address, text, None);
+        let waited = turn.stop.run_until_cancelled(self.waiter.gone(subject, limit, &progress)).await;
+        Ok(waited
+            .ok_or_else(|| WriteError::Interrupted(Some("its deletion".into())))?
+            .map_err(|problem| problem.about(address))?)
+    }
+}
