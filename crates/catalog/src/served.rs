@@ -58,6 +58,11 @@ impl KubeVersion {
         Some(row.availability(self))
     }
 
+    /// Whether this minor serves the built-in kind with default flags.
+    pub fn serves(self, api_version: &str, kind: &str) -> bool {
+        self.availability(api_version, kind) == Some(Availability::Served)
+    }
+
     /// Every built-in kind that any minor has had, with whether this one serves it. Stable versions come first.
     pub fn kinds(self) -> impl Iterator<Item = (Gvk, Availability)> {
         ROWS.iter().flat_map(move |row| {

@@ -12,8 +12,7 @@ pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog) -> Option<Value>
     let availability = version.availability(api_version, kind)?;
     let what = format!("{api_version} {kind}");
     let at_version = FieldPath::keys(["apiVersion"]);
-    let is_served =
-        |api_version: &str, kind: &str| version.availability(api_version, kind) == Some(Availability::Served);
+    let is_served = |api_version: &str, kind: &str| version.serves(api_version, kind);
     let problem = match (availability, windlass_kube_convert::convert(report.object(), is_served)) {
         (Availability::Served, _) => return None,
         (Availability::Since(since), _) => {
