@@ -82,7 +82,7 @@ impl fmt::Display for Address {
 }
 
 /// An address as typed: `[cluster:]Kind[.group]/[scope/]name`. A cluster or group that is left out matches any.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Selector {
     /// The entry of `clusters`.
     pub cluster: Option<String>,
@@ -116,6 +116,12 @@ impl From<&Address> for Selector {
             scope: address.scope.clone(),
             name: address.name.clone(),
         }
+    }
+}
+
+impl From<Selector> for Address {
+    fn from(Selector { cluster, kind, group, scope, name }: Selector) -> Self {
+        Self { cluster, qualified: group.is_some(), group: group.unwrap_or_default(), kind, scope, name }
     }
 }
 

@@ -152,6 +152,13 @@ pub struct Health {
     pub operation: Option<String>,
 }
 
+impl Health {
+    /// A verdict with its reason and nothing more.
+    pub fn new(address: &Address, condition: Condition, detail: impl ToString) -> Self {
+        Self { address: address.clone(), condition, detail: Some(detail.to_string()), version: None, operation: None }
+    }
+}
+
 /// The verdict on a live resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]

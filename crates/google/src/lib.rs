@@ -2,6 +2,7 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
+mod address;
 mod check;
 mod client;
 mod credentials;
@@ -21,6 +22,7 @@ mod requests;
 mod spec;
 mod version;
 
+pub use address::{cluster_of, version_field};
 pub use check::check;
 pub use client::{Client, ClientSettings};
 pub use credentials::Credentials;

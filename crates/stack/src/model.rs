@@ -47,6 +47,8 @@ pub struct Stack {
     pub project: Option<String>,
     /// The default Google location.
     pub location: Option<String>,
+    /// Whether `windlass.yaml` itself names a Google project, as opposed to a flag or the environment.
+    pub names_google: bool,
     /// The entries of `clusters`, as ordered in the file.
     pub clusters: Vec<ClusterEntry>,
     /// The resources, by source, then cluster, then file name.

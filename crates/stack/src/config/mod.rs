@@ -130,7 +130,8 @@ fn settings(file: &Field, options: &LoadOptions, scope: &Scope, problems: &mut V
         }
         written.or_else(|| default.clone())
     });
-    Stack { name, namespace: namespace.or(namespace_flag), project, location, ..Stack::default() }
+    let names_google = !google.get("project").is_absent();
+    Stack { name, namespace: namespace.or(namespace_flag), project, location, names_google, ..Stack::default() }
 }
 
 fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_problems: &mut Vec<Problem>) -> Cluster {
