@@ -1,3 +1,25 @@
-//! Joins files, providers and the store: one function per verb.
+//! Joins files, providers and the store: one module per verb. It prints nothing.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
+
+mod blueprint;
+mod converge;
+mod files;
+mod fleet;
+pub mod history;
+mod home;
+mod report;
+mod session;
+mod site;
+pub mod status;
+mod validate;
+
+pub use blueprint::Narrowing;
+pub use converge::{Aim, ApplyOptions, PlanOptions, Review, apply, plan};
+pub use files::Files;
+pub use home::Home;
+pub use report::{Report, ReportedChange};
+pub use session::{Connection, Sandbox, Session, Settings, variable};
+pub use validate::{Rendering, Validation, render, validate};
+pub use windlass_google::{ClientSettings, Defaults};
+pub use windlass_kube_client::ConnectOptions;

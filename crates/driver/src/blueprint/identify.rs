@@ -1,0 +1,206 @@
+//! Gives each document its address.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+use windlass_catalog::Catalog;
+use windlass_engine::{
+    Address, Coverage, FieldPath, Marked, Node, Part, Problem, Reference, Resolve, Resource, Template,
+};
+use windlass_google::Defaults;
+use windlass_kube_convert::canonical_group;
+use windlass_stack::{Document, Stack};
+
+use super::{site_of, target_of};
+use crate::files::defaults_of;
+
+const DEPENDS_ON: &str = "windlass/depends-on";
+
+/// Whether each kind of object, by group and kind, lives in a namespace.
+#[derive(Default)]
+pub(crate) struct Scopes(HashMap<(String, String), Option<bool>>);
+
+impl Scopes {
+    /// What the catalogue and the stack's own CRDs say of the stack's kinds.
+    pub fn offline(stack: &Stack, catalog: &Catalog) -> Self {
+        let mut scopes = Self::default();
+        for body in stack.documents.iter().map(|document| &document.body.value).filter(|body| !is_google(body)) {
+            let in_catalog =
+                || catalog.kind(text(&body["apiVersion"]), text(&body["kind"])).map(|kind| kind.namespaced);
+            scopes.0.entry(group_kind(body)).or_insert_with(in_catalog);
+            if body["kind"] == "CustomResourceDefinition" {
+                let spec = &body["spec"];
+                scopes.learn(text(&spec["group"]), text(&spec["names"]["kind"]), spec["scope"] != "Cluster");
+            }
+        }
+        scopes
+    }
+
+    /// The group and kind of an object that only its cluster knows about.
+    pub fn unknown(&self, body: &Value) -> Option<(String, String)> {
+        let kind = group_kind(body);
+        matches!(self.0.get(&kind), Some(None)).then_some(kind)
+    }
+
+    pub fn learn(&mut self, group: &str, kind: &str, namespaced: bool) {
+        self.0.insert((group.to_owned(), kind.to_owned()), Some(namespaced));
+    }
+
+    /// Of a kind that nobody knows, only the object itself can tell.
+    fn is_namespaced(&self, body: &Value) -> bool {
+        self.0.get(&group_kind(body)).copied().flatten().unwrap_or_else(|| body["metadata"]["namespace"].is_string())
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn group_kind(body: &Value) -> (String, String) {
+    let (group, kind) =
+        (text(&body["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group), text(&body["kind"]));
+    (canonical_group(group, kind).to_owned(), kind.to_owned())
+}
+
+pub(crate) fn is_google(body: &Value) -> bool {
+    text(&body["apiVersion"]).split('/').next() == Some(windlass_google::GROUP)
+}
+
+pub(crate) fn step_of(resource: &Resource) -> u8 {
+    if is_google(&resource.body.value) { 0 } else { windlass_kubernetes::step(resource) }
+}
+
+/// What turns one document's body into the form that its provider takes.
+enum Identifier {
+    Google(Defaults),
+    Object { namespace: String, namespaced: bool, depends_on: Option<String> },
+}
+
+impl Identifier {
+    fn new(stack: &Stack, document: &Document, scopes: &Scopes) -> Self {
+        if is_google(&document.body.value) {
+            return Self::Google(defaults_of(stack));
+        }
+        let depends_on: Vec<_> = document.depends_on.iter().map(|reference| reference.selector.to_string()).collect();
+        Self::Object {
+            namespace: document.namespace.as_deref().or(stack.namespace.as_deref()).unwrap_or("default").to_owned(),
+            namespaced: scopes.is_namespaced(&document.body.value),
+            depends_on: (!depends_on.is_empty() && scopes.unknown(&document.body.value).is_some())
+                .then(|| depends_on.join(",")),
+        }
+    }
+
+    fn identify(&self, body: &mut Marked) -> Result<Address, Problem> {
+        match self {
+            Self::Google(defaults) => windlass_google::identify(body, defaults),
+            Self::Object { namespace, namespaced, depends_on } => {
+                let address = windlass_kubernetes::identify(body, namespace, *namespaced)?;
+                // This is how the provider learns from a source's `depends-on` that a kind is still to be installed.
+                if let Some(depends_on) = depends_on {
+                    annotate(&mut body.value["metadata"], DEPENDS_ON, depends_on);
+                }
+                Ok(address)
+            }
+        }
+    }
+}
+
+/// Sets an annotation. Metadata of the wrong shape is left for the schema check to report.
+pub(super) fn annotate(metadata: &mut Value, key: &str, value: &str) -> bool {
+    let is_map = |value: &Value| value.is_object() || value.is_null();
+    let fits = is_map(metadata) && is_map(&metadata["annotations"]);
+    if fits {
+        metadata["annotations"][key] = value.into();
+    }
+    fits
+}
+
+/// A document's template, whose bodies are identified as the document's own was.
+struct Identified(Arc<dyn Resolve>, Identifier);
+
+impl Resolve for Identified {
+    fn references(&self) -> &[Reference] {
+        self.0.references()
+    }
+
+    fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {
+        let mut body = self.0.resolve(values)?;
+        self.1.identify(&mut body).map_err(|problem| vec![problem])?;
+        Ok(body)
+    }
+}
+
+/// A node for each usable document, and that document. Templates have no inputs yet.
+pub(super) fn nodes<'a>(
+    stack: &'a Stack,
+    scopes: &Scopes,
+    problems: &mut Vec<Problem>,
+) -> (Vec<Node>, Vec<&'a Document>) {
+    let (mut nodes, mut documents): (Vec<Node>, _) = (Vec::new(), Vec::new());
+    let mut seen: HashMap<Address, usize> = HashMap::new();
+    for document in &stack.documents {
+        match node(stack, document, scopes) {
+            Err(problem) => problems.push(problem),
+            Ok(node) => match seen.get(&node.resource.address) {
+                Some(&first) => problems.push(duplicate(&nodes[first].resource, &node.resource)),
+                None => {
+                    seen.insert(node.resource.address.clone(), nodes.len());
+                    nodes.push(node);
+                    documents.push(document);
+                }
+            },
+        }
+    }
+    qualify_clashes(&mut nodes);
+    (nodes, documents)
+}
+
+fn node(stack: &Stack, document: &Document, scopes: &Scopes) -> Result<Node, Problem> {
+    let place = |problem: Problem| problem.at(document.origin.locate(&FieldPath::keys(["metadata"]), Part::Key));
+    if let Some(hook) = windlass_kubernetes::skipped_hook(&document.body.value) {
+        let (kind, name) = (text(&document.body.value["kind"]), text(&document.body.value["metadata"]["name"]));
+        return Err(place(Problem::warning(format!("{kind}/{name} is a Helm {hook} hook, and is skipped"))));
+    }
+    let identifier = Identifier::new(stack, document, scopes);
+    let mut body = document.body.clone();
+    let mut address = identifier.identify(&mut body).map_err(place)?;
+    if matches!(identifier, Identifier::Object { .. }) {
+        address = address.on(document.cluster.as_deref());
+    }
+    let target = target_of(&stack.clusters, &address);
+    let resource = Resource { address, body, origin: document.origin.clone() };
+    let template = |resolver| Template { resolver: Arc::new(Identified(resolver, identifier)), inputs: Vec::new() };
+    Ok(Node {
+        target: target
+            .ok_or_else(|| resource.blame(Problem::error("its source does not say which cluster it is for")))?,
+        site: document.cluster.as_deref().or(site_of(&stack.clusters, &resource.address)).map(str::to_owned),
+        step: step_of(&resource),
+        template: document.template.clone().map(template),
+        coverage: if document.selected { Coverage::Selected } else { Coverage::Outside },
+        resource: Arc::new(resource),
+    })
+}
+
+fn duplicate(first: &Resource, second: &Resource) -> Problem {
+    let place = |resource: &Resource| resource.origin.locate(&FieldPath::keys(["metadata", "name"]), Part::Value);
+    let hint = match place(first) {
+        Some(there) if Some(&there) != place(second).as_ref() => {
+            format!("it is also at {}:{}; remove or rename one", there.file, there.line)
+        }
+        _ => "two sources or two clusters read this document; narrow one, or put `cluster.name` in the name".into(),
+    };
+    second.blame(Problem::error("it is defined twice").hint(hint))
+}
+
+/// Makes addresses print their group where two kinds have one name.
+fn qualify_clashes(nodes: &mut [Node]) {
+    let kinds: HashSet<_> =
+        nodes.iter().map(|node| (&node.resource.address.kind, &node.resource.address.group)).collect();
+    let mut names = HashSet::new();
+    let clashing: HashSet<String> =
+        kinds.into_iter().filter(|(kind, _)| !names.insert(*kind)).map(|(kind, _)| kind.clone()).collect();
+    for node in nodes.iter_mut().filter(|node| clashing.contains(&node.resource.address.kind)) {
+        Arc::make_mut(&mut node.resource).address.qualified = true;
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds what each resource refers to and waits for.
+
+use std::collections::{BTreeMap, HashMap};
+
+use windlass_engine::{Dependency, Input, Node, Problem, Reach, Reference, Resource, Selector, Until};
+use windlass_stack::{Document, Stack};
+
+use super::{GOOGLE, cluster_target, restart};
+
+/// Fills in the inputs of the nodes' templates, and returns every dependency, declared or implied.
+pub(super) fn link(
+    stack: &Stack,
+    nodes: &mut [Node],
+    documents: &[&Document],
+    problems: &mut Vec<Problem>,
+) -> Vec<Dependency> {
+    let index = Index::new(stack, nodes);
+    let mut dependencies = implied(nodes, documents);
+    let machines = index.machines_by_target();
+    let mut templates = Vec::new();
+    for (dependant, (node, document)) in nodes.iter().zip(documents).enumerate() {
+        let report = |problem: Problem| problem.about(&node.resource.address);
+        let mut waits_for = machines.get(&node.target).cloned().unwrap_or_default();
+        for reference in &document.depends_on {
+            match index.declared(node, reference) {
+                // A source may depend on one of its own resources, meaning that the rest of it does.
+                Ok(on) => waits_for.extend((on != dependant).then_some(on)),
+                Err(problem) => problems.push(report(problem)),
+            }
+        }
+        let is_declared = |selector: &Selector| !index.matches(node, selector).is_empty();
+        let template = restart::with_restart_on(node, is_declared).map_err(|problem| problems.push(problem));
+        if let Some(mut template) = template.ok().flatten().or_else(|| node.template.clone()) {
+            for reference in template.resolver.references() {
+                match index.input(node, reference) {
+                    Ok(input) => template.inputs.push(input),
+                    Err(problem) => problems.push(report(problem)),
+                }
+            }
+            waits_for.extend(template.inputs.iter().flat_map(|input| match input {
+                Input::Node(on) => vec![*on],
+                Input::Live(target, _) => machines.get(target).cloned().unwrap_or_default(),
+            }));
+            templates.push((dependant, template));
+        }
+        dependencies.extend(waits_for.into_iter().map(|on| Dependency { dependant, on, until: Until::Ready }));
+    }
+    for (node, template) in templates {
+        nodes[node].template = Some(template);
+    }
+    dependencies
+}
+
+/// The dependencies that providers know of, which need no annotation.
+fn implied(nodes: &[Node], documents: &[&Document]) -> Vec<Dependency> {
+    let (mut targets, mut sources) = (BTreeMap::<_, Vec<usize>>::new(), BTreeMap::<_, Vec<usize>>::new());
+    for (number, (node, document)) in nodes.iter().zip(documents).enumerate() {
+        targets.entry(node.target).or_default().push(number);
+        if node.target != GOOGLE {
+            sources.entry((node.target, document.source)).or_default().push(number);
+        }
+    }
+    let among = |members: &[usize], find: fn(&[&Resource]) -> Vec<Dependency>| -> Vec<Dependency> {
+        let resources: Vec<_> = members.iter().map(|&member| &*nodes[member].resource).collect();
+        let renumber =
+            |found: Dependency| Dependency { dependant: members[found.dependant], on: members[found.on], ..found };
+        find(&resources).into_iter().map(renumber).collect()
+    };
+    let on_targets = targets.iter().flat_map(|(&target, members)| match target {
+        GOOGLE => among(members, windlass_google::implied_dependencies),
+        _ => among(members, windlass_kubernetes::implied_dependencies),
+    });
+    on_targets
+        .chain(sources.values().flat_map(|members| among(members, windlass_kubernetes::hook_dependencies)))
+        .collect()
+}
+
+/// The nodes, by name.
+struct Index<'a> {
+    stack: &'a Stack,
+    nodes: &'a [Node],
+    by_name: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> Index<'a> {
+    fn new(stack: &'a Stack, nodes: &'a [Node]) -> Self {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        for (number, node) in nodes.iter().enumerate() {
+            by_name.entry(node.resource.address.name.as_str()).or_default().push(number);
+        }
+        Self { stack, nodes, by_name }
+    }
+
+    /// For each cluster that the stack makes, the nodes of that cluster and its pools.
+    fn machines_by_target(&self) -> HashMap<usize, Vec<usize>> {
+        let of_google = || self.nodes.iter().enumerate().filter(|(_, node)| node.target == GOOGLE);
+        let mut machines = HashMap::new();
+        for entry in &self.stack.clusters {
+            let (Some(from), Some(target)) = (&entry.from, cluster_target(&self.stack.clusters, Some(&entry.name)))
+            else {
+                continue;
+            };
+            let is_part =
+                |(_, node): &(usize, &Node)| from.matches(&windlass_google::cluster_of(&node.resource.address));
+            machines.insert(target, of_google().filter(is_part).map(|(number, _)| number).collect());
+        }
+        machines
+    }
+
+    /// The nodes that a selector names as seen from `node`: without a prefix, those on its own cluster come first, and
+    /// without a namespace, its own namespace is tried too.
+    fn matches(&self, node: &Node, selector: &Selector) -> Vec<usize> {
+        let named = self.by_name.get(selector.name.as_str()).map_or(&[][..], Vec::as_slice);
+        let in_own_scope =
+            Selector { scope: selector.scope.clone().or(node.resource.address.scope.clone()), ..selector.clone() };
+        let is_named = |&other: &usize| {
+            [selector, &in_own_scope].iter().any(|one| one.matches(&self.nodes[other].resource.address))
+        };
+        let is_near = |&other: &usize| {
+            let cluster = &self.nodes[other].resource.address.cluster;
+            selector.cluster.is_some() || cluster.is_none() || node.site.is_none() || *cluster == node.site
+        };
+        named.iter().copied().filter(is_named).filter(is_near).collect()
+    }
+
+    fn declared(&self, node: &Node, reference: &Reference) -> Result<usize, Problem> {
+        let selector = &reference.selector;
+        let problem = match self.matches(node, selector)[..] {
+            [only] => return Ok(only),
+            [] => {
+                let addresses: Vec<_> = self.nodes.iter().map(|node| node.resource.address.to_string()).collect();
+                let hint = match windlass_catalog::nearest(&selector.to_string(), addresses.iter().map(String::as_str))
+                {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "declare it, or use `lookup` for a resource that something else manages".into(),
+                };
+                Problem::error(format!("{selector} is not in this stack")).hint(hint)
+            }
+            [first, ..] => Problem::error(format!("{selector} names more than one resource"))
+                .hint(format!("write it in full, such as `{}`", self.nodes[first].resource.address)),
+        };
+        Err(problem.at(reference.location.clone()))
+    }
+
+    fn input(&self, node: &Node, reference: &Reference) -> Result<Input, Problem> {
+        let selector = &reference.selector;
+        // A lookup of something that this stack makes would otherwise race with making it.
+        if reference.reach == Reach::Stack || !self.matches(node, selector).is_empty() {
+            return self.declared(node, reference).map(Input::Node);
+        }
+        if windlass_google::is_kind(&selector.kind)
+            && selector.group.as_ref().is_none_or(|group| group == windlass_google::GROUP)
+        {
+            return Ok(Input::Live(GOOGLE, selector.clone()));
+        }
+        let target = cluster_target(&self.stack.clusters, selector.cluster.as_deref().or(node.site.as_deref()));
+        target.map(|target| Input::Live(target, selector.clone())).ok_or_else(|| {
+            Problem::error(format!("{selector} names no cluster of this stack"))
+                .hint("put an entry of `clusters` in front, as in `shop-1:Kind/name`")
+                .at(reference.location.clone())
+        })
+    }
+}

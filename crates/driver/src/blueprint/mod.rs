@@ -1,0 +1,73 @@
+//! A stack's documents as a graph of resources, before anything is connected.
+
+mod identify;
+mod links;
+mod narrowing;
+mod restart;
+
+use std::sync::Arc;
+
+use windlass_engine::{Address, Failure, Node, Order, Problem, Resource};
+use windlass_stack::{ClusterEntry, Stack};
+
+pub(crate) use self::identify::{Scopes, is_google, step_of};
+pub use self::narrowing::Narrowing;
+pub(crate) use self::narrowing::unmatched;
+use crate::files::stop_at_errors;
+
+/// The position of Google's API among the targets. The clusters follow it.
+pub(crate) const GOOGLE: usize = 0;
+
+/// The resources of a stack and the order between them.
+pub(crate) struct Blueprint {
+    pub nodes: Vec<Node>,
+    pub order: Order,
+}
+
+impl Blueprint {
+    /// Gives each document its address and its place. Warnings are added to `problems`.
+    pub fn draw(stack: &Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> Result<Self, Failure> {
+        let (nodes, order) = Self::sketch(stack, scopes, problems);
+        stop_at_errors(problems)?;
+        Ok(Self { nodes, order })
+    }
+
+    /// As much as can be drawn despite the errors that are added to `problems`.
+    pub fn sketch(stack: &Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> (Vec<Node>, Order) {
+        let (mut nodes, documents) = identify::nodes(stack, scopes, problems);
+        let dependencies = links::link(stack, &mut nodes, &documents, problems);
+        let order = Order::new(&resources(&nodes), dependencies).map_err(|cycles| problems.extend(cycles));
+        (nodes, order.unwrap_or_default())
+    }
+}
+
+pub(crate) fn resources(nodes: &[Node]) -> Vec<&Resource> {
+    nodes.iter().map(|node| Arc::as_ref(&node.resource)).collect()
+}
+
+/// The position among the targets of the cluster with this entry, or of the only cluster of a stack without entries.
+pub(crate) fn cluster_target(entries: &[ClusterEntry], entry: Option<&str>) -> Option<usize> {
+    match entry {
+        Some(name) => entries.iter().position(|entry| entry.name == name).map(|position| GOOGLE + 1 + position),
+        None => entries.is_empty().then_some(GOOGLE + 1),
+    }
+}
+
+/// The position among the targets of the place where a resource lives.
+pub(crate) fn target_of(entries: &[ClusterEntry], address: &Address) -> Option<usize> {
+    if address.group == windlass_google::GROUP {
+        Some(GOOGLE)
+    } else {
+        cluster_target(entries, address.cluster.as_deref())
+    }
+}
+
+/// The entry that a resource belongs to by its address: an object's cluster, or the entry made from a cluster or its pool.
+pub(crate) fn site_of<'a>(entries: &'a [ClusterEntry], address: &'a Address) -> Option<&'a str> {
+    if address.group != windlass_google::GROUP {
+        return address.cluster.as_deref();
+    }
+    let cluster = windlass_google::cluster_of(address);
+    let is_made_from = |entry: &&ClusterEntry| entry.from.as_ref().is_some_and(|from| from.matches(&cluster));
+    entries.iter().find(is_made_from).map(|entry| entry.name.as_str())
+}

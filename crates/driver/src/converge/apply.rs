@@ -1,0 +1,198 @@
+//! Plans, asks, locks, writes and records.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use windlass_engine::{
+    Consents, Event, Execution, Failure, Freshness, LockRequest, Moment, Plan, Problem, Rollout, Standing, Turn,
+    execute,
+};
+
+use super::guard::Guard;
+use super::record::{self, Recorder};
+use super::{PlanOptions, Wanted, retire};
+use crate::blueprint::unmatched;
+use crate::files::stop_at_errors;
+use crate::report::{ReportedChange, in_order};
+use crate::{Report, Session};
+
+/// How to apply.
+#[derive(Clone, Debug, Default)]
+pub struct ApplyOptions {
+    /// The consent flags.
+    pub consents: Consents,
+    /// `--stage` and `--max-clusters`.
+    pub rollout: Rollout,
+    /// Whether to skip the wait for readiness.
+    pub no_wait: bool,
+    /// How long one wait may take, if not the provider's default.
+    pub timeout: Option<Duration>,
+    /// How long to wait for another run.
+    pub lock_timeout: Duration,
+    /// Whether to write without the clusters' Leases.
+    pub no_lock: bool,
+}
+
+/// Whoever decides whether a plan goes ahead.
+#[async_trait]
+pub trait Review: Sync {
+    /// Shows a plan, which may yet be refused.
+    fn show(&self, plan: &Report);
+
+    /// Agrees to the plan that was shown last, or says why not.
+    async fn approve(&self) -> Result<(), Problem>;
+}
+
+/// Brings the live system to what is wanted. Anything that can be known to fail stops it before the first write.
+pub async fn apply(session: &Arc<Session>, what: &PlanOptions, how: &ApplyOptions, review: &dyn Review) -> Report {
+    let mut report = Report::default();
+    if let Err(Failure(problems)) = attempt(session, what, how, review, &mut report).await {
+        report.add(problems);
+    }
+    report
+}
+
+async fn attempt(
+    session: &Arc<Session>,
+    what: &PlanOptions,
+    how: &ApplyOptions,
+    review: &dyn Review,
+    report: &mut Report,
+) -> Result<(), Failure> {
+    let wanted = until_stopped(session, Wanted::gather(session, what, how.no_lock, report)).await?;
+    stop_at_errors(&mut unmatched(
+        "--stage",
+        how.rollout.stages.iter().map(|stage| stage.glob()),
+        &wanted.fleet.entries,
+    ))?;
+    let request = LockRequest { holder: record::holder(), timeout: how.lock_timeout };
+    let mut guard = Guard::new(&wanted, request.clone()).await?;
+    let outcome = async {
+        let (plan, recorder) = until_stopped(session, async {
+            let plan = approved_plan(&wanted, how, review, None, report).await?;
+            // Before any lock, so that a store that cannot be used stops the run with nothing written.
+            let store = session.store().await?;
+            let plan = locked_plan(&wanted, plan, &mut guard, how, review, report, &store).await?;
+            Ok((plan, Recorder::start(store, &wanted, what.aim.verb(), report).await?))
+        })
+        .await?;
+        run(&wanted, plan, how, request, &guard, recorder, report).await;
+        Ok(())
+    };
+    let outcome = outcome.await;
+    guard.release().await;
+    outcome
+}
+
+/// Gives up at the first Ctrl-C. It is only for work that has written nothing that needs finishing.
+async fn until_stopped<T>(session: &Session, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    session
+        .settings
+        .stop
+        .run_until_cancelled(work)
+        .await
+        .unwrap_or_else(|| Err(Problem::error("interrupted; nothing was changed").into()))
+}
+
+/// Plans, and has the plan approved unless it shows the same as one that was.
+async fn approved_plan(
+    wanted: &Wanted,
+    how: &ApplyOptions,
+    review: &dyn Review,
+    approved: Option<&[ReportedChange]>,
+    report: &mut Report,
+) -> Result<Plan, Failure> {
+    let planned = wanted.plan(Moment::BeforeApply, report).await?;
+    if approved == Some(&report.changes) {
+        return Ok(planned);
+    }
+    review.show(report);
+    if let Some(refusal) = how.consents.refusal(planned.changes(), planned.purpose) {
+        return Err(refusal.into());
+    }
+    if !report.changes.is_empty() {
+        review.approve().await?;
+    }
+    Ok(planned)
+}
+
+/// Takes the locks that the plan needs, planning again whenever another run may have come between.
+async fn locked_plan(
+    wanted: &Wanted,
+    mut plan: Plan,
+    guard: &mut Guard<'_>,
+    how: &ApplyOptions,
+    review: &dyn Review,
+    report: &mut Report,
+    store: &windlass_store::Store,
+) -> Result<Plan, Failure> {
+    while plan.writes() && guard.acquire(&plan, store).await? == Freshness::Stale {
+        wanted
+            .session
+            .settings
+            .events
+            .emit(Event::Notice("Another run came between, so the plan is made again.".into()));
+        let approved = std::mem::take(&mut report.changes);
+        plan = approved_plan(wanted, how, review, Some(&approved), report).await?;
+    }
+    Ok(plan)
+}
+
+async fn run(
+    wanted: &Wanted,
+    plan: Plan,
+    how: &ApplyOptions,
+    lock: LockRequest,
+    guard: &Guard<'_>,
+    recorder: Recorder,
+    report: &mut Report,
+) {
+    for (target, _) in plan.targets.iter().enumerate().filter(|(_, standing)| **standing == Standing::Unborn) {
+        if let Some(site) = wanted.fleet.site(target) {
+            site.expect_new().await;
+        }
+    }
+    let settings = &wanted.session.settings;
+    let stop = settings.stop.child_token();
+    let turn = Turn { journal: recorder.journal(), stop: stop.clone(), timeout: how.timeout, patient: !how.no_wait };
+    let execution = Execution {
+        consents: how.consents.clone(),
+        rollout: how.rollout.clone(),
+        lock,
+        turn,
+        events: settings.events.clone(),
+    };
+    let mut running = std::pin::pin!(execute(wanted.graph.clone(), plan, execution));
+    let mut results = tokio::select! {
+        results = &mut running => results,
+        lost = guard.lost() => {
+            report.add([lost]);
+            stop.cancel();
+            running.await
+        }
+    };
+    let place: std::collections::HashMap<_, _> = in_order(&wanted.graph)
+        .into_iter()
+        .enumerate()
+        .map(|(place, node)| (&wanted.graph.nodes[node].resource.address, place))
+        .collect();
+    results.changes.sort_by_key(|(change, _)| {
+        place
+            .get(&change.address)
+            .copied()
+            .filter(|_| wanted.purpose == windlass_engine::Purpose::Converge)
+            .unwrap_or(usize::MAX)
+    });
+    report.show(
+        results.changes.iter().map(|(change, outcome)| ReportedChange::new(change, Some(*outcome))).collect(),
+        results.unchanged,
+    );
+    report.add(results.problems);
+    if settings.stop.is_cancelled() {
+        report.add([Problem::error("interrupted").hint("run the same command again to finish")]);
+    } else if !report.failed() {
+        report.add(retire::forget_destroyed(wanted, recorder.store()).await);
+    }
+    recorder.finish(wanted, &results.resources, report).await;
+}

@@ -1,0 +1,95 @@
+//! The locks of one run: the store's for Google's resources, and a Lease in each cluster.
+
+use std::collections::BTreeSet;
+
+use windlass_engine::{Event, Freshness, LockRequest, Plan, Problem, Standing};
+use windlass_store::{Attempt, Lock, RunStatus, Store};
+
+use super::Wanted;
+use crate::blueprint::GOOGLE;
+
+pub(super) struct Guard<'a> {
+    wanted: &'a Wanted,
+    request: LockRequest,
+    /// The stack's latest run before planning began. If it differs under the store's lock, the plan may be stale.
+    latest_run: Option<(u64, RunStatus)>,
+    store_lock: Option<Lock>,
+    locked: BTreeSet<usize>,
+}
+
+impl<'a> Guard<'a> {
+    /// Takes no lock yet. Call it before planning.
+    pub async fn new(wanted: &'a Wanted, request: LockRequest) -> Result<Self, Problem> {
+        let store = if wanted.graph.targets[GOOGLE].selected { wanted.session.existing_store().await? } else { None };
+        let latest_run = match store {
+            Some(store) => latest_run(&store, wanted).await?,
+            None => None,
+        };
+        Ok(Self { wanted, request, latest_run, store_lock: None, locked: BTreeSet::new() })
+    }
+
+    /// Takes the locks that are not ours yet. Every run takes them in the same order, so no two wait for each other.
+    ///
+    /// A cluster where this plan changes nothing is locked too: another version of the stack might change it meanwhile.
+    pub async fn acquire(&mut self, plan: &Plan, store: &Store) -> Result<Freshness, Problem> {
+        let graph = &self.wanted.graph;
+        let mut freshness = Freshness::Current;
+        if graph.targets[GOOGLE].selected && self.store_lock.is_none() {
+            self.store_lock = Some(self.lock_store(store).await?);
+            let was_running = matches!(self.latest_run, Some((_, RunStatus::Running)));
+            if was_running || latest_run(store, self.wanted).await? != self.latest_run {
+                freshness = Freshness::Stale;
+            }
+        }
+        let is_used = |target: usize| {
+            let has_nodes = plan.purpose == windlass_engine::Purpose::Converge
+                && graph.nodes.iter().any(|node| node.target == target);
+            has_nodes || plan.removals.iter().any(|removal| removal.target == target)
+        };
+        for (number, target) in graph.targets.iter().enumerate() {
+            let is_due =
+                matches!(plan.targets[number], Standing::Surveyed(_)) && is_used(number) && self.locked.insert(number);
+            if is_due && target.provider.lock(&self.request).await? == Freshness::Stale {
+                freshness = Freshness::Stale;
+            }
+        }
+        Ok(freshness)
+    }
+
+    /// Resolves if the store's lock is lost, and never otherwise. A cluster's provider watches its own Lease.
+    pub async fn lost(&self) -> Problem {
+        match &self.store_lock {
+            Some(lock) => lock.lost().await.into(),
+            None => std::future::pending().await,
+        }
+    }
+
+    pub async fn release(self) {
+        futures::future::join_all(
+            self.locked.iter().map(|&target| self.wanted.graph.targets[target].provider.unlock()),
+        )
+        .await;
+        if let Some(lock) = self.store_lock {
+            lock.release().await;
+        }
+    }
+
+    async fn lock_store(&self, store: &Store) -> Result<Lock, Problem> {
+        let (stack, LockRequest { holder, timeout }) = (&self.wanted.fleet.name, &self.request);
+        match store.try_lock(stack, holder).await? {
+            Attempt::Acquired(lock) => Ok(lock),
+            Attempt::HeldBy(other) => {
+                self.wanted
+                    .session
+                    .settings
+                    .events
+                    .emit(Event::Notice(format!("Waiting for the lock on {stack}, which {other} holds.")));
+                Ok(store.lock(stack, holder, *timeout).await?)
+            }
+        }
+    }
+}
+
+async fn latest_run(store: &Store, wanted: &Wanted) -> Result<Option<(u64, RunStatus)>, Problem> {
+    Ok(store.runs(&wanted.fleet.name, 1).await?.pop().map(|run| (run.number, run.status)))
+}

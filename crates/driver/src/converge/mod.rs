@@ -1,0 +1,77 @@
+//! `plan`, `apply`, `destroy` and `rollback`: one path from wanted resources to a plan, and from a plan to a run.
+
+mod apply;
+mod guard;
+mod record;
+mod retire;
+mod rollback;
+mod saved;
+mod seal;
+mod wanted;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use windlass_engine::{Failure, Moment};
+
+pub use self::apply::{ApplyOptions, Review, apply};
+pub(crate) use self::wanted::Wanted;
+use crate::blueprint::Narrowing;
+use crate::{Files, Report, Session};
+
+/// What to bring the live system to.
+#[derive(Clone, Debug, Default)]
+pub enum Aim {
+    /// What the files say.
+    #[default]
+    Files,
+    /// Nothing of the stack's.
+    Destroy,
+    /// What a saved plan says.
+    Saved(PathBuf),
+    /// What an earlier run applied.
+    Run(u64),
+}
+
+impl Aim {
+    /// The command, as history names it.
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::Files | Self::Saved(_) => "apply",
+            Self::Destroy => "destroy",
+            Self::Run(_) => "rollback",
+        }
+    }
+}
+
+/// What to plan.
+#[derive(Clone, Debug, Default)]
+pub struct PlanOptions {
+    /// The stack.
+    pub files: Files,
+    /// What to bring it to.
+    pub aim: Aim,
+    /// Which part of it.
+    pub narrowing: Narrowing,
+    /// Whether one file or standard input stands for the whole stack.
+    pub prune: bool,
+    /// Whether to dry-run every object.
+    pub thorough: bool,
+}
+
+/// Plans, and saves the plan in `out` if it has no error. It writes nothing to any live system.
+pub async fn plan(session: &Arc<Session>, options: &PlanOptions, out: Option<&Path>) -> Report {
+    let mut report = Report::default();
+    let attempt = async {
+        let wanted = Wanted::gather(session, options, false, &mut report).await?;
+        let plan = wanted.plan(Moment::Preview, &mut report).await?;
+        match out {
+            Some(path) if !report.failed() => Ok(saved::save(path, &wanted, &plan)?),
+            _ => Ok(()),
+        }
+    };
+    if let Err(Failure(problems)) = attempt.await {
+        report.add(problems);
+    }
+    report
+}

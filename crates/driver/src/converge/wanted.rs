@@ -1,0 +1,170 @@
+//! Gathers what a run is meant to bring about, from files, a saved plan or history, and plans it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use windlass_engine::{Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Plan, Problem, Purpose, Snapshot};
+use windlass_stack::{Extent, Loaded, Stack};
+
+use super::saved::SavedPlan;
+use super::{Aim, PlanOptions, retire, rollback};
+use crate::blueprint::{self, Blueprint, Narrowing, step_of, target_of};
+use crate::files::stop_at_errors;
+use crate::fleet::{Fleet, Manner};
+use crate::{Files, Report, Session};
+
+/// A stack's wanted resources with their providers.
+pub(crate) struct Wanted {
+    pub session: Arc<Session>,
+    pub files: Files,
+    /// The stack's settings. Its documents have become the graph.
+    pub stack: Stack,
+    pub fleet: Fleet,
+    pub graph: Arc<Graph>,
+    pub purpose: Purpose,
+    pub narrowing: Narrowing,
+    /// Whether the nodes are all of the stack's resources, so that whatever else it owns is an orphan.
+    pub is_whole: bool,
+    /// The plan that was reviewed, which the new one must equal.
+    pub(super) reviewed: Option<SavedPlan>,
+    pub(super) is_rollback: bool,
+}
+
+impl Wanted {
+    /// Reads what is wanted. Warnings and the stack's name go into the report.
+    pub async fn gather(
+        session: &Arc<Session>,
+        options: &PlanOptions,
+        without_lock: bool,
+        report: &mut Report,
+    ) -> Result<Self, Failure> {
+        let manner = Manner { thorough: options.thorough, without_lock };
+        let mut problems = Vec::new();
+        let mut options = options.clone();
+        let reviewed = if let Aim::Saved(path) = &options.aim { Some(SavedPlan::read(path)?) } else { None };
+        let mut stack = match (&reviewed, &options.aim) {
+            (Some(saved), _) => saved.restore(session, &mut options)?,
+            (None, Aim::Run(_)) => options.files.config(session)?,
+            (None, _) => {
+                let Loaded { stack, problems: found } = options.files.load(session);
+                problems = found;
+                stack
+            }
+        };
+        report.stack = stack.name.clone();
+        stop_at_errors(&mut problems)?;
+        let PlanOptions { files, aim, narrowing, prune, .. } = options;
+        let purpose = if matches!(aim, Aim::Destroy) { Purpose::Destroy } else { Purpose::Converge };
+        let fleet = Fleet::new(session, &stack, manner)?;
+        problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
+        stop_at_errors(&mut problems)?;
+        let (mut blueprint, is_whole) = match (&reviewed, &aim) {
+            (Some(saved), _) => (saved.blueprint(session, &files, &fleet).await?, saved.is_whole()),
+            (None, Aim::Run(run)) => rollback::blueprint(session, &files, &fleet, *run, &mut problems).await?,
+            (None, _) => {
+                let blueprint = Blueprint::draw(&stack, &fleet.scopes(&stack, &narrowing).await?, &mut problems)?;
+                (blueprint, stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && prune))
+            }
+        };
+        report.add(problems);
+        if blueprint.nodes.is_empty() && purpose == Purpose::Converge {
+            let hint = "check the path and `sources`; to delete all that the stack owns, run `windlass destroy`";
+            return Err(Problem::error("the stack has no resources").hint(hint).into());
+        }
+        narrowing.apply(&mut blueprint);
+        stack.documents = Vec::new();
+        let graph = Arc::new(fleet.graph(blueprint, &narrowing).await?);
+        let is_rollback = matches!(aim, Aim::Run(_));
+        Ok(Self {
+            session: session.clone(),
+            files,
+            stack,
+            fleet,
+            graph,
+            purpose,
+            narrowing,
+            is_whole,
+            reviewed,
+            is_rollback,
+        })
+    }
+
+    /// Plans, and shows the plan in the report. It fails if the plan must not be applied at all; an unreachable site is
+    /// an error in the report that does not stop the others.
+    pub async fn plan(&self, moment: Moment, report: &mut Report) -> Result<Plan, Failure> {
+        let mut plan = self.plan_regardless(moment).await;
+        let mut problems = std::mem::take(&mut plan.problems);
+        problems.extend(crate::validate::unjudged(&self.graph, &plan));
+        problems.extend(self.unmatched_targets(&plan));
+        problems.extend(retire::forgotten(self, &plan).await);
+        problems.extend(self.is_rollback.then(|| rollback::lost_data(&plan)).flatten());
+        report.target = Some(self.fleet.heading(&self.graph));
+        report.show_plan(&self.graph, &plan);
+        report.add(plan.unreachable().cloned());
+        stop_at_errors(&mut problems)?;
+        report.add(problems);
+        if let Some(reviewed) = &self.reviewed {
+            reviewed.verify(self, &plan)?;
+        }
+        Ok(plan)
+    }
+
+    /// The engine's plan, errors and all.
+    pub async fn plan_regardless(&self, moment: Moment) -> Plan {
+        windlass_engine::plan(&self.graph, Goal { purpose: self.purpose, moment, prunes: &self.prunes() }).await
+    }
+
+    /// The run's resources as the store and saved plans keep them.
+    pub(super) fn snapshot<'a>(&self, resources: impl IntoIterator<Item = &'a windlass_engine::Resource>) -> Snapshot {
+        Snapshot::new(&self.graph, resources, !self.is_whole || self.narrowing.narrows())
+    }
+
+    /// Which orphans the run covers. Of a stack that is not whole, a destroy takes only what was named.
+    fn prunes(&self) -> impl Fn(&Address) -> bool + Sync {
+        let is_named =
+            |node: &&Node| !self.is_whole && self.purpose == Purpose::Destroy && node.coverage == Coverage::Selected;
+        let named: HashSet<_> = self.graph.nodes.iter().filter(is_named).map(|node| &node.resource.address).collect();
+        let covers = self.narrowing.covers();
+        move |address| {
+            (self.is_whole || named.contains(address)) && covers(address, self.fleet.site_of(&self.graph, address))
+        }
+    }
+
+    fn unmatched_targets(&self, plan: &Plan) -> Vec<Problem> {
+        let declared = self.graph.nodes.iter().map(|node| &node.resource.address);
+        let known: Vec<_> = declared.chain(plan.removals.iter().map(|removal| &removal.change.address)).collect();
+        let unmatched =
+            self.narrowing.targets.iter().filter(|target| !known.iter().any(|address| target.matches(address)));
+        let hint = "write it as the plan does, such as Deployment/NAMESPACE/NAME";
+        unmatched
+            .map(|target| Problem::error(format!("--target {target} matches nothing in this stack")).hint(hint))
+            .collect()
+    }
+}
+
+/// The blueprint of a snapshot, with placeholders still in the marked parts of its resources.
+pub(super) fn redraw(snapshot: &Snapshot, fleet: &Fleet) -> Result<Blueprint, Failure> {
+    let node = |recorded: &windlass_engine::Recorded| {
+        let resource = recorded.resource();
+        let target = target_of(&fleet.entries, &resource.address).ok_or_else(|| {
+            Problem::error("its cluster is not in `clusters` any more")
+                .hint("put the entry back in windlass.yaml")
+                .about(&resource.address)
+        })?;
+        let coverage = if recorded.outside { Coverage::Outside } else { Coverage::Selected };
+        Ok(Node {
+            target,
+            site: recorded.site.clone(),
+            step: step_of(&resource),
+            template: None,
+            coverage,
+            resource: Arc::new(resource),
+        })
+    };
+    let nodes = snapshot.resources.iter().map(node).collect::<Result<Vec<_>, Problem>>()?;
+    if snapshot.dependencies.iter().any(|dependency| dependency.dependant.max(dependency.on) >= nodes.len()) {
+        return Err(Problem::error("the recorded resources are damaged").into());
+    }
+    let order = Order::new(&blueprint::resources(&nodes), snapshot.dependencies.clone()).map_err(Failure)?;
+    Ok(Blueprint { nodes, order })
+}

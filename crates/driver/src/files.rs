@@ -1,0 +1,70 @@
+//! Reads a stack's files.
+
+use std::path::PathBuf;
+
+use windlass_engine::{Failure, Problem};
+use windlass_google::Defaults;
+use windlass_stack::{LoadOptions, Loaded, Stack};
+
+use crate::Session;
+
+/// Which files to read, and with what variables.
+#[derive(Clone, Debug, Default)]
+pub struct Files {
+    /// A folder, a file, or `-` for standard input.
+    pub path: PathBuf,
+    /// `--stack`.
+    pub stack: Option<String>,
+    /// Each `--var`.
+    pub vars: Vec<(String, String)>,
+    /// Each `--var-file`.
+    pub var_files: Vec<PathBuf>,
+}
+
+impl Files {
+    /// What the `stack` crate needs to read them.
+    pub fn options(&self, session: &Session) -> LoadOptions {
+        LoadOptions {
+            path: self.path.clone(),
+            name: self.stack.clone(),
+            namespace: session.settings.namespace.clone(),
+            vars: self.vars.clone(),
+            var_files: self.var_files.clone(),
+            project: session.settings.defaults.project.clone(),
+            location: session.settings.defaults.location.clone(),
+            config_only: false,
+        }
+    }
+
+    /// Reads everything, and reports what is wrong beside it.
+    pub(crate) fn load(&self, session: &Session) -> Loaded {
+        windlass_stack::load(&self.options(session))
+    }
+
+    /// Reads `windlass.yaml` and none of the sources.
+    pub(crate) fn config(&self, session: &Session) -> Result<Stack, Failure> {
+        let Loaded { stack, mut problems } =
+            windlass_stack::load(&LoadOptions { config_only: true, ..self.options(session) });
+        stop_at_errors(&mut problems)?;
+        Ok(stack)
+    }
+}
+
+/// The stack's name, which every command that touches a live system needs.
+pub(crate) fn name_of(stack: &Stack) -> Result<String, Problem> {
+    stack.name.clone().ok_or_else(|| {
+        Problem::error("the stack has no name").hint(
+            "pass --stack NAME, or put `name: NAME` in a windlass.yaml; the name decides what gets pruned, so keep it",
+        )
+    })
+}
+
+/// The project and location of Google resources that name none.
+pub(crate) fn defaults_of(stack: &Stack) -> Defaults {
+    Defaults { project: stack.project.clone(), location: stack.location.clone() }
+}
+
+/// Fails with all of the problems if any is an error, and otherwise leaves the warnings where they are.
+pub(crate) fn stop_at_errors(problems: &mut Vec<Problem>) -> Result<(), Failure> {
+    if problems.iter().any(Problem::is_error) { Err(Failure(std::mem::take(problems))) } else { Ok(()) }
+}

@@ -1,0 +1,215 @@
+//! The targets of one stack: Google's API and each cluster.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use windlass_engine::{Address, Coverage, Failure, Graph, Input, Node, Problem, Provider, Target};
+use windlass_google::{Defaults, OnPrem};
+use windlass_stack::{ClusterEntry, Stack};
+
+use crate::Session;
+use crate::blueprint::{Blueprint, GOOGLE, Narrowing, Scopes, cluster_target, is_google};
+use crate::files::{defaults_of, name_of};
+use crate::site::{Route, Site};
+
+/// Writes to Google mostly wait for operations, so many more can be under way than there are requests in flight.
+const OPERATIONS_AT_ONCE: usize = 256;
+
+/// How the clusters' providers behave.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Manner {
+    pub thorough: bool,
+    pub without_lock: bool,
+}
+
+pub(crate) struct Fleet {
+    session: Arc<Session>,
+    pub name: String,
+    pub entries: Vec<ClusterEntry>,
+    pub defaults: Defaults,
+    /// Whether the stack has to do with Google even when it declares nothing there.
+    names_google: bool,
+    pub sites: Vec<Arc<Site>>,
+}
+
+impl Fleet {
+    /// Connects to nothing yet.
+    pub fn new(session: &Arc<Session>, stack: &Stack, manner: Manner) -> Result<Self, Failure> {
+        let name = name_of(stack)?;
+        check_context_flags(session, &stack.clusters)?;
+        let site = |entry: Option<&ClusterEntry>| {
+            let settings = windlass_kubernetes::Settings {
+                stack: name.clone(),
+                namespace: stack.namespace.clone().unwrap_or_else(|| "default".into()),
+                entry: entry.map(|entry| entry.name.clone()),
+                entries: stack.clusters.iter().map(|entry| entry.name.clone()).collect(),
+                expected_uid: entry.and_then(|entry| entry.uid.clone()).filter(|_| session.settings.sandbox.is_none()),
+                thorough: manner.thorough,
+                locking: !manner.without_lock,
+                events: session.settings.events.clone(),
+            };
+            Site::new(session, route(session, stack, entry), settings)
+        };
+        let sites = if stack.clusters.is_empty() {
+            vec![site(None)]
+        } else {
+            stack.clusters.iter().map(Some).map(site).collect()
+        };
+        let names_google =
+            stack.names_google || stack.clusters.iter().any(|entry| entry.from.is_some() && entry.context.is_none());
+        Ok(Self {
+            session: session.clone(),
+            name,
+            entries: stack.clusters.clone(),
+            defaults: defaults_of(stack),
+            names_google,
+            sites,
+        })
+    }
+
+    pub fn site(&self, target: usize) -> Option<&Arc<Site>> {
+        self.sites.get(target.checked_sub(GOOGLE + 1)?)
+    }
+
+    /// Whether each of the stack's kinds lives in namespaces, asking the clusters about those that only they know.
+    pub async fn scopes(&self, stack: &Stack, narrowing: &Narrowing) -> Result<Scopes, Problem> {
+        let mut scopes = Scopes::offline(stack, &windlass_catalog::Catalog::builtin());
+        let covers = narrowing.covers_site();
+        let objects = stack.documents.iter().filter(|document| covers(document.cluster.as_deref()));
+        let questions: BTreeSet<_> = objects
+            .filter_map(|object| {
+                Some((cluster_target(&self.entries, object.cluster.as_deref())?, scopes.unknown(&object.body.value)?))
+            })
+            .collect();
+        let ask = async |(target, (group, kind)): &(usize, (String, String))| {
+            self.site(*target)?.is_namespaced(group, kind).await
+        };
+        for ((_, (group, kind)), answer) in questions.iter().zip(join_all(questions.iter().map(ask)).await) {
+            answer.inspect(|&namespaced| scopes.learn(group, kind, namespaced));
+        }
+        Ok(scopes)
+    }
+
+    /// The blueprint with its providers.
+    pub async fn graph(&self, Blueprint { nodes, order }: Blueprint, narrowing: &Narrowing) -> Result<Graph, Problem> {
+        let has_nodes = |target: usize| nodes.iter().any(|node| node.target == target);
+        let is_needed =
+            |target: usize| nodes.iter().any(|node| node.target == target && node.coverage != Coverage::Outside);
+        let is_read = |node: &Node| {
+            node.template.iter().flat_map(|t| &t.inputs).any(|input| matches!(input, Input::Live(GOOGLE, _)))
+        };
+        let uses_google = has_nodes(GOOGLE) || self.names_google;
+        // Asking for the client would start the sandbox's emulator, which a stack of plain manifests may not need.
+        let client = match uses_google || nodes.iter().any(is_read) {
+            true => self.session.google().await?.clone(),
+            false => windlass_google::Client::new(windlass_google::ClientSettings::default()),
+        };
+        let settings = windlass_google::Settings {
+            stack: self.name.clone(),
+            defaults: self.defaults.clone(),
+            events: self.session.settings.events.clone(),
+        };
+        let covers = narrowing.covers_site();
+        let mut targets = vec![Target {
+            provider: Arc::new(OnPrem::new(client, settings)),
+            site: None,
+            host: None,
+            holds_objects: false,
+            parallel: OPERATIONS_AT_ONCE,
+            selected: uses_google,
+        }];
+        for (position, site) in self.sites.iter().enumerate() {
+            let from = self.entries.get(position).and_then(|entry| entry.from.as_ref());
+            let is_host =
+                |node: &Node| node.target == GOOGLE && from.is_some_and(|from| from.matches(&node.resource.address));
+            let is_meant = site.entry().is_some() || has_nodes(targets.len()) || !has_nodes(GOOGLE);
+            targets.push(Target {
+                provider: site.clone() as Arc<dyn Provider>,
+                site: site.entry().map(str::to_owned),
+                host: nodes.iter().position(is_host),
+                holds_objects: true,
+                parallel: self.session.parallel(),
+                selected: is_needed(targets.len()) || (is_meant && covers(site.entry())),
+            });
+        }
+        Ok(Graph { targets, nodes, order })
+    }
+
+    /// Where a run goes, as a plan's heading names it.
+    pub fn heading(&self, graph: &Graph) -> String {
+        let place = |node: &Node| {
+            let metadata = &node.resource.body.value["metadata"];
+            Some(format!("projects/{}/locations/{}", metadata["project"].as_str()?, metadata["location"].as_str()?))
+        };
+        let mut places: Vec<_> = graph
+            .nodes
+            .iter()
+            .filter(|node| node.target == GOOGLE)
+            .filter_map(place)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        let covered: Vec<_> =
+            self.sites.iter().zip(&graph.targets[GOOGLE + 1..]).filter(|(_, target)| target.selected).collect();
+        match covered[..] {
+            [(site, target)] if target.host.is_none() => places.extend(site.label().map(str::to_owned)),
+            [] | [_] => {}
+            _ => places.push(format!("{} clusters", covered.len())),
+        }
+        places.join(", ") + if self.session.settings.sandbox.is_some() { " (sandbox)" } else { "" }
+    }
+
+    /// The entry that a live resource belongs to.
+    pub fn site_of<'a>(&'a self, graph: &'a Graph, address: &'a Address) -> Option<&'a str> {
+        let declared = || graph.nodes.iter().find(|node| node.resource.address == *address)?.site.as_deref();
+        crate::blueprint::site_of(&self.entries, address)
+            .or_else(|| (address.group == windlass_google::GROUP).then(declared)?)
+    }
+}
+
+fn route(session: &Session, stack: &Stack, entry: Option<&ClusterEntry>) -> Route {
+    let overridden =
+        |entry: &ClusterEntry| session.settings.entry_contexts.iter().rfind(|(name, _)| *name == entry.name);
+    let context =
+        entry.and_then(|entry| overridden(entry).map(|(_, context)| context.clone()).or(entry.context.clone()));
+    let host = entry.and_then(|entry| entry.from.clone()).map(|from| {
+        let mut bodies = stack.documents.iter().map(|document| &document.body.value).filter(|body| is_google(body));
+        let declared = bodies.find(|body| {
+            body["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case(&from.kind))
+                && body["metadata"]["name"] == *from.name
+        });
+        let own = |key: &str| declared.and_then(|body| body["metadata"][key].as_str()).map(str::to_owned);
+        (
+            from,
+            Defaults {
+                project: own("project").or(stack.project.clone()),
+                location: own("location").or(stack.location.clone()),
+            },
+        )
+    });
+    Route { context, host, namespace_is_given: stack.namespace.is_some() }
+}
+
+/// Refuses connection flags that would be ignored, or would send every entry to one cluster.
+fn check_context_flags(session: &Session, entries: &[ClusterEntry]) -> Result<(), Problem> {
+    let settings = &session.settings;
+    if let Some((name, _)) =
+        settings.entry_contexts.iter().find(|(name, _)| !entries.iter().any(|entry| entry.name == *name))
+    {
+        return Err(Problem::error(format!("--context names the entry `{name}`, which `clusters` does not have")));
+    }
+    let is_routed = |entry: &ClusterEntry| entry.context.is_some() || entry.from.is_some();
+    let is_ignored = entries.len() > 1 || entries.iter().any(is_routed);
+    match (&settings.kubernetes.context, &settings.kubernetes.server) {
+        (Some(context), _) if is_ignored => {
+            Err(Problem::error("--context does not say which entry of `clusters` it is for")
+                .hint(format!("write it as --context {}={context}", entries[0].name)))
+        }
+        (_, Some(_)) if entries.len() > 1 => {
+            Err(Problem::error("--server would send every entry of `clusters` to one cluster")
+                .hint("give each entry a `context` instead"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,205 @@
+//! One cluster of a stack as a provider that connects on first use, since the cluster may not exist until this run makes it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+use windlass_engine::{
+    Change, Condition, Event, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
+    Resource, Selector, Survey, Turn, WriteError,
+};
+use windlass_google::Defaults;
+use windlass_kube_client::Client;
+use windlass_kubernetes::{Cluster, Settings};
+
+use crate::{Connection, Session};
+
+/// How long a new cluster's gateway may take to answer, once Google calls the cluster running.
+const GATEWAY_WARM_UP: Duration = Duration::from_secs(300);
+const GATEWAY_RETRY: Duration = Duration::from_secs(2);
+
+/// How to reach a cluster.
+pub(crate) struct Route {
+    /// A kubeconfig's context. It wins over `host`; with neither, the flags choose.
+    pub context: Option<String>,
+    /// The GKE On-Prem cluster, and where it is.
+    pub host: Option<(Selector, Defaults)>,
+    /// Whether the stack or `-n` named the stack's namespace.
+    pub namespace_is_given: bool,
+}
+
+struct Connected {
+    cluster: Cluster,
+    client: Client,
+}
+
+pub(crate) struct Site {
+    session: Arc<Session>,
+    route: Route,
+    settings: Settings,
+    connected: Mutex<Option<Arc<Connected>>>,
+    label: OnceLock<String>,
+    is_new: AtomicBool,
+    /// Whether this run has locked or written the cluster. One that it has not keeps its inventory as it is.
+    engaged: AtomicBool,
+}
+
+impl Site {
+    pub fn new(session: &Arc<Session>, route: Route, settings: Settings) -> Arc<Self> {
+        let (connected, label, is_new, engaged) = Default::default();
+        Arc::new(Self { session: session.clone(), route, settings, connected, label, is_new, engaged })
+    }
+
+    /// Its entry of `clusters`.
+    pub fn entry(&self) -> Option<&str> {
+        self.settings.entry.as_deref()
+    }
+
+    /// The context or the cluster that it was reached as, if it was.
+    pub fn label(&self) -> Option<&str> {
+        self.label.get().map(String::as_str)
+    }
+
+    /// Forgets the connection to a cluster that this run is about to make.
+    pub async fn expect_new(&self) {
+        *self.connected.lock().await = None;
+        self.is_new.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the cluster keeps a kind in namespaces, if it can be reached and knows the kind.
+    pub async fn is_namespaced(&self, group: &str, kind: &str) -> Option<bool> {
+        let discovery = self.connect().await.ok()?.client.discovery().await.ok()?;
+        discovery.preferred(group, kind).ok()?.map(|resource| resource.namespaced)
+    }
+
+    /// Takes a retired entry out of this cluster's memory of the fleet.
+    pub async fn forget_entry(&self, entry: &str) -> Result<(), Problem> {
+        self.connect().await?.cluster.forget_entry(entry).await
+    }
+
+    async fn connect(&self) -> Result<Arc<Connected>, Problem> {
+        let mut connected = self.connected.lock().await;
+        if let Some(connected) = &*connected {
+            return Ok(connected.clone());
+        }
+        let Connection { client, label, .. } = self.open().await?;
+        self.label.get_or_init(|| label);
+        let cluster = Cluster::new(client.clone(), self.settings.clone());
+        Ok(connected.insert(Arc::new(Connected { cluster, client })).clone())
+    }
+
+    async fn open(&self) -> Result<Connection, Problem> {
+        if let Some((host, defaults)) = self.gateway() {
+            return self.session.gateway(host, defaults).await?.ok_or_else(|| {
+                Problem::error(format!("{host} does not exist"))
+                    .hint("declare it in this stack, or check `from`, the project and the location")
+            });
+        }
+        let connection = self.session.kubernetes(self.route.context.as_deref()).await?;
+        match connection.namespace.as_deref() {
+            Some(theirs) if theirs != "default" && !self.route.namespace_is_given => Err(Problem::error(format!(
+                "the context names the namespace `{theirs}`, and the stack names none"
+            ))
+            .hint(format!("contexts differ between teammates, so say which you mean: -n {theirs} or -n default, or `namespace:` in windlass.yaml"))),
+            _ => Ok(connection),
+        }
+    }
+
+    /// The cluster to reach through Connect Gateway. The sandbox has no other way into a cluster that it made.
+    fn gateway(&self) -> Option<&(Selector, Defaults)> {
+        self.route.host.as_ref().filter(|_| self.route.context.is_none() || self.session.settings.sandbox.is_some())
+    }
+
+    async fn host_is_gone(&self) -> bool {
+        let Some((host, defaults)) = &self.route.host else { return false };
+        matches!(self.session.gateway(host, defaults).await, Ok(None))
+    }
+
+    fn name(&self, mut problem: Problem) -> Problem {
+        if let Some(entry) = self.entry() {
+            problem.message = format!("cluster {entry}: {}", problem.message);
+        }
+        problem
+    }
+}
+
+#[async_trait]
+impl Provider for Site {
+    async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
+        let survey = async || self.connect().await?.cluster.survey(declared, purpose).await;
+        let warms_up = self.is_new.load(Ordering::Relaxed) && self.gateway().is_some();
+        let (began, stop) = (Instant::now(), &self.session.settings.stop);
+        let mut found = survey().await;
+        if let (Err(problem), true) = (&found, warms_up) {
+            self.settings.events.emit(Event::Notice(format!("Waiting for {}", self.name(problem.clone()))));
+        }
+        while found.is_err() && warms_up && began.elapsed() < GATEWAY_WARM_UP && !stop.is_cancelled() {
+            tokio::time::sleep(GATEWAY_RETRY).await;
+            found = survey().await;
+        }
+        match found {
+            Err(_) if purpose == Purpose::Destroy && self.host_is_gone().await => Ok(Survey::default()),
+            found => found.map_err(|problem| self.name(problem)),
+        }
+    }
+
+    async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+        match self.connect().await {
+            Ok(connected) => connected.cluster.observe(resources, moment).await,
+            Err(problem) => resources
+                .iter()
+                .map(|_| Observation { problems: vec![problem.clone()], ..Observation::default() })
+                .collect(),
+        }
+    }
+
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        self.connect().await.map_err(|problem| self.name(problem))?.cluster.read(selector).await
+    }
+
+    fn volatile_fields(&self) -> &'static [&'static str] {
+        &["status", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields"]
+    }
+
+    async fn lock(&self, request: &LockRequest) -> Result<Freshness, Problem> {
+        let freshness = self.connect().await?.cluster.lock(request).await.map_err(|problem| self.name(problem))?;
+        self.engaged.store(true, Ordering::Relaxed);
+        Ok(freshness)
+    }
+
+    async fn begin(&self) -> Result<(), Problem> {
+        self.connect().await?.cluster.begin().await.map_err(|problem| self.name(problem))
+    }
+
+    async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {
+        self.connect().await?.cluster.write(change, resource, turn).await
+    }
+
+    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.connect().await?.cluster.wait(resource, turn).await
+    }
+
+    async fn finish(&self) -> Result<(), Problem> {
+        if !self.engaged.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.connect().await?.cluster.finish().await.map_err(|problem| self.name(problem))
+    }
+
+    async fn unlock(&self) {
+        if let Some(connected) = self.connected.lock().await.clone() {
+            connected.cluster.unlock().await;
+        }
+    }
+
+    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
+        match self.connect().await {
+            Ok(connected) => connected.cluster.health(resources).await,
+            Err(problem) => {
+                resources.iter().map(|resource| Health::new(&resource.address, Condition::Unknown, &problem)).collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! `status`: health, versions, drift and running operations, from admin clusters down to workloads.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde::Serialize;
+use windlass_engine::{Condition, Coverage, Failure, Graph, Health, Moment, Plan, Problem, Standing};
+
+use crate::blueprint::{GOOGLE, Narrowing};
+use crate::converge::{PlanOptions, Wanted};
+use crate::report::in_order;
+use crate::{Files, Report, Session};
+
+/// How a stack is doing.
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    /// The stack's name.
+    pub stack: Option<String>,
+    /// Where it runs.
+    pub target: Option<String>,
+    /// Whether every resource is healthy or on its way, and everything could be read.
+    pub healthy: bool,
+    /// Its resources, each after its parent.
+    pub resources: Vec<ResourceStatus>,
+    /// Warnings and errors.
+    pub problems: Vec<Problem>,
+}
+
+/// How one resource is doing.
+#[derive(Debug, Serialize)]
+pub struct ResourceStatus {
+    /// The resource.
+    pub address: String,
+    /// The resource above it in the tree: its admin cluster or its cluster.
+    pub parent: Option<String>,
+    /// The entry of `clusters` that holds it, for an object.
+    pub cluster: Option<String>,
+    /// The verdict.
+    pub health: Condition,
+    /// A few words on the verdict.
+    pub detail: Option<String>,
+    /// Its version or images.
+    pub version: Option<String>,
+    /// The operation that is running on it.
+    pub operation: Option<String>,
+    /// How it differs from the files, if it does.
+    pub drift: Option<String>,
+}
+
+/// A stack whose files are read, so that its status can be taken again and again.
+pub struct Watcher(Wanted);
+
+impl Watcher {
+    /// Reads the files.
+    pub async fn new(session: &Arc<Session>, files: Files, narrowing: Narrowing) -> Result<Self, Failure> {
+        let options = PlanOptions { files, narrowing, ..PlanOptions::default() };
+        Ok(Self(Wanted::gather(session, &options, false, &mut Report::default()).await?))
+    }
+
+    /// The status now. It writes nothing.
+    pub async fn status(&self) -> Status {
+        let Wanted { graph, fleet, .. } = &self.0;
+        let plan = self.0.plan_regardless(Moment::Status).await;
+        let mut health: Vec<Option<Health>> = vec![None; graph.nodes.len()];
+        for (node, found) in
+            join_all((0..graph.targets.len()).map(|target| health_on(graph, &plan, target))).await.into_iter().flatten()
+        {
+            health[node] = Some(found);
+        }
+        let covered =
+            in_order(graph).into_iter().filter_map(|node| Some(describe(graph, &plan, node, health[node].take()?)));
+        let mut resources: Vec<_> = covered.collect();
+        resources.extend(plan.removals.iter().map(|removal| ResourceStatus {
+            address: removal.change.address.to_string(),
+            parent: graph.targets[removal.target].host.map(|host| graph.nodes[host].resource.address.to_string()),
+            cluster: removal.change.address.cluster.clone(),
+            health: Condition::Healthy,
+            detail: None,
+            version: None,
+            operation: None,
+            drift: Some(removal.change.reason.clone()),
+        }));
+        let mut report = Report::default();
+        report.add(plan.unreachable().chain(&plan.problems).cloned());
+        Status {
+            stack: Some(fleet.name.clone()),
+            target: Some(fleet.heading(graph)),
+            healthy: !report.failed() && resources.iter().all(|resource| resource.health <= Condition::Progressing),
+            resources,
+            problems: report.problems,
+        }
+    }
+}
+
+async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Health)> {
+    let is_here = |&node: &usize| graph.nodes[node].target == target && graph.nodes[node].coverage != Coverage::Outside;
+    let nodes: Vec<_> = (0..graph.nodes.len()).filter(is_here).collect();
+    let resources: Vec<_> = nodes.iter().map(|&node| plan.nodes[node].resource.clone()).collect();
+    let all = |condition, detail| {
+        resources.iter().map(|resource| Health::new(&resource.address, condition, detail)).collect()
+    };
+    let health = match plan.targets[target] {
+        Standing::Surveyed(_) => graph.targets[target].provider.health(&resources).await,
+        Standing::Unborn => all(Condition::Missing, "its cluster is not running"),
+        Standing::Untouched | Standing::Unreachable(_) => all(Condition::Unknown, "out of reach"),
+    };
+    nodes.into_iter().zip(health).collect()
+}
+
+fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> ResourceStatus {
+    let address = &graph.nodes[node].resource.address;
+    let parent = match graph.nodes[node].target {
+        GOOGLE => graph.order.waits(node).iter().map(|wait| wait.on).find(|&other| {
+            let other = &graph.nodes[other].resource.address;
+            if address.scope.is_some() {
+                *other == windlass_google::cluster_of(address)
+            } else {
+                other.kind.ends_with("AdminCluster")
+            }
+        }),
+        target => graph.targets[target].host,
+    };
+    let drift = plan.nodes[node]
+        .fate
+        .change()
+        .filter(|change| !change.fields.is_empty() && health.condition != Condition::Missing)
+        .map(|change| {
+            let fields: Vec<_> = change.fields.iter().map(|field| field.path.as_str()).collect();
+            format!("{}: {}", change.reason, fields.join(", "))
+        });
+    ResourceStatus {
+        address: address.to_string(),
+        parent: parent.map(|parent| graph.nodes[parent].resource.address.to_string()),
+        cluster: address.cluster.clone(),
+        health: health.condition,
+        detail: health.detail,
+        version: health.version,
+        operation: health.operation,
+        drift,
+    }
+}

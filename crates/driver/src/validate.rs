@@ -1,0 +1,105 @@
+//! `validate` and `render`: what can be said of the files with no network.
+
+use serde::Serialize;
+use serde_json::Value;
+use windlass_catalog::{Catalog, KubeVersion};
+use windlass_engine::{Failure, Graph, Node, Plan, Problem, Resource, Standing};
+use windlass_kubernetes::check;
+use windlass_stack::Loaded;
+
+use crate::blueprint::{Blueprint, GOOGLE, Scopes};
+use crate::{Files, Report, Session};
+
+/// The result of `validate`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Validation {
+    /// The stack's name and its problems.
+    #[serde(flatten)]
+    pub report: Report,
+    /// How many resources were checked.
+    pub resources: usize,
+    /// The version of Kubernetes whose served APIs they were checked against.
+    pub kube_version: String,
+    /// The version whose schema their fields were checked against.
+    pub schema_version: String,
+}
+
+/// Checks the files, and reports every problem.
+pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
+    let Loaded { stack, mut problems } = files.load(session);
+    let catalog = Catalog::builtin().for_version(version.unwrap_or_default());
+    let (nodes, _) = Blueprint::sketch(&stack, &Scopes::offline(&stack, &catalog), &mut problems);
+    let on = |target: usize| -> Vec<&Resource> {
+        nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
+    };
+    problems.extend(windlass_google::check(&on(GOOGLE)));
+    for target in 0..stack.clusters.len().max(1) {
+        problems.extend(check::stack(&on(GOOGLE + 1 + target), &catalog, version));
+    }
+    if nodes.is_empty() && !problems.iter().any(Problem::is_error) {
+        problems
+            .push(Problem::error("there are no resources here").hint("check the path, and `sources` in windlass.yaml"));
+    }
+    problems.sort_by_cached_key(|problem| problem.location.as_ref().map(|at| (at.file.clone(), at.line, at.column)));
+    let mut report = Report { stack: stack.name, ..Report::default() };
+    report.add(problems);
+    let version = catalog.version();
+    Validation {
+        report,
+        resources: nodes.len(),
+        kube_version: version.to_string(),
+        schema_version: version.schema_version().to_string(),
+    }
+}
+
+/// The offline problems of objects whose cluster does not exist yet, and so cannot judge them.
+pub(crate) fn unjudged(graph: &Graph, plan: &Plan) -> Vec<Problem> {
+    let unborn = plan.targets.iter().enumerate().filter(|(_, standing)| **standing == Standing::Unborn);
+    let check = |(target, _)| {
+        let here = graph.nodes.iter().zip(&plan.nodes).filter(|(node, _): &(&Node, _)| node.target == target);
+        check::stack(&here.map(|(_, planned)| &*planned.resource).collect::<Vec<_>>(), &Catalog::builtin(), None)
+    };
+    unborn.flat_map(check).collect()
+}
+
+/// The result of `render`.
+pub struct Rendering {
+    /// Each document, with the entry of `clusters` that it is for.
+    pub documents: Vec<(Option<String>, Value)>,
+    /// What is worth saying about them.
+    pub warnings: Vec<Problem>,
+}
+
+/// The documents as they are read, converted to what `version` serves if one is given.
+pub fn render(
+    session: &Session,
+    files: &Files,
+    version: Option<KubeVersion>,
+    show_secrets: bool,
+) -> Result<Rendering, Failure> {
+    let Loaded { stack, mut problems } = files.load(session);
+    let mut documents = Vec::new();
+    for document in stack.documents.into_iter().filter(|document| document.selected) {
+        let mut body = document.body;
+        if show_secrets {
+            body.secret.clear();
+        }
+        let mut value = body.masked();
+        let place =
+            || document.origin.locate(&windlass_engine::FieldPath::keys(["apiVersion"]), windlass_engine::Part::Value);
+        match version.map(|version| {
+            windlass_kube_convert::convert(&value, |api_version, kind| version.serves(api_version, kind))
+        }) {
+            Some(Ok(Some(converted))) => {
+                problems.push(Problem::warning(converted.warning()).at(place()));
+                value = converted.object;
+            }
+            Some(Err(error)) => problems.push(Problem::error(&error).hint(error.hint()).at(place())),
+            Some(Ok(None)) | None => {}
+        }
+        documents.push((document.cluster, value));
+    }
+    crate::files::stop_at_errors(&mut problems)?;
+    Ok(Rendering { documents, warnings: problems })
+}
