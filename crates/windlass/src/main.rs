@@ -1,5 +1,45 @@
-//! Runs on-premises Kubernetes from the cluster to the objects inside it.
+//! The `windlass` command: one file per command, and text and JSON views of what the driver returns.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
-fn main() {}
+mod app;
+mod commands;
+mod flags;
+mod signals;
+mod view;
+mod writing;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::app::{App, Exit};
+use crate::commands::Cli;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(view::report_panic));
+    let exit = match Cli::try_parse() {
+        Ok(cli) => run(cli),
+        // clap would exit 2, which here means only "there are changes".
+        Err(error) => match (error.print(), error.use_stderr()) {
+            (_, true) => Exit::Failure,
+            (_, false) => Exit::Success,
+        },
+    };
+    exit.into()
+}
+
+fn run(cli: Cli) -> Exit {
+    let app = App::new(cli.globals);
+    let runtime = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => runtime,
+        Err(error) => return app.fail(windlass_engine::Problem::error(format!("cannot start: {error}")).into()),
+    };
+    let exit = runtime.block_on(app.run(cli.command));
+    // A prompt may still be waiting for a line that will never come.
+    runtime.shutdown_background();
+    exit
+}

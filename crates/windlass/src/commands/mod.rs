@@ -1,0 +1,65 @@
+//! The command table.
+
+mod apply;
+mod completions;
+mod destroy;
+mod history;
+mod init;
+mod plan;
+mod render;
+mod rollback;
+mod status;
+mod validate;
+
+use clap::{Parser, Subcommand};
+use windlass_engine::Failure;
+
+use crate::app::{App, Exit};
+use crate::flags::Globals;
+
+/// Runs on-premises Kubernetes from the cluster to the objects inside it
+#[derive(Parser)]
+#[command(name = "windlass", version, max_term_width = 120)]
+#[command(after_help = "Try it with no cluster: windlass init demo && windlass apply demo --sandbox")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Init(init::Init),
+    Validate(validate::Validate),
+    Render(render::Render),
+    Plan(plan::Plan),
+    Apply(apply::Apply),
+    Destroy(destroy::Destroy),
+    Status(status::Status),
+    History(history::History),
+    Rollback(rollback::Rollback),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub async fn run(self, app: &App) -> Result<Exit, Failure> {
+        match self {
+            Self::Init(command) => command.run(app),
+            Self::Validate(command) => command.run(app),
+            Self::Render(command) => command.run(app),
+            Self::Plan(command) => command.run(app).await,
+            Self::Apply(command) => command.run(app).await,
+            Self::Destroy(command) => command.run(app).await,
+            Self::Status(command) => command.run(app).await,
+            Self::History(command) => command.run(app).await,
+            Self::Rollback(command) => command.run(app).await,
+            Self::Completions(command) => command.run(app),
+        }
+    }
+
+    /// Whether the command watches the session's `stop`. Any other is ended by the first signal.
+    pub fn stops_gracefully(&self) -> bool {
+        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Rollback(_))
+    }
+}

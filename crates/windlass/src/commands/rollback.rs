@@ -1,0 +1,35 @@
+//! `windlass rollback`.
+
+use clap::Args;
+use windlass_driver::{Aim, PlanOptions};
+use windlass_engine::Failure;
+
+use crate::app::{App, Exit};
+use crate::flags::{FileFlags, NarrowingFlags, WriteFlags};
+use crate::writing;
+
+/// Apply the resources of an earlier run again
+#[derive(Args)]
+pub struct Rollback {
+    /// The run's number, from `windlass history`
+    #[arg(long, value_name = "RUN")]
+    to: u64,
+    #[command(flatten)]
+    files: FileFlags,
+    #[command(flatten)]
+    narrowing: NarrowingFlags,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+impl Rollback {
+    pub async fn run(self, app: &App) -> Result<Exit, Failure> {
+        let (files, narrowing) = (self.files.into_files(), self.narrowing.into());
+        writing::run(
+            app,
+            PlanOptions { files, aim: Aim::Run(self.to), narrowing, ..PlanOptions::default() },
+            self.write,
+        )
+        .await
+    }
+}

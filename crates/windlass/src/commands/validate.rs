@@ -1,0 +1,50 @@
+//! `windlass validate`.
+
+use clap::Args;
+use windlass_catalog::KubeVersion;
+use windlass_driver::Validation;
+use windlass_engine::Failure;
+
+use crate::app::{App, Exit};
+use crate::flags::FileFlags;
+use crate::view::{Text, count, style};
+
+/// Check the files, with no network
+#[derive(Args)]
+pub struct Validate {
+    #[command(flatten)]
+    files: FileFlags,
+    /// The version of Kubernetes to check for, such as 1.29 [default: the newest known]
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<KubeVersion>,
+}
+
+impl Validate {
+    pub fn run(self, app: &App) -> Result<Exit, Failure> {
+        let validation = windlass_driver::validate(&app.session, &self.files.into_files(), self.kube_version);
+        if !app.terminal.format.is_data() {
+            app.terminal.problems(&validation.report.problems);
+        }
+        app.terminal.result(&validation, verdict)?;
+        Ok(if validation.report.failed() { Exit::Failure } else { Exit::Success })
+    }
+}
+
+fn verdict(validation: &Validation) -> Text {
+    let Validation { report, resources, kube_version, schema_version } = validation;
+    let errors = report.problems.iter().filter(|problem| problem.is_error()).count();
+    let mut text = Text::default();
+    match errors {
+        0 => text.styled(style::GOOD, "✓ ").plain(format!("{} valid", count(*resources, "resource"))),
+        _ => text.styled(style::BAD, "✗ ").plain(count(errors, "error")),
+    };
+    if report.problems.len() > errors {
+        text.plain(format!(", {}", count(report.problems.len() - errors, "warning")));
+    }
+    text.styled(
+        style::FAINT,
+        format!(" (for Kubernetes {kube_version}, with fields checked against the {schema_version} schema)"),
+    )
+    .line("");
+    text
+}

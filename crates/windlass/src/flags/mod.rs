@@ -1,0 +1,9 @@
+//! Flags that several commands share.
+
+mod files;
+mod globals;
+mod run;
+
+pub use files::{FileFlags, VariableFlags};
+pub use globals::Globals;
+pub use run::{ConsentFlags, NarrowingFlags, WriteFlags};

@@ -1,0 +1,99 @@
+//! The flags of commands that plan and write.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use clap::Args;
+use globset::Glob;
+use windlass_driver::{ApplyOptions, Narrowing};
+use windlass_engine::{Consent, Consents, Rollout, Selector};
+
+#[derive(Args)]
+pub struct NarrowingFlags {
+    /// Cover only the entries of `clusters` that match
+    #[arg(long = "cluster", value_name = "GLOB")]
+    clusters: Vec<Glob>,
+    /// Cover only this resource
+    #[arg(long = "target", value_name = "ADDRESS", value_delimiter = ',')]
+    targets: Vec<Selector>,
+}
+
+impl From<NarrowingFlags> for Narrowing {
+    fn from(NarrowingFlags { clusters, targets }: NarrowingFlags) -> Self {
+        Self { clusters, targets }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Consent, for everything or only for =ADDRESS,…")]
+pub struct ConsentFlags {
+    /// Manage resources that exist and are not this stack's
+    #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    adopt: Option<Vec<Selector>>,
+    /// Override fields that someone else changed
+    #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    force_conflicts: Option<Vec<Selector>>,
+    /// Delete and re-create resources to change fields that cannot change
+    #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    replace: Option<Vec<Selector>>,
+    /// Delete or replace Namespaces, volumes, claims, CRDs, clusters and node pools
+    #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    allow_data_loss: Option<Vec<Selector>>,
+}
+
+impl From<ConsentFlags> for Consents {
+    fn from(flags: ConsentFlags) -> Self {
+        let mut consents = Self::default();
+        let given = [
+            (Consent::Adopt, flags.adopt),
+            (Consent::ForceConflicts, flags.force_conflicts),
+            (Consent::Replace, flags.replace),
+            (Consent::AllowDataLoss, flags.allow_data_loss),
+        ];
+        for (consent, only) in given {
+            only.into_iter().for_each(|only| consents.give(consent, only));
+        }
+        consents
+    }
+}
+
+#[derive(Args)]
+pub struct WriteFlags {
+    /// Do not ask before writing
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Skip the wait for readiness, but not the waits that order requires
+    #[arg(long)]
+    no_wait: bool,
+    /// How long to wait for one resource, such as 90m [default: 5m for an object, 3h for a cluster]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// How long to wait for another run of this stack
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, default_value = "5m")]
+    lock_timeout: Duration,
+    /// Write without taking a Lease in each cluster
+    #[arg(long, hide_short_help = true)]
+    no_lock: bool,
+    /// A wave of clusters that must be ready before the next starts; the others come last
+    #[arg(long = "stage", value_name = "GLOB")]
+    stages: Vec<Glob>,
+    /// How many clusters may change at once
+    #[arg(long, value_name = "N")]
+    max_clusters: Option<NonZeroUsize>,
+    #[command(flatten)]
+    consents: ConsentFlags,
+}
+
+impl From<WriteFlags> for ApplyOptions {
+    fn from(flags: WriteFlags) -> Self {
+        let stages = flags.stages.iter().map(Glob::compile_matcher).collect();
+        Self {
+            consents: flags.consents.into(),
+            rollout: Rollout { stages, max_sites: flags.max_clusters.map(NonZeroUsize::get) },
+            no_wait: flags.no_wait,
+            timeout: flags.timeout,
+            lock_timeout: flags.lock_timeout,
+            no_lock: flags.no_lock,
+        }
+    }
+}

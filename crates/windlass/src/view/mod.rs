@@ -1,0 +1,21 @@
+//! Everything that reaches the terminal.
+
+mod field;
+pub mod history;
+mod log;
+mod markdown;
+mod outcome;
+mod plan;
+mod problem;
+mod progress;
+mod status;
+mod terminal;
+mod text;
+
+pub use markdown::markdown;
+pub use outcome::{next_steps, outcome};
+pub use plan::plan;
+pub use problem::report_panic;
+pub use status::status;
+pub use terminal::{Format, Terminal};
+pub use text::{Text, count, quoted_for_shell, style};

@@ -1,0 +1,53 @@
+//! What came of a run, and what is left to do.
+
+use std::time::Duration;
+
+use windlass_driver::{Files, Report};
+use windlass_engine::{Outcome, Selector, Summary};
+
+use super::plan::{changes, counts};
+use super::{Text, quoted_for_shell, style};
+
+pub(super) const DONE_WORDS: [&str; 4] = ["created", "updated", "replaced", "deleted"];
+
+pub fn outcome(report: &Report, took: Duration) -> Text {
+    let (done, left): (Vec<_>, Vec<_>) = report.changes.iter().partition(|change| change.result == Some(Outcome::Done));
+    let mut text = Text::default();
+    text.line("");
+    if !left.is_empty() {
+        text.styled(style::STRONG, "Left to do:").line("");
+        changes(&mut text, left.iter().copied(), false);
+        text.line("");
+    }
+    let summary = Summary::new(done.iter().map(|change| change.action), report.summary.unchanged);
+    let (verdict, colour) = if report.failed() { ("failed after", style::BAD) } else { ("done in", style::GOOD) };
+    let took = if took.as_secs() < 10 {
+        format!("{:.1}s", took.as_secs_f32())
+    } else {
+        humantime::format_duration(Duration::from_secs(took.as_secs())).to_string()
+    };
+    text.styled(colour.bold(), format!("Run {} {verdict} {took}", report.run.unwrap_or_default()));
+    text.plain(": ").plain(counts(&summary, DONE_WORDS).replace("No changes", "nothing done"));
+    text.line(if left.is_empty() { String::new() } else { format!(", {} left to do", left.len()) });
+    text
+}
+
+/// What to try after an apply in the sandbox.
+pub fn next_steps(report: &Report, files: &Files) -> Text {
+    let mut stack = quoted_for_shell(&files.path.to_string_lossy());
+    stack.extend(files.stack.as_ref().map(|name| format!(" --stack {}", quoted_for_shell(name))));
+    let addresses = || report.changes.iter().filter_map(|change| change.address.parse::<Selector>().ok());
+    let made = addresses().find(|address| ["VmwareCluster", "BareMetalCluster"].contains(&address.kind.as_str()));
+    let cluster = made.map(|cluster| format!(" {}", quoted_for_shell(&cluster.name))).unwrap_or_default();
+    let mut text = Text::default();
+    text.line("\nThe sandbox's control planes are real; its machines are simulated, and no container runs. Try next:");
+    for command in [
+        format!("windlass status {stack} --sandbox"),
+        format!("eval \"$(windlass sandbox env{cluster})\" && kubectl get nodes,pods -A"),
+        format!("windlass plan {stack} --sandbox    # after editing a file"),
+        "windlass sandbox down".into(),
+    ] {
+        text.plain("  ").styled(style::ACCENT, command).line("");
+    }
+    text
+}

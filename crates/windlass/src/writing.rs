@@ -1,0 +1,83 @@
+//! The dialogue of `apply`, `destroy` and `rollback`: show the plan, ask, and say what came of it.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use async_trait::async_trait;
+use windlass_driver::{Aim, PlanOptions, Report, Review};
+use windlass_engine::{Failure, Problem};
+
+use crate::app::{App, Exit};
+use crate::flags::WriteFlags;
+use crate::view::{self, Format, Terminal};
+
+pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<Exit, Failure> {
+    let (terminal, began) = (&app.terminal, Instant::now());
+    let in_sandbox = app.session.settings.sandbox.is_some();
+    let asks = !flags.yes && (terminal.is_interactive() || !in_sandbox);
+    let dialogue = Dialogue { terminal, asks, shown: Mutex::default() };
+    let report = windlass_driver::apply(&app.session, &options, &flags.into(), &dialogue).await;
+    terminal.clear_progress();
+    dialogue.show_new_problems(&report);
+    match terminal.format {
+        Format::Json | Format::Yaml => terminal.data(&report)?,
+        Format::Markdown => terminal.print(&view::markdown(&report))?,
+        Format::Text if report.run.is_some() && !report.changes.is_empty() => {
+            terminal.print(&view::outcome(&report, began.elapsed()))?
+        }
+        Format::Text => {}
+    }
+    if in_sandbox
+        && terminal.format == Format::Text
+        && !report.failed()
+        && report.summary.create > 0
+        && matches!(options.aim, Aim::Files)
+    {
+        terminal.aside(&view::next_steps(&report, &options.files));
+    }
+    Ok(if report.failed() { Exit::Failure } else { Exit::Success })
+}
+
+struct Dialogue<'a> {
+    terminal: &'a Terminal,
+    asks: bool,
+    /// How many of the report's problems have been printed. A report only ever gains problems.
+    shown: Mutex<usize>,
+}
+
+impl Dialogue<'_> {
+    fn show_new_problems(&self, report: &Report) {
+        let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        self.terminal.problems(&report.problems[*shown..]);
+        *shown = report.problems.len();
+    }
+}
+
+#[async_trait]
+impl Review for Dialogue<'_> {
+    fn show(&self, plan: &Report) {
+        self.terminal.clear_progress();
+        match self.terminal.format {
+            // If the plan cannot be written, neither can the outcome, which reports that.
+            Format::Text => drop(self.terminal.print(&view::plan(plan))),
+            _ if self.asks => self.terminal.aside(&view::plan(plan)),
+            _ => {}
+        }
+        self.show_new_problems(plan);
+    }
+
+    async fn approve(&self) -> Result<(), Problem> {
+        if self.asks && !self.terminal.is_interactive() {
+            return Err(
+                Problem::error("there is no terminal to ask on, so nothing was changed").hint("pass --yes to go ahead")
+            );
+        }
+        if self.terminal.format == Format::Text {
+            self.terminal.note("");
+        }
+        if self.asks && !self.terminal.confirm("Make these changes?").await {
+            return Err(Problem::error("not approved, so nothing was changed"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binary against real API servers.
+
+#![expect(clippy::unwrap_used, reason = "a helper of tests should panic where it fails")]
+
+mod harness;
