@@ -1,8 +1,10 @@
 //! The command table.
 
+mod api;
 mod apply;
 mod completions;
 mod destroy;
+mod explain;
 mod history;
 mod init;
 mod plan;
@@ -39,6 +41,8 @@ pub enum Command {
     Status(status::Status),
     History(history::History),
     Rollback(rollback::Rollback),
+    Explain(explain::Explain),
+    Api(api::Api),
     Completions(completions::Completions),
 }
 
@@ -54,6 +58,8 @@ impl Command {
             Self::Status(command) => command.run(app).await,
             Self::History(command) => command.run(app).await,
             Self::Rollback(command) => command.run(app).await,
+            Self::Explain(command) => command.run(app).await,
+            Self::Api(command) => command.run(app).await,
             Self::Completions(command) => command.run(app),
         }
     }

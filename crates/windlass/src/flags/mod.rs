@@ -2,8 +2,10 @@
 
 mod files;
 mod globals;
+mod lookup;
 mod run;
 
 pub use files::{FileFlags, VariableFlags};
 pub use globals::Globals;
+pub use lookup::LookupFlags;
 pub use run::{ConsentFlags, NarrowingFlags, WriteFlags};
