@@ -1,0 +1,56 @@
+//! Input past a limit is refused, and input within it is read.
+
+use windlass_stack::{read_file, read_text};
+
+use crate::expressions::fault;
+use crate::folder::{Folder, says};
+
+#[test]
+fn nesting_is_bounded_in_every_style() {
+    let flow = |depth: usize| format!("a: {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    assert!(read_text("t", &flow(100)).is_ok());
+    let through_alias = format!("b: &b {0}{1}\nc: {0}*b{1}", "[".repeat(60), "]".repeat(60));
+    for text in [flow(101), flow(50_000), "- ".repeat(50_000), "[".repeat(50_000) + &"]".repeat(50_000), through_alias] {
+        says(&read_text("t", &text).unwrap_err(), "limit of 100 levels");
+    }
+}
+
+#[test]
+fn aliases_cannot_multiply_values_or_text() {
+    let levels = (1..30).map(|level| format!("k{level}: &k{level} [*k{0}, *k{0}, *k{0}]\n", level - 1));
+    let values = "k0: &k0 x\n".to_owned() + &levels.collect::<String>();
+    let text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000));
+    for text in [values, text] {
+        says(&read_text("t", &text).unwrap_err(), "aliases expand past the limit");
+    }
+}
+
+#[test]
+fn a_huge_file_is_refused() {
+    let folder = Folder::with(&[]);
+    std::fs::File::create(folder.path("big")).unwrap().set_len(1 << 30).unwrap();
+    says(&read_file(&folder.path("big")).unwrap_err(), "limit of 32 MiB");
+}
+
+#[test]
+fn expressions_are_bounded_in_length_depth_and_work() {
+    says(&fault(&format!("'{}'", "x".repeat(5000))), "limit of 4096 bytes");
+    let deep = [
+        format!("{}1{}", "(".repeat(500), ")".repeat(500)),
+        format!("1{}", "+1".repeat(2000)),
+        format!("vars{}", ".a".repeat(2000)),
+        format!("{}1", "true?1:".repeat(500)),
+    ];
+    for expression in deep {
+        says(&fault(&expression), "limit of 48 levels");
+    }
+    let costly = [
+        "lists.range(999).map(a, lists.range(999).map(b, a))".to_owned(),
+        format!("'aaaaaaaa'{}", ".replace('a', 'aaaaaaaaaaaaaaaa')".repeat(12)),
+        format!("['aaaaaaaa']{}", ".map(a, a + a + a + a)".repeat(16)),
+        "lists.range(9000000000)".to_owned(),
+    ];
+    for expression in costly {
+        says(&fault(&expression), "more work than the limit");
+    }
+}

@@ -1,0 +1,97 @@
+//! Which files are read, and how much of a stack a path stands for.
+
+use std::os::unix::fs::symlink;
+
+use windlass_stack::{Extent, LoadOptions, load};
+
+use crate::folder::{Folder, clean, names, object, only, says};
+
+#[test]
+fn a_folder_is_read_in_order_without_hidden_folders_and_other_files() {
+    let folder = Folder::with(&[
+        ("b/c.yml", &object("c")),
+        ("a.YAML", &object("a")),
+        ("d.json", r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "d"}}"#),
+        ("empty.yaml", "# nothing yet\n"),
+        (".git/x.yaml", "{"),
+        ("._a.yaml", "\0"),
+        (".lint.yaml", "rules: []"),
+        ("notes.md", "{"),
+    ]);
+    assert_eq!(names(&folder.stack()), ["a", "c", "d"]);
+}
+
+#[test]
+fn a_file_that_is_no_resource_is_skipped_only_if_nobody_named_it() {
+    let folder = Folder::with(&[("values.yaml", "replicas: 2"), ("a.yaml", &object("a"))]);
+    assert!(!folder.problem().is_error());
+    assert!(only(load(&LoadOptions { path: folder.path("values.yaml"), ..folder.options() }).problems).is_error());
+    assert_eq!(names(&clean(load(&LoadOptions { var_files: vec![folder.path("values.yaml")], ..folder.options() }))), ["a"]);
+}
+
+#[test]
+fn half_a_resource_is_an_error() {
+    let cases = [
+        ("kind: Pod".to_owned(), "no `apiVersion`"),
+        ("apiVersion: v1\nKind: Pod".to_owned(), "did you mean `kind`?"),
+        ("apiVersion: 1\nkind: Pod".to_owned(), "must be text"),
+        (object("a") + "---\ndata: {}", "no `apiVersion`"),
+        ("- {apiVersion: v1, kind: Pod}".to_owned(), "is a list"),
+        ("apiVersion: v1\nkind: List\nitem: []".to_owned(), "`items`"),
+    ];
+    for (text, words) in cases {
+        let problem = Folder::with(&[("a.yaml", &text)]).problem();
+        says(&problem, words);
+        assert!(problem.is_error());
+    }
+}
+
+#[test]
+fn links_are_followed_and_broken_ones_stop_the_run() {
+    let (folder, shared) = (Folder::with(&[]), Folder::with(&[("a.yaml", &object("a"))]));
+    symlink(shared.path(""), folder.path("shared")).unwrap();
+    assert_eq!(names(&folder.stack()), ["a"]);
+    symlink(folder.path(""), shared.path("back")).unwrap();
+    says(&folder.problem(), "links to a folder that holds it");
+    drop(shared);
+    says(&folder.problem(), "cannot read");
+}
+
+#[test]
+fn charts_and_other_stacks_are_not_read_file_by_file() {
+    says(&Folder::with(&[("c/Chart.yaml", "apiVersion: v2"), ("c/templates/a.yaml", "{{ a }}")]).problem(), "is a Helm chart");
+    says(&Folder::with(&[("b/windlass.yaml", "name: b"), ("b/a.yaml", &object("a"))]).problem(), "is another stack");
+}
+
+#[test]
+fn only_a_stacks_own_folder_is_whole() {
+    let folder = Folder::with(&[("app/a.yaml", &object("a")), ("app2/b.yaml", &object("b")), ("docs/x.md", "")]);
+    let at = |path: &str| load(&LoadOptions { path: folder.path(path), ..folder.options() });
+    let extent = |path: &str| {
+        let stack = clean(at(path));
+        (stack.extent, stack.documents.iter().map(|document| document.selected).collect::<Vec<_>>())
+    };
+    assert_eq!(extent("app"), (Extent::Whole, vec![true]));
+    assert_eq!(extent("app/a.yaml"), (Extent::Fragment, vec![true]));
+
+    folder.write("windlass.yaml", "name: a");
+    let elsewhere = Folder::with(&[]);
+    symlink(folder.path("app"), elsewhere.path("link")).unwrap();
+    for path in ["", "windlass.yaml", "app/.."] {
+        assert_eq!(extent(path), (Extent::Whole, vec![true, true]));
+    }
+    for path in ["app", "app/", "app/a.yaml", elsewhere.path("link").to_str().unwrap()] {
+        assert_eq!(extent(path), (Extent::Narrowed, vec![true, false]));
+    }
+    says(&only(at("docs").problems), "holds no resource");
+    says(&only(at("absent").problems), "cannot read");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_kustomize_folder_is_rendered() {
+    let folder = Folder::with(&[("app/kustomization.yaml", "namePrefix: dev-\nresources: [a.yaml]"), ("app/a.yaml", &object("a"))]);
+    assert_eq!(names(&folder.stack()), ["dev-a"]);
+    folder.write("app/kustomization.yaml", "resources: [gone.yaml]");
+    says(&folder.problem(), "gone.yaml");
+}
