@@ -4,6 +4,8 @@ pub(crate) const MIB: usize = 1 << 20;
 
 /// Bytes in one file, in standard input or in one command's output.
 pub(crate) const FILE_BYTES: usize = 32 * MIB;
+/// Documents in one file.
+pub(crate) const DOCUMENTS: usize = 100_000;
 /// Maps and lists inside each other. Below the 128 that JSON readers allow, so that a stored body can be read again.
 pub(crate) const NESTING: usize = 100;
 /// Keys and values in one document.

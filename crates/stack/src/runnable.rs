@@ -1,7 +1,5 @@
 //! The one resource or swamp definition that `run` acts on.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Marked, Origin, Problem, Selector};
@@ -9,19 +7,21 @@ use windlass_engine::{FieldPath, Marked, Origin, Problem, Selector};
 use crate::expr::{Fault, Query, graft, part};
 use crate::load::{Loader, distinct};
 use crate::manifest::is_gke;
-use crate::swamp::{CONNECTION, Definition, Identity, Models, as_data, to_document};
-use crate::template::answers_from;
+use crate::swamp::{CONNECTION, Definition, Identity, LOCATION, Models, as_data, known_kind, to_document};
+use crate::template::{Draft, answers_from};
 use crate::{Document, LoadOptions, Stack};
 
 /// A GKE On-Prem resource or a swamp definition, ready to be evaluated for one method.
 pub struct Runnable {
     /// The definition's name, if it is one.
     pub model: Option<String>,
+    /// Whether any file describes it. If none does, its body has an empty `spec`.
+    pub declared: bool,
     /// The resource, with the stack's project and location filled in.
     pub identity: Identity,
     /// Locates the fields of [`Evaluated::body`].
     pub origin: Origin,
-    /// The inputs that the definition declares. Any other `k=v` is meant for the method.
+    /// The inputs that the definition declares or uses. Any other `k=v` is meant for the method.
     pub inputs: Vec<String>,
     /// The other resources whose values [`Runnable::evaluate`] needs.
     pub needs: Vec<Need>,
@@ -69,8 +69,8 @@ pub struct Evaluated {
 }
 
 enum Body {
-    Document(Document),
-    Definition { definition: Definition, method: String, queries: Vec<Query>, models: Arc<Models> },
+    Document(Draft),
+    Definition { definition: Definition, method: String, queries: Vec<Query>, models: Models },
 }
 
 /// Finds a definition by its name, or a GKE On-Prem resource by its address. It needs no stack name.
@@ -84,7 +84,7 @@ pub fn find_runnable(
 ) -> Result<Runnable, Vec<Problem>> {
     let mut loader = Loader::read(options, &[&options.vars, inputs].concat()).map_err(|problem| vec![problem])?;
     let definitions: Vec<_> = loader.definitions.iter().map(|(definition, _)| definition.clone()).collect();
-    let models = Arc::new(Models::identify(&definitions, &loader.config.stack, &mut loader.problems));
+    let models = Models::identify(&definitions, &loader.config.stack, &mut loader.problems);
     let errors: Vec<_> = loader.problems.iter().filter(|problem| problem.is_error()).cloned().collect();
     if !errors.is_empty() {
         return Err(distinct(errors));
@@ -100,6 +100,9 @@ pub fn find_runnable(
     let documents: Vec<_> = gke_documents(stack).collect();
     if let Some((document, identity)) = documents.iter().find(|(_, identity)| is_meant(identity)) {
         return Ok(from_document(document, identity.clone(), stack));
+    }
+    if let Some(selector) = selector.filter(|selector| known_kind(&selector.kind).is_some()) {
+        return undeclared(&selector, stack).map_err(|problem| vec![problem]);
     }
     let addresses = documents.iter().map(|(_, identity)| Selector { group: None, ..identity.selector() }.to_string());
     let known: Vec<_> = definitions.iter().map(|definition| definition.name.clone()).chain(addresses).collect();
@@ -136,7 +139,7 @@ fn gke_documents(stack: &Stack) -> impl Iterator<Item = (&Document, Identity)> {
 fn live(selector: &Selector, stack: &Stack) -> Need {
     let declared = gke_documents(stack).map(|(_, identity)| identity).find(|identity| names(selector, identity));
     let identity = declared.unwrap_or_else(|| Identity {
-        kind: selector.kind.clone(),
+        kind: known_kind(&selector.kind).unwrap_or(&selector.kind).to_owned(),
         name: Some(selector.name.clone()),
         parent: selector.scope.clone(),
         project: stack.project.clone(),
@@ -145,23 +148,47 @@ fn live(selector: &Selector, stack: &Stack) -> Need {
     Need { identity, state: State::Live }
 }
 
+/// A resource that no file describes, for the methods that need only its name.
+fn undeclared(selector: &Selector, stack: &Stack) -> Result<Runnable, Problem> {
+    let mut identity = live(selector, stack).identity;
+    let is_pool = identity.kind.ends_with("NodePool");
+    if is_pool != identity.parent.is_some() {
+        let hint = format!("write {}/{}NAME", identity.kind, if is_pool { "CLUSTER/" } else { "" });
+        return Err(Problem::error(format!("`{selector}` is not the address of a {}", identity.kind)).hint(hint));
+    }
+    if identity.kind == LOCATION {
+        identity.location.clone_from(&identity.name);
+    }
+    Ok(Runnable {
+        model: None,
+        declared: false,
+        origin: Origin::default(),
+        inputs: Vec::new(),
+        needs: Vec::new(),
+        settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
+        body: Body::Document(Draft { body: to_document(&Marked::default(), &identity), template: None }),
+        identity,
+    })
+}
+
 fn from_document(document: &Document, identity: Identity, stack: &Stack) -> Runnable {
     let references = document.template.iter().flat_map(|template| template.references());
     Runnable {
         model: None,
+        declared: true,
         identity,
         origin: document.origin.clone(),
         inputs: Vec::new(),
         needs: references.map(|reference| live(&reference.selector, stack)).collect(),
         settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
-        body: Body::Document(document.clone()),
+        body: Body::Document(Draft { body: document.body.clone(), template: document.template.clone() }),
     }
 }
 
 fn from_definition(
     definition: Definition,
     method: &str,
-    models: Arc<Models>,
+    models: Models,
     stack: &Stack,
 ) -> Result<Runnable, Vec<Problem>> {
     let need = |query: &Query| -> Result<Need, Fault> {
@@ -198,12 +225,13 @@ fn from_definition(
         expansion.queries.iter().filter_map(|(query, _)| Some((query.clone(), need(query).ok()?))).unzip();
     Ok(Runnable {
         model: Some(definition.name.clone()),
+        declared: true,
         identity,
         origin: definition.origin(),
-        inputs: definition.declared_inputs(),
+        inputs: definition.inputs(),
         needs,
         settings: Settings { arguments: arguments(&expansion.body, method), connection },
-        body: Body::Definition { definition, method: method.to_owned(), queries, models: models.clone() },
+        body: Body::Definition { definition, method: method.to_owned(), queries, models },
     })
 }
 

@@ -94,6 +94,13 @@ pub(super) fn parse(written: &str) -> Result<IdedExpr, Fault> {
     });
     parsed.map_err(|cause| match cause {
         Some(cause) if cause.to_lowercase().contains("recursion") => too_deep(),
+        Some(cause) if cause.ends_with("reserved identifier: var") => {
+            Fault::new("unknown name `var`", "did you mean `vars`?")
+        }
+        Some(cause) if cause.contains("reserved identifier") && literal_secret(source).is_none() => Fault::new(
+            format!("invalid expression: {cause}"),
+            "select a field of that name with brackets, as in `vars['if']`",
+        ),
         // The parser quotes the text that it stumbled on.
         Some(cause) if literal_secret(source).is_none() => {
             let cause = cause.trim_start_matches("Syntax error: ").split(" expecting ").next().unwrap_or_default();

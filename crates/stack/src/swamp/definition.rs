@@ -1,5 +1,6 @@
 //! One definition file, and its expressions.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::expr::{Answers, Expansion, Scope, expand, graft, part};
 use crate::yaml::{Parsed, Place};
 
 const TYPE_PREFIX: &str = "@swamp/gcp/gkeonprem/";
-const TYPES: [(&str, &str); 7] = [
+pub(super) const TYPES: [(&str, &str); 7] = [
     ("vmwareadminclusters", "VmwareAdminCluster"),
     ("vmwareclusters", "VmwareCluster"),
     ("vmwareclusters-vmwarenodepools", "VmwareNodePool"),
@@ -87,9 +88,13 @@ impl Definition {
         self.document.value["type"].as_str().unwrap_or_default()
     }
 
-    /// The names under `inputs`.
-    pub fn declared_inputs(&self) -> Vec<String> {
-        inputs::declared(&self.document.value).into_iter().flat_map(|inputs| inputs.keys().cloned()).collect()
+    /// The inputs that it declares or uses.
+    pub fn inputs(&self) -> Vec<String> {
+        let declared =
+            inputs::declared(&self.document.value).into_iter().flat_map(|inputs| inputs.keys().map(String::as_str));
+        let after_prefix = self.document.place.text().split("inputs.").skip(1);
+        let used = after_prefix.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+        declared.chain(used).map(str::to_owned).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// `globalArguments` and one of `methods`, at the paths that they have in the file.

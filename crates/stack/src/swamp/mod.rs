@@ -27,6 +27,11 @@ pub(crate) fn is_definition(document: &Value) -> bool {
     !has("apiVersion") && !has("kind") && (has("globalArguments") || (has("type") && has("typeVersion")))
 }
 
+/// One of the six kinds, or `Location`, as the API spells it.
+pub(crate) fn known_kind(typed: &str) -> Option<&'static str> {
+    definition::TYPES.into_iter().map(|(_, kind)| kind).find(|kind| kind.eq_ignore_ascii_case(typed))
+}
+
 /// A resource as `data.latest` gives it.
 pub(crate) fn as_data(resource: Marked) -> Marked {
     let mut data = Marked::default();

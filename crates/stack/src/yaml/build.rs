@@ -182,7 +182,9 @@ impl<'a> Builder<'a> {
         self.grow(Size { values: 1, bytes: 0 }, at)?;
         let mut items = Vec::new();
         while let Some((event, at)) = self.events.child()? {
-            items.push(self.node(event, at, depth, expect.inside(""))?);
+            let written = self.page.text().get(at.start..).unwrap_or_default();
+            let item = self.node(event, at, depth, expect.inside(""))?;
+            items.push(text_ending_in_colon(&item, written).map_or(item, Value::from));
         }
         items.shrink_to_fit();
         Ok(items.into())
@@ -233,7 +235,7 @@ impl<'a> Builder<'a> {
                 }
                 // In YAML 1.1 a colon ends a key only before a space, so `{a:}` has the key `a:`.
                 let after = self.page.text().as_bytes().get(at.end..at.end + 2);
-                if is_plain(style) && matches!(after, Some(b":," | b":}")) {
+                if is_plain(style) && matches!(after, Some(b":," | b":}" | b":]")) {
                     return Ok(Some(format!("{text}:")));
                 }
                 let key = self.scalar(&text, style, tag.as_deref(), at)?.into_key();
@@ -265,9 +267,15 @@ impl<'a> Builder<'a> {
 
     fn warn(&mut self, problem: Problem, at: &Range<usize>) {
         if self.warnings.len() < PROBLEMS_PER_FILE {
-            self.warnings.push(Remark { problem, bytes: at.clone() });
+            self.warnings.push(Remark { problem, bytes: at.clone(), is_syntax: false });
         }
     }
+}
+
+/// The parser takes the item of `[a:]` for a map with no value, and kubectl for text.
+fn text_ending_in_colon(item: &Value, written: &str) -> Option<String> {
+    let (key, _) = item.as_object()?.iter().next().filter(|(key, value)| key.ends_with(':') && value.is_null())?;
+    written.strip_prefix(key)?.starts_with([',', ']']).then(|| key.clone())
 }
 
 fn duplicate(key: &str) -> Problem {

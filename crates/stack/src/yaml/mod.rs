@@ -4,6 +4,7 @@ mod build;
 mod excerpt;
 mod outline;
 mod page;
+mod respell;
 mod scalar;
 mod split;
 mod syntax;
@@ -73,14 +74,23 @@ pub(crate) fn read(text: Text) -> Reading {
         Err(problem) => return problem.into(),
     };
     let copies = build::Copies::default();
-    let build = |page: &Arc<Page>| build::document(page, &copies);
+    let build = |page: Arc<Page>| {
+        let built = build::document(&page, &copies);
+        match built.as_ref().err().filter(|remark| remark.is_syntax).and_then(|_| page.respelt()) {
+            Some(page) => (build::document(&page, &copies), Arc::new(page)),
+            None => (built, page),
+        }
+    };
     // One small text, as in a Bolt task, should not pay for starting the thread pool.
-    let built: Vec<_> =
-        if pages.len() > 16 { pages.par_iter().map(build).collect() } else { pages.iter().map(build).collect() };
+    let built: Vec<_> = if pages.len() > 16 {
+        pages.into_par_iter().map(build).collect()
+    } else {
+        pages.into_iter().map(build).collect()
+    };
 
     let mut reading = Reading::default();
     let (mut errors, mut warnings) = (0, 0);
-    for (page, result) in pages.into_iter().zip(built) {
+    for (result, page) in built {
         match result {
             Ok((Value::Null, _)) => {}
             Ok((value, remarks)) => {

@@ -7,6 +7,7 @@ use windlass_engine::{FieldPath, Locate, Location, Origin, Part, SECRET, Step};
 
 use super::excerpt::{may_hold_secret, secret_bytes};
 use super::outline::Outline;
+use super::respell::respell;
 use super::text::{Text, advance};
 
 /// A longer line, as in minified JSON, is not shown.
@@ -40,6 +41,13 @@ impl Page {
 
     pub(super) fn text(&self) -> &str {
         &self.file.content[self.bytes.clone()]
+    }
+
+    /// This document in words that the parser accepts, if it has some that only kubectl does.
+    pub(super) fn respelt(&self) -> Option<Self> {
+        let content = respell(self.text(), self.syntax)?;
+        let bytes = 0..content.len();
+        Some(Self::new(Arc::new(Text { name: self.file.name.clone(), content }), bytes, self.start, self.syntax))
     }
 
     fn survey(&self) -> &Survey {

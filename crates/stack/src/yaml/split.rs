@@ -9,6 +9,7 @@ use windlass_engine::{Location, Problem};
 
 use super::page::{Page, Syntax};
 use super::text::{Text, advance};
+use crate::limits::DOCUMENTS;
 
 pub(super) fn pages(text: &Arc<Text>) -> Result<Vec<Arc<Page>>, Problem> {
     let (ranges, syntax) = match text.content.trim_start().starts_with(['{', '[']).then(|| json_values(&text.content)) {
@@ -18,6 +19,10 @@ pub(super) fn pages(text: &Arc<Text>) -> Result<Vec<Arc<Page>>, Problem> {
         }
         _ => (yaml_documents(text)?, Syntax::Yaml),
     };
+    if ranges.len() > DOCUMENTS {
+        let message = format!("{} has more than the limit of {DOCUMENTS} documents", text.name);
+        return Err(Problem::error(message).hint("split it into several files"));
+    }
     let (mut position, mut offset) = ((1, 1), 0);
     let page = |range: Range<usize>| {
         position = advance(position, &text.content[offset..range.start]);
@@ -30,7 +35,7 @@ pub(super) fn pages(text: &Arc<Text>) -> Result<Vec<Arc<Page>>, Problem> {
 fn json_values(content: &str) -> Result<Vec<Range<usize>>, serde_json::Error> {
     let mut stream = serde_json::Deserializer::from_str(content).into_iter::<IgnoredAny>();
     let (mut ranges, mut start) = (Vec::new(), 0);
-    while stream.next().transpose()?.is_some() {
+    while ranges.len() <= DOCUMENTS && stream.next().transpose()?.is_some() {
         let end = stream.byte_offset();
         ranges.push(end - content[start..end].trim_start().len()..end);
         start = end;
@@ -51,6 +56,9 @@ fn bad_json(text: &Arc<Text>, error: &serde_json::Error) -> Problem {
 fn yaml_documents(text: &Text) -> Result<Vec<Range<usize>>, Problem> {
     let (mut ranges, mut start, mut offset) = (Vec::new(), 0, 0);
     for line in text.content.split_inclusive('\n') {
+        if ranges.len() > DOCUMENTS {
+            break;
+        }
         // Files joined by `cat` keep their byte-order marks.
         let bare = line.trim_start_matches('\u{feff}');
         if let Some(rest) = bare.strip_prefix("---").map(str::trim) {

@@ -12,11 +12,13 @@ use crate::limits::NESTING;
 pub(super) struct Remark {
     pub problem: Problem,
     pub bytes: Range<usize>,
+    /// Whether it is the parser that objects.
+    pub is_syntax: bool,
 }
 
 impl Remark {
     pub fn error(at: &Range<usize>, message: impl Display, hint: &str) -> Self {
-        Self { problem: Problem::error(message).hint(hint), bytes: at.clone() }
+        Self { problem: Problem::error(message).hint(hint), bytes: at.clone(), is_syntax: false }
     }
 }
 
@@ -61,7 +63,10 @@ impl<'a> Events<'a> {
     fn advance(&mut self) -> Result<Option<Spanned<'a>>, Remark> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok(Some((event, span.byte_range().unwrap_or_default()))),
-            Some(Err(error)) => Err(explain(self.text, &error)),
+            Some(Err(error)) => Err(Remark {
+                is_syntax: *error.kind() != ErrorKind::RecursionLimitExceeded,
+                ..explain(self.text, &error)
+            }),
             None => Ok(None),
         }
     }

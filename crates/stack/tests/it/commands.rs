@@ -4,7 +4,11 @@ use crate::folder::{Folder, names, object, says};
 
 fn running(script: &str) -> Folder {
     let config = "clusters: {a: {}, b: {}}\nsources: [{command: [sh, render.sh, '$HOME; *'], cluster: '*'}]";
-    Folder::with(&[("windlass.yaml", config), ("render.sh", &format!("echo >> runs\n{script}")), ("a.txt", &object("NAME"))])
+    Folder::with(&[
+        ("windlass.yaml", config),
+        ("render.sh", &format!("echo >> runs\n{script}")),
+        ("a.txt", &object("NAME")),
+    ])
 }
 
 fn runs(folder: &Folder) -> usize {
@@ -20,7 +24,11 @@ fn a_command_runs_once_in_the_stacks_folder_with_its_arguments_as_written() {
 
 #[test]
 fn a_failure_or_no_output_is_never_an_empty_source() {
-    for (script, words) in [("cat a.txt; echo no such chart >&2; exit 3", "no such chart"), ("echo '# nothing'", "no resource"), ("yes", "limit of 32 MiB")] {
+    for (script, words) in [
+        ("cat a.txt; echo no such chart >&2; exit 3", "no such chart"),
+        ("echo '# nothing'", "no resource"),
+        ("yes", "limit of 32 MiB"),
+    ] {
         let loaded = running(script).load();
         assert!(loaded.stack.documents.is_empty() && loaded.problems[0].is_error());
         says(&loaded.problems[0], words);

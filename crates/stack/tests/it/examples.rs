@@ -23,7 +23,8 @@ fn each_example_loads() {
 fn edge_site_is_what_init_writes() {
     let files = |folder: PathBuf| {
         let entries = WalkDir::new(&folder).sort_by_file_name().into_iter().map(Result::unwrap);
-        let read = |path: PathBuf| (path.strip_prefix(&folder).unwrap().to_owned(), std::fs::read_to_string(&path).unwrap());
+        let read =
+            |path: PathBuf| (path.strip_prefix(&folder).unwrap().to_owned(), std::fs::read_to_string(&path).unwrap());
         entries.filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.into_path())).collect::<Vec<_>>()
     };
     assert_eq!(files(in_repository("examples/edge-site")), files(in_repository("crates/windlass/template/edge-site")));

@@ -63,7 +63,17 @@ fn no_excerpt_of_a_secret_shows_its_value() {
 
 #[test]
 fn no_problem_in_a_secret_shows_its_value() {
-    let values = ["\"hunter2", "hunter2: x: y", "*hunter2", "@hunter2", "!!int hunter2", "\"hunter2\\q\"", "0755002", "|\n  x\n hunter2", "|\n-----hunter2"];
+    let values = [
+        "\"hunter2",
+        "hunter2: x: y",
+        "*hunter2",
+        "@hunter2",
+        "!!int hunter2",
+        "\"hunter2\\q\"",
+        "0755002",
+        "|\n  x\n hunter2",
+        "|\n-----hunter2",
+    ];
     for value in values {
         let text = format!("apiVersion: v1\ndata:\n  key: {value}\nkind: 'Secret'\n");
         let problem = Folder::with(&[("a.yaml", &text)]).problem();

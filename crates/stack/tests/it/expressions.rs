@@ -13,7 +13,11 @@ sources: [{path: app.yaml, expand: true}]
 
 /// A stack whose one object has `spec`, written at line 4, column 7.
 pub fn stack_with(spec: &str) -> Folder {
-    Folder::with(&[("windlass.yaml", CONFIG), ("app.yaml", &format!("{}spec: {spec}\n", object("a"))), ("motd.txt", "hello\r\n")])
+    Folder::with(&[
+        ("windlass.yaml", CONFIG),
+        ("app.yaml", &format!("{}spec: {spec}\n", object("a"))),
+        ("motd.txt", "hello\r\n"),
+    ])
 }
 
 fn whole(expression: &str) -> String {
@@ -37,7 +41,10 @@ pub fn fault(expression: &str) -> Problem {
 
 #[test]
 fn a_whole_value_keeps_its_type_and_an_embedded_one_makes_text() {
-    assert_eq!(value("[vars.count + 1, vars.count > 2, 1.5, null, vars.zones]"), json!([4, true, 1.5, null, ["a", "b"]]));
+    assert_eq!(
+        value("[vars.count + 1, vars.count > 2, 1.5, null, vars.zones]"),
+        json!([4, true, 1.5, null, ["a", "b"]])
+    );
     assert_eq!(body("${{ vars.name }}-${{ vars.count }}").value["spec"], "shop-3");
     says(&stack_with("in ${{ vars.zones }}").problem(), "yields a list");
 }
@@ -53,12 +60,18 @@ fn the_language_has_macros_and_standard_functions() {
     let cases = [
         ("vars.zones.map(z, {'zone': {'name': z}})", json!([{"zone": {"name": "a"}}, {"zone": {"name": "b"}}])),
         ("vars.sizes.filter(k, vars.sizes[k] > 1)", json!(["m", "a"])),
-        ("[vars.zones.all(z, z < 'b'), vars.zones.exists(z, z == 'b'), vars.zones.exists_one(z, true)]", json!([false, true, false])),
+        (
+            "[vars.zones.all(z, z < 'b'), vars.zones.exists(z, z == 'b'), vars.zones.exists_one(z, true)]",
+            json!([false, true, false]),
+        ),
         ("[[1], [2, 3]].map(a, a.map(b, b * 2) + [0])", json!([[2, 0], [4, 6, 0]])),
         ("has(vars.unset) ? vars.unset : 'default'", json!("default")),
         ("'a' in vars.zones && !('q' in vars.sizes) || vars.unset", json!(true)),
         ("vars.zones.join('+').upperAscii() + string(-size(vars.name))", json!("A+B-4")),
-        ("[base64.encode('hi'), base64.encode(bytes('hi')), string(base64.decode('aGk='))]", json!(["aGk=", "aGk=", "hi"])),
+        (
+            "[base64.encode('hi'), base64.encode(bytes('hi')), string(base64.decode('aGk='))]",
+            json!(["aGk=", "aGk=", "hi"]),
+        ),
         ("[int('7') / 2, math.greatest(1, vars.count), size(lists.range(2000).map(i, i))]", json!([3, 3, 2000])),
         ("[vars.name.matches('^s.+p$'), '%s:%d'.format([vars.name, 80])]", json!([true, "shop:80"])),
         ("env.CARGO_PKG_NAME", json!("windlass-stack")),
@@ -118,7 +131,15 @@ fn whatever_is_made_from_a_secret_is_marked() {
 
 #[test]
 fn no_error_quotes_a_secret() {
-    let failing = ["int(secret('hunter2'))", "vars[secret('hunter2')]", "file(secret('hunter2'))", "secret(hunter2)", "secret('x' hunter2)", "'a'.matches(secret('(hunter2'))", "secret({'hunter2': 1}).hunter"];
+    let failing = [
+        "int(secret('hunter2'))",
+        "vars[secret('hunter2')]",
+        "file(secret('hunter2'))",
+        "secret(hunter2)",
+        "secret('x' hunter2)",
+        "'a'.matches(secret('(hunter2'))",
+        "secret({'hunter2': 1}).hunter",
+    ];
     for expression in failing {
         let problem = fault(expression);
         assert!(!format!("{problem:?}").contains("hunter2"), "{problem:?}");
@@ -139,7 +160,10 @@ fn a_file_is_read_as_it_is_and_only_from_inside_the_stack() {
 #[test]
 fn manifests_are_left_alone_without_expand() {
     let workflow = object("a") + "data: {ci: '${{ github.sha }}'}";
-    assert_eq!(Folder::with(&[("a.yaml", &workflow)]).stack().documents[0].body.value["data"]["ci"], "${{ github.sha }}");
+    assert_eq!(
+        Folder::with(&[("a.yaml", &workflow)]).stack().documents[0].body.value["data"]["ci"],
+        "${{ github.sha }}"
+    );
     says(&Folder::with(&[("a.yaml", &workflow.replace("github", "vars"))]).problem(), "`expand: true`");
 }
 
@@ -149,7 +173,10 @@ fn a_flag_beats_a_variable_file_and_takes_the_type_of_its_default() {
     folder.write("prod.yaml", "count: 8\nd: from-file");
     let vars = pairs(&[("count", "5"), ("name", "007"), ("zones", "[c]"), ("a", "12"), ("b", "1.10"), ("c", "no")]);
     let options = LoadOptions { vars, var_files: vec![folder.path("prod.yaml")], ..folder.options() };
-    assert_eq!(clean(load(&options)).documents[0].body.value["spec"], json!([5, "007", ["c"], 12, "1.10", "no", "from-file"]));
+    assert_eq!(
+        clean(load(&options)).documents[0].body.value["spec"],
+        json!([5, "007", ["c"], 12, "1.10", "no", "from-file"])
+    );
 
     let folder = stack_with("1");
     let with = |name, text| only(load(&LoadOptions { vars: pairs(&[(name, text)]), ..folder.options() }).problems);

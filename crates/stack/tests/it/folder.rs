@@ -21,7 +21,9 @@ impl Folder {
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         let path = self.path(name);
-        fs::create_dir_all(path.parent().expect("a parent")).and_then(|()| fs::write(&path, bytes)).expect("a writable folder");
+        fs::create_dir_all(path.parent().expect("a parent"))
+            .and_then(|()| fs::write(&path, bytes))
+            .expect("a writable folder");
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -64,7 +66,10 @@ pub fn only(mut problems: Vec<Problem>) -> Problem {
 /// Checks that a problem's message, or its hint, has some words.
 #[track_caller]
 pub fn says(problem: &Problem, words: &str) {
-    assert!(format!("{} / {}", problem.message, problem.hint.as_deref().unwrap_or_default()).contains(words), "{problem:#?}");
+    assert!(
+        format!("{} / {}", problem.message, problem.hint.as_deref().unwrap_or_default()).contains(words),
+        "{problem:#?}"
+    );
 }
 
 #[track_caller]

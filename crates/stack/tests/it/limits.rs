@@ -10,7 +10,8 @@ fn nesting_is_bounded_in_every_style() {
     let flow = |depth: usize| format!("a: {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
     assert!(read_text("t", &flow(100)).is_ok());
     let through_alias = format!("b: &b {0}{1}\nc: {0}*b{1}", "[".repeat(60), "]".repeat(60));
-    for text in [flow(101), flow(50_000), "- ".repeat(50_000), "[".repeat(50_000) + &"]".repeat(50_000), through_alias] {
+    for text in [flow(101), flow(50_000), "- ".repeat(50_000), "[".repeat(50_000) + &"]".repeat(50_000), through_alias]
+    {
         says(&read_text("t", &text).unwrap_err(), "limit of 100 levels");
     }
 }
@@ -30,6 +31,7 @@ fn a_huge_file_is_refused() {
     let folder = Folder::with(&[]);
     std::fs::File::create(folder.path("big")).unwrap().set_len(1 << 30).unwrap();
     says(&read_file(&folder.path("big")).unwrap_err(), "limit of 32 MiB");
+    says(&read_text("t", &"---\n".repeat(200_000)).unwrap_err(), "limit of 100000 documents");
 }
 
 #[test]

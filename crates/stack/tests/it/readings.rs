@@ -25,7 +25,10 @@ fn words_are_booleans_and_null_in_three_spellings_only() {
 
 #[test]
 fn integers_have_four_bases_and_underscores() {
-    reads("[0600, 0o20, 0xff, -0b11, 2_500, +7, 098, 0x, _2, 0x+1]", json!([384, 16, 255, -3, 2500, 7, 98, "0x", "_2", "0x+1"]));
+    reads(
+        "[0600, 0o20, 0xff, -0b11, 2_500, +7, 098, 0x, _2, 0x+1]",
+        json!([384, 16, 255, -3, 2500, 7, 98, "0x", "_2", "0x+1"]),
+    );
     reads("[9007199254740995, 9223372036854775808]", json!([9007199254740995_i64, 9223372036854775808.0]));
 }
 
@@ -39,7 +42,10 @@ fn whole_floats_become_integers_and_lookalikes_stay_text() {
 
 #[test]
 fn keys_become_text_after_they_are_resolved() {
-    reads("{off: a, 0x10: b, 2.50: c, 2e6: d, 'on': e}", json!({"false": "a", "16": "b", "2.5": "c", "2e+06": "d", "on": "e"}));
+    reads(
+        "{off: a, 0x10: b, 2.50: c, 2e6: d, 'on': e}",
+        json!({"false": "a", "16": "b", "2.5": "c", "2e+06": "d", "on": "e"}),
+    );
     reads("{a:b, c:}", json!({"a:b": null, "c:": null}));
     refused("null: a", "key cannot be null");
     refused("tag: {{ version }}", "render templates first");
@@ -47,7 +53,10 @@ fn keys_become_text_after_they_are_resolved() {
 
 #[test]
 fn a_merge_overrides_what_is_above_it_and_the_first_map_wins() {
-    reads("- &a {p: 1}\n- &b {p: 2, q: 2}\n- {q: 0, <<: [*a, *b]}\n- {<<: *b, p: 3}", json!([{"p": 1}, {"p": 2, "q": 2}, {"p": 1, "q": 2}, {"p": 3, "q": 2}]));
+    reads(
+        "- &a {p: 1}\n- &b {p: 2, q: 2}\n- {q: 0, <<: [*a, *b]}\n- {<<: *b, p: 3}",
+        json!([{"p": 1}, {"p": 2, "q": 2}, {"p": 1, "q": 2}, {"p": 3, "q": 2}]),
+    );
     reads("'<<': 1", json!({"<<": 1}));
     refused("<<: [1]", "only merge maps");
     refused("&a {b: *a}", "its own anchor");
@@ -70,8 +79,20 @@ fn blocks_quotes_and_escapes_are_read() {
 }
 
 #[test]
+fn spellings_that_only_yaml_1_1_allows_are_read() {
+    reads(
+        "a: \"it\\'s\"# note\nb: [cat, -]\nc: [d:, e:]\nf: 'g\\'",
+        json!({"a": "it's", "b": ["cat", "-"], "c": ["d:", "e:"], "f": "g\\"}),
+    );
+    assert_eq!(line_and_column(&read_text("t", "a: 1\n---\nb: [-]\nc: d: e").unwrap_err()).0, 4);
+}
+
+#[test]
 fn documents_are_split_at_dashes_and_none_is_dropped() {
-    assert_eq!(read_text("t", "---\n# c\n--- # d\na: 1\n...\n---\n\u{feff}b: 2\n---"), Ok(vec![json!({"a": 1}), json!({"b": 2})]));
+    assert_eq!(
+        read_text("t", "---\n# c\n--- # d\na: 1\n...\n---\n\u{feff}b: 2\n---"),
+        Ok(vec![json!({"a": 1}), json!({"b": 2})])
+    );
     refused("a: 1\n--- b: 2", "only a comment may follow");
     refused("a: 1\n...\nb: 2", "---");
 }
@@ -134,7 +155,9 @@ fn every_recorded_reading_of_kubectl_agrees() {
     fn same(ours: &Value, recorded: &Value) -> bool {
         match (ours, recorded) {
             (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-            (Value::Object(a), Value::Object(b)) => a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b))),
+            (Value::Object(a), Value::Object(b)) => {
+                a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            }
             _ => ours == recorded || (!recorded.is_i64() && ours.is_f64() && ours.as_f64() == recorded.as_f64()),
         }
     }

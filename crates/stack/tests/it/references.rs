@@ -21,8 +21,12 @@ fn a_reference_is_unknown_and_holds_its_text() {
     let text = "${{ ref('Service/' + vars.name).ip }}:${{ lookup('Node/a').port }}:${{ ref('Service/shop').id }}";
     let document = document(text);
     assert_eq!(addresses(&document), [("Service/shop".into(), Reach::Stack), ("Node/a".into(), Reach::Live)]);
-    assert_eq!((&document.body.value["spec"], &document.body.unknown[..]), (&json!(text), &[FieldPath::keys(["spec"])][..]));
-    let resolved = document.template.unwrap().resolve(&[json!({"ip": "h", "id": 1}).into(), json!({"port": 80}).into()]).unwrap();
+    assert_eq!(
+        (&document.body.value["spec"], &document.body.unknown[..]),
+        (&json!(text), &[FieldPath::keys(["spec"])][..])
+    );
+    let resolved =
+        document.template.unwrap().resolve(&[json!({"ip": "h", "id": 1}).into(), json!({"port": 80}).into()]).unwrap();
     assert_eq!(resolved.masked()["spec"], "h:80:1");
 }
 
@@ -70,7 +74,10 @@ fn an_identity_cannot_wait_or_be_secret() {
 #[test]
 fn a_secrets_values_are_marked_before_and_after_resolving() {
     let folder = stack_with("1");
-    folder.write("app.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\ndata: {a: Yg==}\nstringData: ${{ ref('A/a') }}");
+    folder.write(
+        "app.yaml",
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\ndata: {a: Yg==}\nstringData: ${{ ref('A/a') }}",
+    );
     let document = folder.stack().documents.remove(0);
     assert_eq!(document.body.masked()["data"], json!({"a": "(secret)"}));
     let resolved = document.template.unwrap().resolve(&[json!({"b": "c"}).into()]).unwrap();
@@ -80,9 +87,13 @@ fn a_secrets_values_are_marked_before_and_after_resolving() {
 #[test]
 fn dependencies_come_from_the_source_and_the_annotation() {
     let app = "apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    windlass/depends-on: Job/a/b, lab:Job/a/c\n";
-    let folder = Folder::with(&[("windlass.yaml", "sources: [{path: a.yaml, depends-on: [Job/a/a]}]"), ("a.yaml", app)]);
+    let folder =
+        Folder::with(&[("windlass.yaml", "sources: [{path: a.yaml, depends-on: [Job/a/a]}]"), ("a.yaml", app)]);
     let references = folder.stack().documents.remove(0).depends_on;
-    assert_eq!(references.iter().map(|on| on.selector.to_string()).collect::<Vec<_>>(), ["Job/a/a", "Job/a/b", "lab:Job/a/c"]);
+    assert_eq!(
+        references.iter().map(|on| on.selector.to_string()).collect::<Vec<_>>(),
+        ["Job/a/a", "Job/a/b", "lab:Job/a/c"]
+    );
     folder.write("a.yaml", app.replace("lab:Job/a/c", "migrate"));
     assert_eq!(line_and_column(&folder.problem()), (5, 35));
 }

@@ -17,7 +17,10 @@ fn every_setting_is_read() {
     let settings = [&stack.name, &stack.namespace, &stack.project, &stack.location].map(|setting| setting.as_deref());
     assert_eq!(settings, ["shop-test", "ops", "p", "l"].map(Some));
     let entry = &stack.clusters[0];
-    assert_eq!((entry.from.as_ref().unwrap().name.as_str(), entry.context.as_deref(), entry.uid.as_deref()), ("x", Some("c"), Some("u")));
+    assert_eq!(
+        (entry.from.as_ref().unwrap().name.as_str(), entry.context.as_deref(), entry.uid.as_deref()),
+        ("x", Some("c"), Some("u"))
+    );
     assert_eq!(names(&stack), ["lab:a"]);
 }
 
@@ -53,7 +56,10 @@ fn each_mistake_is_named_at_its_line() {
 fn flags_are_checked_against_the_file() {
     let folder = configured("name: a\nnamespace: ops");
     assert_eq!(clean(load(&LoadOptions { name: Some("b".into()), ..folder.options() })).name.as_deref(), Some("b"));
-    says(&only(load(&LoadOptions { name: Some("My Shop".into()), ..folder.options() }).problems), "not a valid stack name");
+    says(
+        &only(load(&LoadOptions { name: Some("My Shop".into()), ..folder.options() }).problems),
+        "not a valid stack name",
+    );
     says(&only(load(&LoadOptions { namespace: Some("web".into()), ..folder.options() }).problems), "contradicts");
 }
 
@@ -66,7 +72,8 @@ fn a_near_miss_of_the_file_name_is_not_ignored() {
 
 #[test]
 fn settings_alone_need_neither_sources_nor_passwords() {
-    let folder = configured("name: a\nvars: {key: '${{ secret(env.WINDLASS_SURELY_UNSET) }}'}\nsources: [{path: gone}]");
+    let folder =
+        configured("name: a\nvars: {key: '${{ secret(env.WINDLASS_SURELY_UNSET) }}'}\nsources: [{path: gone}]");
     assert_eq!(clean(load(&LoadOptions { config_only: true, ..folder.options() })).name.as_deref(), Some("a"));
     says(&folder.problem(), "WINDLASS_SURELY_UNSET");
 }
@@ -76,7 +83,8 @@ fn a_source_repeats_for_each_cluster_that_it_matches() {
     let config = "clusters: {shop-1: {vars: {town: x}}, shop-2: {vars: {town: z}}, lab: {}}\nsources:\n\
                   - {path: site.yaml, cluster: 'shop-*'}\n- {path: 'apps/${{ cluster.name }}', cluster: [lab, 'l*'], namespace: web}\n\
                   - {path: admin.yaml}";
-    let gke = |name: &str| object(name).replace("v1", "gkeonprem.googleapis.com/v1").replace("ConfigMap", "VmwareCluster");
+    let gke =
+        |name: &str| object(name).replace("v1", "gkeonprem.googleapis.com/v1").replace("ConfigMap", "VmwareCluster");
     let folder = Folder::with(&[
         ("windlass.yaml", config),
         ("site.yaml", &gke("${{ cluster.vars.town }}")),

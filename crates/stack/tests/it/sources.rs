@@ -26,7 +26,10 @@ fn a_file_that_is_no_resource_is_skipped_only_if_nobody_named_it() {
     let folder = Folder::with(&[("values.yaml", "replicas: 2"), ("a.yaml", &object("a"))]);
     assert!(!folder.problem().is_error());
     assert!(only(load(&LoadOptions { path: folder.path("values.yaml"), ..folder.options() }).problems).is_error());
-    assert_eq!(names(&clean(load(&LoadOptions { var_files: vec![folder.path("values.yaml")], ..folder.options() }))), ["a"]);
+    assert_eq!(
+        names(&clean(load(&LoadOptions { var_files: vec![folder.path("values.yaml")], ..folder.options() }))),
+        ["a"]
+    );
 }
 
 #[test]
@@ -59,7 +62,10 @@ fn links_are_followed_and_broken_ones_stop_the_run() {
 
 #[test]
 fn charts_and_other_stacks_are_not_read_file_by_file() {
-    says(&Folder::with(&[("c/Chart.yaml", "apiVersion: v2"), ("c/templates/a.yaml", "{{ a }}")]).problem(), "is a Helm chart");
+    says(
+        &Folder::with(&[("c/Chart.yaml", "apiVersion: v2"), ("c/templates/a.yaml", "{{ a }}")]).problem(),
+        "is a Helm chart",
+    );
     says(&Folder::with(&[("b/windlass.yaml", "name: b"), ("b/a.yaml", &object("a"))]).problem(), "is another stack");
 }
 
@@ -90,7 +96,10 @@ fn only_a_stacks_own_folder_is_whole() {
 #[test]
 #[ignore = "needs kubectl"]
 fn a_kustomize_folder_is_rendered() {
-    let folder = Folder::with(&[("app/kustomization.yaml", "namePrefix: dev-\nresources: [a.yaml]"), ("app/a.yaml", &object("a"))]);
+    let folder = Folder::with(&[
+        ("app/kustomization.yaml", "namePrefix: dev-\nresources: [a.yaml]"),
+        ("app/a.yaml", &object("a")),
+    ]);
     assert_eq!(names(&folder.stack()), ["dev-a"]);
     folder.write("app/kustomization.yaml", "resources: [gone.yaml]");
     says(&folder.problem(), "gone.yaml");

@@ -58,7 +58,10 @@ fn definitions_become_documents() {
     });
     assert_eq!(template.resolve(&[json!({"fleet": {"membership": "m"}}).into()]).unwrap().masked(), expected);
     let line = |keys: [&str; 2]| documents[1].origin.locate(&FieldPath::keys(keys), Part::Key).unwrap().line;
-    assert_eq!([line(["metadata", "name"]), line(["spec", "vcenter"]), line(["options", "skipValidations"])], [5, 11, 13]);
+    assert_eq!(
+        [line(["metadata", "name"]), line(["spec", "vcenter"]), line(["options", "skipValidations"])],
+        [5, 11, 13]
+    );
 }
 
 #[test]
@@ -72,7 +75,8 @@ fn variables_supply_inputs_to_a_stack() {
 fn other_types_are_skipped_with_one_warning() {
     let folder = repository();
     for name in ["one", "two"] {
-        folder.write(&format!("models/{name}.yaml"), format!("type: command/shell\nname: {name}\nglobalArguments: {{}}"));
+        folder
+            .write(&format!("models/{name}.yaml"), format!("type: command/shell\nname: {name}\nglobalArguments: {{}}"));
     }
     let problem = folder.problem();
     assert!(!problem.is_error());
@@ -104,13 +108,19 @@ fn credentials_stay_out_of_the_document_and_its_excerpts() {
     let loaded = folder.load();
     assert!(!format!("{:?} {}", loaded.problems, loaded.stack.documents[0].body.value).contains("hunter2"));
     let connection = find_runnable(&folder.options(), "a", "get", &[]).unwrap().settings.connection;
-    assert_eq!((&connection.value["accessToken"], &connection.masked()["accessToken"]), (&json!("hunter2"), &json!("(secret)")));
+    assert_eq!(
+        (&connection.value["accessToken"], &connection.masked()["accessToken"]),
+        (&json!("hunter2"), &json!("(secret)"))
+    );
 }
 
 #[test]
 fn run_evaluates_one_definition_with_inputs_and_supplied_data() {
     let folder = repository();
-    folder.write("models/e.yaml", definition("vmwareclusters", "broken", "  name: b\n  description: ${{ inputs.absent }}"));
+    folder.write(
+        "models/e.yaml",
+        definition("vmwareclusters", "broken", "  name: b\n  description: ${{ inputs.absent }}"),
+    );
     let runnable = find_runnable(&folder.options(), "site", "create", &pairs(&[("version", "1.40")])).unwrap();
     assert_eq!((runnable.needs[0].identity.name.as_deref(), runnable.needs[0].state), (Some("adm"), State::Latest));
     let evaluated = runnable.evaluate(&[json!({"fleet": {"membership": "m"}}).into()]).unwrap();
@@ -131,6 +141,10 @@ fn run_finds_a_document_by_its_address() {
     assert_eq!((runnable.identity.project.as_deref(), runnable.needs[0].state), (Some("p"), State::Live));
     let body = runnable.evaluate(&[json!({"onPremVersion": "1"}).into()]).unwrap().body;
     assert_eq!(body.value["spec"], json!({"onPremVersion": "1"}));
+
+    let other = find_runnable(&folder.options(), "vmwarecluster/other", "get", &[]).unwrap();
+    assert_eq!((runnable.declared, other.declared, other.identity.kind.as_str()), (true, false, "VmwareCluster"));
+    says(&only(find_runnable(&folder.options(), "VmwareNodePool/a", "get", &[]).err().unwrap()), "CLUSTER/NAME");
 }
 
 #[test]
