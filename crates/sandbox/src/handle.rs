@@ -109,6 +109,11 @@ impl Sandbox {
         reply(request(&presence, Method::POST, protocol::OPEN)?.json(&which).timeout(CLUSTER_PATIENCE)).await
     }
 
+    /// Whether the background process lives.
+    pub fn is_running(&self) -> Result<bool, Error> {
+        Ok(self.home.presence()?.is_some())
+    }
+
     /// Describes the sandbox if it is running. It never starts it.
     pub async fn status(&self) -> Result<Option<Status>, Error> {
         match self.home.presence()? {
