@@ -10,10 +10,12 @@ mod init;
 mod plan;
 mod render;
 mod rollback;
+mod sandbox;
 mod status;
 mod validate;
 
 use clap::{Parser, Subcommand};
+pub use sandbox::LocalSandbox;
 use windlass_engine::Failure;
 
 use crate::app::{App, Exit};
@@ -43,6 +45,7 @@ pub enum Command {
     Rollback(rollback::Rollback),
     Explain(explain::Explain),
     Api(api::Api),
+    Sandbox(sandbox::Sandbox),
     Completions(completions::Completions),
 }
 
@@ -60,6 +63,7 @@ impl Command {
             Self::Rollback(command) => command.run(app).await,
             Self::Explain(command) => command.run(app).await,
             Self::Api(command) => command.run(app).await,
+            Self::Sandbox(command) => command.run(app).await,
             Self::Completions(command) => command.run(app),
         }
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use windlass_driver::{ClientSettings, ConnectOptions, Defaults, Settings};
 
+use crate::commands::LocalSandbox;
 use crate::view::{Format, Terminal};
 
 #[derive(Args)]
@@ -95,7 +96,7 @@ impl Globals {
             defaults: Defaults { project: self.project, location: self.location },
             state: self.state,
             parallel: self.parallel.map(NonZeroUsize::get),
-            sandbox: None,
+            sandbox: self.sandbox.then(|| Arc::new(LocalSandbox::new(terminal.clone())) as _),
             events: terminal.events(),
             ..Settings::default()
         }

@@ -3,3 +3,4 @@
 #![expect(clippy::unwrap_used, reason = "a helper of tests should panic where it fails")]
 
 mod harness;
+mod sandbox;

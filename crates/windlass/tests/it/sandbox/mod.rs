@@ -1,0 +1,7 @@
+//! `windlass sandbox`, with real processes.
+
+mod commands;
+mod gateway;
+mod home;
+#[cfg(target_os = "linux")]
+mod recovery;
