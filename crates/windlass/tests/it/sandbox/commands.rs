@@ -4,13 +4,14 @@ use std::process::Stdio;
 use serde_json::json;
 use windlass_sandbox::Upstream;
 
-use super::home::{Home, fail};
+use super::home::Home;
+use crate::harness::Ran;
 
 #[test]
 fn status_and_down_start_and_create_nothing() {
     let home = Home::new();
-    assert_eq!(home.json(&["status"]), json!({"running": false, "clusters": []}));
-    assert_eq!(home.json(&["down"])["stopped"], false);
+    assert_eq!(home.json("status"), json!({"running": false, "clusters": []}));
+    assert_eq!(home.json("down")["stopped"], false);
     assert!(!home.path().exists());
 }
 
@@ -18,7 +19,7 @@ fn status_and_down_start_and_create_nothing() {
 fn commands_that_start_at_once_share_one_sandbox() {
     let home = Home::new();
     let pids = std::thread::scope(|scope| {
-        [(); 6].map(|()| scope.spawn(|| home.json(&["up"])["pid"].take())).map(|thread| thread.join().unwrap())
+        [(); 6].map(|()| scope.spawn(|| home.json("up")["pid"].take())).map(|thread| thread.join().unwrap())
     });
     assert!(pids.iter().all(|pid| pid.is_u64() && *pid == pids[0]), "{pids:?}");
 }
@@ -26,12 +27,12 @@ fn commands_that_start_at_once_share_one_sandbox() {
 #[test]
 fn settings_last_until_down_and_the_address_beyond_it() {
     let home = Home::new();
-    let first = home.json(&["up", "--operation-time", "200ms"]);
-    let second = home.json(&["up", "--gateway-quota", "60"]);
+    let first = home.json("up --operation-time 200ms");
+    let second = home.json("up --gateway-quota 60");
     assert_eq!((&second["operationTime"], &second["gateway"]["quota"]), (&json!("200ms"), &json!(60)));
-    assert_eq!(home.json(&["down"])["stopped"], true);
+    assert_eq!(home.json("down")["stopped"], true);
 
-    let third = home.json(&["up"]);
+    let third = home.json("up");
     assert_eq!((&third["operationTime"], &third["gateway"]["quota"]), (&json!("2s"), &json!(null)));
     assert_eq!(third["endpoint"], first["endpoint"]);
 }
@@ -39,16 +40,16 @@ fn settings_last_until_down_and_the_address_beyond_it() {
 #[test]
 fn an_unknown_cluster_is_not_created() {
     let home = Home::new();
-    let error = fail(&mut home.command(&["env", "vm-stie"]));
-    assert!(error.contains("no cluster named `vm-stie`"), "{error}");
-    assert_eq!(home.json(&["status"])["clusters"], json!([]));
+    home.0.run("sandbox env vm-stie").fails().says("no cluster named `vm-stie`");
+    assert_eq!(home.json("status")["clusters"], json!([]));
 }
 
 #[test]
 fn a_folder_without_the_programs_is_named() {
     let home = Home::new();
-    let error = fail(home.command(&["up"]).env("WINDLASS_SANDBOX_BIN", "/nowhere"));
-    assert!(error.contains("WINDLASS_SANDBOX_BIN has no program /nowhere/etcd"), "{error}");
+    Ran::of(home.0.command(&["sandbox", "up"]).env("WINDLASS_SANDBOX_BIN", "/nowhere"))
+        .fails()
+        .says("WINDLASS_SANDBOX_BIN has no program /nowhere/etcd");
 }
 
 #[test]
@@ -56,15 +57,15 @@ fn a_newer_sandbox_is_refused_until_it_is_purged() {
     let home = Home::new();
     std::fs::create_dir_all(home.path().join("sandbox")).unwrap();
     std::fs::write(home.path().join("sandbox/sandbox.json"), r#"{"format": 2}"#).unwrap();
-    assert!(fail(&mut home.command(&["up"])).contains("newer windlass"));
-    home.json(&["down", "--purge"]);
-    assert_eq!(home.json(&["up"])["running"], true);
+    home.0.run("sandbox up").fails().says("newer windlass");
+    home.json("down --purge");
+    assert_eq!(home.json("up")["running"], true);
 }
 
 #[tokio::test]
 async fn the_emulator_alone_prints_its_url_first() {
     let home = Home::new();
-    let mut emulator = home.command(&["gke"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut emulator = home.0.command(&["sandbox", "gke"]).stdout(Stdio::piped()).spawn().unwrap();
     let url = BufReader::new(emulator.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let list = Upstream::new(&url, None).unwrap().request("GET".parse().unwrap(), "/v1/projects/p/locations");
     let reply = list.bearer_auth("anything").send().await;
@@ -74,6 +75,5 @@ async fn the_emulator_alone_prints_its_url_first() {
 
 #[test]
 fn the_emulator_refuses_to_listen_beyond_loopback() {
-    let error = fail(&mut Home::new().command(&["gke", "--listen", "0.0.0.0:0"]));
-    assert!(error.contains("loopback only"), "{error}");
+    Home::new().0.run("sandbox gke --listen 0.0.0.0:0").fails().says("loopback only");
 }

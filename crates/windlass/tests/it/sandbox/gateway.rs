@@ -16,17 +16,14 @@ struct Google {
 impl Google {
     fn of(home: &Home, status: &Value) -> Self {
         // `sandbox env` would start a cluster that this test has no use for.
-        let identity = std::fs::read(home.path().join("sandbox/sandbox.json")).expect("the sandbox has started");
-        let identity: Value = serde_json::from_slice(&identity).expect("it is JSON");
-        Self {
-            server: Upstream::new(text(&status["endpoint"]), None).expect("a URL"),
-            token: text(&identity["token"]).into(),
-        }
+        let identity = std::fs::read(home.path().join("sandbox/sandbox.json")).unwrap();
+        let identity: Value = serde_json::from_slice(&identity).unwrap();
+        Self { server: Upstream::new(text(&status["endpoint"]), None).unwrap(), token: text(&identity["token"]).into() }
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<Value>) -> (u16, Value) {
-        let request = self.server.request(method.parse().expect("a method"), path).bearer_auth(&self.token);
-        let reply = body.iter().fold(request, |request, body| request.json(body)).send().await.expect("a reply");
+        let request = self.server.request(method.parse().unwrap(), path).bearer_auth(&self.token);
+        let reply = body.iter().fold(request, |request, body| request.json(body)).send().await.unwrap();
         (reply.status().as_u16(), reply.json().await.unwrap_or_default())
     }
 
@@ -50,7 +47,7 @@ fn text(value: &Value) -> &str {
 #[tokio::test]
 async fn a_user_cluster_is_reached_through_the_gateway_and_has_its_pool_s_nodes() {
     let home = Home::new();
-    let google = Google::of(&home, &home.json(&["up", "--operation-time", "0s", "--gateway-streams", "1"]));
+    let google = Google::of(&home, &home.json("up --operation-time 0s --gateway-streams 1"));
     let admin = "projects/acme/locations/global/memberships/admin";
     let enrollment = json!({"vmwareAdminClusterId": "admin", "membership": admin});
     google.operate("POST", "vmwareAdminClusters:enroll", Some(enrollment)).await;
@@ -89,7 +86,7 @@ async fn a_user_cluster_is_reached_through_the_gateway_and_has_its_pool_s_nodes(
 
     let smaller = json!({"config": {"replicas": 1}});
     google.operate("PATCH", &format!("{pools}/workers?updateMask=config.replicas"), Some(smaller)).await;
-    assert_eq!(home.kubectl("site", &["get", "nodes", "-o", "name"]), "node/site-workers-1\n");
+    assert_eq!(home.kubectl("site", "get nodes -o name"), "node/site-workers-1\n");
 
     google.operate("DELETE", "vmwareClusters/site?force=true", None).await;
     assert_eq!(google.send("GET", &nodes, None).await.0, 404);

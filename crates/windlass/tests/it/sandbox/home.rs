@@ -1,63 +1,48 @@
 //! A sandbox of one test's own.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::Value;
 
-/// A temporary `WINDLASS_HOME`. Its sandbox is stopped when it is dropped.
-pub struct Home(tempfile::TempDir);
+use crate::harness::{Project, Ran};
+
+/// A project whose sandbox downloads nothing, and is stopped when this is dropped.
+pub struct Home(pub Project);
 
 impl Home {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().expect("a temporary folder"))
+        let project = Project::new().with_env("WINDLASS_SANDBOX_BIN", windlass_testkit::sandbox_bin());
+        let path = awkward(&project);
+        Self(project.with_env("WINDLASS_HOME", path))
     }
 
-    /// Awkward for a shell, and longer than the name of a Unix socket may be.
     pub fn path(&self) -> PathBuf {
-        self.0.path().join("it's $(my) home").join("long".repeat(30))
+        awkward(&self.0)
     }
 
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_windlass"));
-        command.arg("sandbox").args(arguments).env("WINDLASS_HOME", self.path());
-        command.env("WINDLASS_SANDBOX_BIN", windlass_testkit::sandbox_bin());
-        command
-    }
-
+    /// Runs `windlass sandbox LINE`, which must succeed.
     #[track_caller]
-    pub fn json(&self, arguments: &[&str]) -> Value {
-        serde_json::from_str(&succeed(self.command(arguments).args(["-o", "json"]))).expect("the output is JSON")
+    pub fn json(&self, line: &str) -> Value {
+        self.0.run(&format!("sandbox {line} -o json")).succeeds().json()
     }
 
     /// Runs kubectl in a shell that has evaluated `sandbox env CLUSTER`.
     #[track_caller]
-    pub fn kubectl(&self, cluster: &str, arguments: &[&str]) -> String {
-        let exports = succeed(&mut self.command(&["env", cluster]));
-        let mut shell = Command::new("sh");
-        shell.args(["-c", r#"eval "$0"; exec "$@""#, &exports]).arg(windlass_testkit::kubectl_path()).args(arguments);
-        succeed(shell.env("KUBECACHEDIR", self.0.path().join("kubectl")))
+    pub fn kubectl(&self, cluster: &str, line: &str) -> String {
+        let exports = self.0.run(&format!("sandbox env {cluster}")).succeeds().stdout;
+        let mut shell = self.0.program("sh");
+        shell.args(["-c", r#"eval "$0"; exec "$@""#, &exports]).arg(windlass_testkit::kubectl_path());
+        Ran::of(shell.args(line.split_whitespace())).succeeds().stdout
     }
 }
 
 impl Drop for Home {
     fn drop(&mut self) {
-        let _ = self.command(&["down"]).output();
+        self.0.run("sandbox down");
     }
 }
 
-/// What a command that must succeed printed.
-#[track_caller]
-pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().expect("the command runs");
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).into_owned()
-}
-
-/// What a command that must fail said.
-#[track_caller]
-pub fn fail(command: &mut Command) -> String {
-    let output = command.output().expect("the command runs");
-    assert_eq!(output.status.code(), Some(1), "{command:?}");
-    String::from_utf8_lossy(&output.stderr).into_owned()
+/// A home that needs quoting in a shell, and is longer than the name of a Unix socket may be.
+fn awkward(project: &Project) -> PathBuf {
+    project.scratch("it's $(my) home").join("long".repeat(30))
 }

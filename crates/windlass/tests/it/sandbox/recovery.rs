@@ -3,7 +3,8 @@ use std::process::Command;
 
 use windlass_testkit::eventually;
 
-use super::home::{Home, succeed};
+use super::home::Home;
+use crate::harness::Ran;
 
 /// The id and the program of each process that works in the home, as all of a sandbox's do.
 fn processes(home: &Home) -> Vec<(String, String)> {
@@ -20,19 +21,19 @@ fn ids(home: &Home, programs: &[&str]) -> Vec<String> {
 }
 
 fn send(signal: &str, ids: &[String]) {
-    succeed(Command::new("sh").args(["-c", r#"kill -s "$0" "$@""#, signal]).args(ids));
+    Ran::of(Command::new("sh").args(["-c", r#"kill -s "$0" "$@""#, signal]).args(ids)).succeeds();
 }
 
 #[test]
 fn a_cluster_survives_kills_and_down_leaves_no_process() {
     let home = Home::new();
-    home.kubectl("default", &["create", "configmap", "kept"]);
-    let exports = home.json(&["env"]);
-    let server = home.json(&["status"])["clusters"][0]["server"].take();
+    home.kubectl("default", "create configmap kept");
+    let exports = home.json("env");
+    let server = home.json("status")["clusters"][0]["server"].take();
     let assert_intact = || {
-        assert_eq!(home.kubectl("default", &["get", "configmap", "kept", "-o", "name"]), "configmap/kept\n");
-        assert_eq!(home.json(&["env"]), exports);
-        assert_eq!(home.json(&["status"])["clusters"][0]["server"], server);
+        assert_eq!(home.kubectl("default", "get configmap kept -o name"), "configmap/kept\n");
+        assert_eq!(home.json("env"), exports);
+        assert_eq!(home.json("status")["clusters"][0]["server"], server);
         assert_eq!(processes(&home).len(), 6);
     };
 
@@ -43,7 +44,7 @@ fn a_cluster_survives_kills_and_down_leaves_no_process() {
 
     send("KILL", &ids(&home, &["windlass"]));
     eventually("the control plane has ended too", || processes(&home).is_empty());
-    assert_eq!(home.json(&["status"])["running"], false);
+    assert_eq!(home.json("status")["running"], false);
     assert_intact();
 
     // Frozen first, so that neither reacts to the other's death, and the control plane is left with no keeper.
@@ -51,7 +52,7 @@ fn a_cluster_survives_kills_and_down_leaves_no_process() {
     send("STOP", &keepers);
     send("KILL", &keepers);
     eventually("only the control plane is left", || processes(&home).len() == 4);
-    home.json(&["down"]);
+    home.json("down");
     assert_eq!(processes(&home), []);
 }
 
@@ -60,7 +61,7 @@ fn down_spares_a_process_that_has_a_dead_sandbox_s_id() {
     use std::os::unix::process::CommandExt;
 
     let home = Home::new();
-    let pid = home.json(&["up"])["pid"].to_string();
+    let pid = home.json("up")["pid"].to_string();
     send("KILL", std::slice::from_ref(&pid));
     eventually("it has ended", || processes(&home).is_empty());
 
@@ -71,7 +72,7 @@ fn down_spares_a_process_that_has_a_dead_sandbox_s_id() {
     std::fs::create_dir_all(&cluster).unwrap();
     std::fs::write(cluster.join("processes.lock"), bystander.id().to_string()).unwrap();
 
-    home.json(&["down"]);
+    home.json("down");
     let ended = bystander.try_wait().unwrap();
     bystander.kill().and_then(|()| bystander.wait()).unwrap();
     assert_eq!(ended, None);
@@ -80,7 +81,7 @@ fn down_spares_a_process_that_has_a_dead_sandbox_s_id() {
 #[test]
 fn deleting_the_home_stops_the_sandbox() {
     let home = Home::new();
-    let process = PathBuf::from(format!("/proc/{}/cwd", home.json(&["up"])["pid"]));
+    let process = PathBuf::from(format!("/proc/{}/cwd", home.json("up")["pid"]));
     std::fs::remove_dir_all(home.path()).unwrap();
     eventually("it has ended", || process.read_link().is_err());
 }
