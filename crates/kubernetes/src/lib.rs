@@ -8,6 +8,7 @@
 pub mod check;
 mod cluster;
 mod desired;
+pub mod export;
 mod field_set;
 mod hooks;
 mod identify;

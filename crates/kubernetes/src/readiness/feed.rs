@@ -1,13 +1,15 @@
 //! One watch, or one repeated list, that serves every wait on a kind.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use windlass_kube_client::{ApiResource, Client, ListOptions, WatchEvent};
+
+use crate::sync::locked;
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -67,7 +69,7 @@ impl Feeds {
     }
 
     pub fn get(&self, scope: Scope) -> Arc<Feed> {
-        let mut running = lock(&self.running);
+        let mut running = locked(&self.running);
         if let Some(feed) = running.get(&scope).and_then(Weak::upgrade) {
             return feed;
         }
@@ -97,7 +99,7 @@ impl Feed {
     }
 
     pub fn subscribe(&self, namespace: &str, name: &str) -> watch::Receiver<Seen> {
-        lock(&self.board.objects).entry((namespace.to_owned(), name.to_owned())).or_default().subscribe()
+        locked(&self.board.objects).entry((namespace.to_owned(), name.to_owned())).or_default().subscribe()
     }
 }
 
@@ -140,7 +142,7 @@ impl Board {
     }
 
     fn post(&self, event: WatchEvent) {
-        let mut objects = lock(&self.objects);
+        let mut objects = locked(&self.objects);
         let mut send = |key: Key, seen: Seen| objects.entry(key).or_default().send_replace(seen);
         match event {
             WatchEvent::Changed(object) => drop(send(key(&object), Seen::Present(slim(object)))),
@@ -174,8 +176,4 @@ fn slim(mut object: Value) -> Arc<Value> {
         object.pointer_mut(pointer).map(Value::take);
     }
     Arc::new(object)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,29 +1,11 @@
 //! Readiness as a pure function of an object.
 
 use serde_json::Value;
+use windlass_engine::Address;
 use windlass_kube_client::ApiResource;
 
 use super::workloads;
-
-/// Built-in groups with a dot in their name. Any other such group holds custom objects.
-const BUILT_IN_GROUPS: [&str; 16] = [
-    "admissionregistration.k8s.io",
-    "apiextensions.k8s.io",
-    "apiregistration.k8s.io",
-    "auditregistration.k8s.io",
-    "certificates.k8s.io",
-    "coordination.k8s.io",
-    "discovery.k8s.io",
-    "events.k8s.io",
-    "flowcontrol.apiserver.k8s.io",
-    "networking.k8s.io",
-    "node.k8s.io",
-    "rbac.authorization.k8s.io",
-    "resource.k8s.io",
-    "scheduling.k8s.io",
-    "settings.k8s.io",
-    "storage.k8s.io",
-];
+use crate::{json, kinds};
 
 /// How an object is doing, with a few words on why.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,7 +44,7 @@ fn rule(resource: &ApiResource) -> Option<Rule> {
 }
 
 pub(super) fn is_custom(resource: &ApiResource) -> bool {
-    resource.group.contains('.') && !BUILT_IN_GROUPS.contains(&resource.group.as_str())
+    !kinds::is_built_in(&Address::new(&resource.group, &resource.kind, None, ""))
 }
 
 /// Whether an object can exist without being ready. If not, there is nothing to wait for.
@@ -87,7 +69,7 @@ pub(super) fn condition<'a>(object: &'a Value, name: &str, status: &str) -> Opti
 }
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+    json::items(list).iter()
 }
 
 /// `Reason: message`, from a condition, a container's state or an event.
