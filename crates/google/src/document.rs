@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use windlass_engine::{Address, Dependency, FieldPath, Marked, Problem, Resource, Step, Until};
 
 use crate::kind::{ADMIN_MEMBERSHIP, GROUP, Kind, Tier};
@@ -86,11 +86,7 @@ impl<'a> Document<'a> {
 
     /// Its own project and location.
     pub fn defaults(self) -> Defaults {
-        let field = |key: &str| match &self.resource.body.value["metadata"][key] {
-            Value::Number(number) => Some(number.to_string()),
-            other => other.as_str().map(str::to_owned),
-        };
-        Defaults { project: field("project"), location: field("location") }
+        defaults_of(self.resource)
     }
 
     pub fn spec(self) -> &'a Value {
@@ -104,6 +100,15 @@ impl<'a> Document<'a> {
     /// The body of the enroll request. A bare `enroll:` counts, since a pool's request needs no fields.
     pub fn enroll(self) -> Option<&'a Value> {
         self.resource.body.value.get("enroll")
+    }
+
+    /// The fields of that request. A user cluster's admin cluster may be named in `spec` instead.
+    pub fn enroll_request(self) -> Map<String, Value> {
+        let mut request = self.enroll().and_then(Value::as_object).cloned().unwrap_or_default();
+        if self.kind.tier == Tier::User {
+            request.entry(ADMIN_MEMBERSHIP).or_insert_with(|| self.admin_membership().clone());
+        }
+        request
     }
 
     /// The version in the file, unless it is not known yet.
@@ -165,3 +170,13 @@ impl<'a> Document<'a> {
 pub(crate) fn spec_path(dotted: &str) -> FieldPath {
     FieldPath::keys(["spec"].into_iter().chain(dotted.split('.')))
 }
+
+/// The project and location in a document's `metadata`.
+pub(crate) fn defaults_of(resource: &Resource) -> Defaults {
+        let field = |key: &str| match &resource.body.value["metadata"][key] {
+            Value::Number(number) => Some(number.to_string()),
+            other => other.as_str().map(str::to_owned),
+        };
+        Defaults { project: field("project"), location: field("location") }
+    }
+

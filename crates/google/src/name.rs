@@ -96,6 +96,18 @@ impl Name {
         Ok(Self { kind, place: defaults.place()?, cluster, id: segment("name", &selector.name)? })
     }
 
+    /// The same in every location of the project, which only a list can use.
+    pub fn anywhere(selector: &Selector, defaults: &Defaults) -> Result<Self, Problem> {
+        let mut name = Self::selected(selector, &Defaults { location: Some("any".into()), ..defaults.clone() })?;
+        name.place.location = "-".into();
+        Ok(name)
+    }
+
+    /// The error for a resource that should exist and does not.
+    pub fn missing(&self) -> Problem {
+        Problem::error(format!("{self} does not exist")).hint("check the name, the project and the location")
+    }
+
     pub fn address(&self) -> Address {
         Address::new(GROUP, self.kind.name, self.cluster.as_deref(), &self.id)
     }

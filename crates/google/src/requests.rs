@@ -4,8 +4,7 @@ use serde_json::{Map, Value};
 use windlass_transport::{Method, Request};
 
 use crate::delta::Patch;
-use crate::document::Document;
-use crate::kind::{ADMIN_MEMBERSHIP, Kind, Tier};
+use crate::kind::Kind;
 use crate::live::Live;
 use crate::name::{Name, url_path};
 
@@ -37,13 +36,8 @@ impl Write {
         Self { kind: name.kind, method: "create", request, body: Some(body) }
     }
 
-    /// A user cluster's admin cluster may be named in `spec` instead of `enroll`.
-    pub fn enroll(name: &Name, document: Document) -> Self {
-        let mut body: Map<_, _> = document.enroll().and_then(Value::as_object).cloned().unwrap_or_default();
+    pub fn enroll(name: &Name, mut body: Map<String, Value>) -> Self {
         body.insert(name.kind.id_parameter(), name.id.as_str().into());
-        if name.kind.tier == Tier::User {
-            body.entry(ADMIN_MEMBERSHIP).or_insert_with(|| document.admin_membership().clone());
-        }
         let request = Request::new(Method::POST, url_path("v1", &name.collection()) + ":enroll");
         Self { kind: name.kind, method: "enroll", request, body: Some(body.into()) }
     }

@@ -5,7 +5,6 @@ mod inventory;
 mod observe;
 mod orphans;
 mod preflight;
-mod upgrade;
 mod write;
 
 use std::collections::HashMap;

@@ -9,7 +9,7 @@ use windlass_engine::{
 };
 
 use super::inventory::Inventory;
-use super::upgrade::{Base, VersionChange};
+use crate::upgrade::{Base, VersionChange};
 use super::{OnPrem, orphans};
 use crate::delta::{Delta, REQUIRED_BUNDLE, creation};
 use crate::document::{Document, spec_path};
@@ -178,7 +178,7 @@ impl Observer<'_> {
         });
         let enroll = document.enroll().is_some();
         let write = match enroll {
-            true => Write::enroll(name, document),
+            true => Write::enroll(name, document.enroll_request()),
             false => Write::create(name, creation(document, Some(self.stack))),
         };
         let deferred = reason.is_some();

@@ -55,7 +55,7 @@ impl OnPrem {
                     return Err(WriteError::Stale);
                 }
                 let write = match document.enroll() {
-                    Some(_) => Write::enroll(name, document),
+                    Some(_) => Write::enroll(name, document.enroll_request()),
                     None => Write::create(name, creation(document, self.stack())),
                 };
                 making = job.submit(write.with_options(document.options())).await?;

@@ -13,7 +13,7 @@ use crate::version::Version;
 
 /// The cluster that a resource rests on, as it will be when the resource's turn comes.
 #[derive(Clone, Debug)]
-pub(super) struct Base {
+pub(crate) struct Base {
     pub name: Name,
     /// Whether it exists now.
     pub exists: bool,
@@ -27,7 +27,7 @@ pub(super) struct Base {
 }
 
 /// The version of a new resource, or the new version of an existing one.
-pub(super) struct VersionChange {
+pub(crate) struct VersionChange {
     from: Option<String>,
     to: String,
     pub base: Option<Base>,

@@ -1,0 +1,114 @@
+//! Live clusters and pools as documents that a stack can adopt with no change.
+
+use serde_json::{Value, json};
+use windlass_engine::{Problem, Selector};
+
+use crate::client::Client;
+use crate::kind::{ADMIN_MEMBERSHIP, API_VERSION, Tier};
+use crate::live::{Live, is_server_annotation};
+use crate::marks::{BOOKKEEPING, KEEP};
+use crate::name::{Defaults, Name};
+
+/// Documents, and what to know about them.
+#[derive(Debug, Default)]
+pub struct Exported {
+    /// In the order in which they would be created.
+    pub documents: Vec<Value>,
+    /// What had to be left out.
+    pub warnings: Vec<Problem>,
+}
+
+impl Client {
+    /// A resource, and a user cluster's pools with it. Without a default location, every location is searched.
+    ///
+    /// A field that was set from a secret becomes an expression that reads a variable, unless `show_secrets` is set.
+    pub async fn export(&self, selector: &Selector, defaults: &Defaults, show_secrets: bool) -> Result<Exported, Problem> {
+        let name = self.locate(selector, defaults).await?;
+        let live = self.get(&name).await?.ok_or_else(|| name.missing())?;
+        let mut pools = if name.kind.tier == Tier::User { self.pools(&name).await? } else { Vec::new() };
+        pools.sort_by(|(one, _), (other, _)| one.cmp(other));
+        let mut exported = Exported::default();
+        for (name, live) in std::iter::once((name, live)).chain(pools) {
+            let mut document = document(&name, Live(&live));
+            escape_expressions(&mut document);
+            if !show_secrets {
+                exported.warnings.extend(hide_secrets(&mut document, &name, Live(&live)));
+            }
+            exported.documents.push(document);
+        }
+        Ok(exported)
+    }
+
+    async fn locate(&self, selector: &Selector, defaults: &Defaults) -> Result<Name, Problem> {
+        if defaults.location.is_some() {
+            return Name::selected(selector, defaults);
+        }
+        let anywhere = Name::anywhere(selector, defaults)?;
+        let cluster = anywhere.lane();
+        let listing = self.list(&cluster.collection(), &[]).await?;
+        let names = listing.items.iter().filter_map(|live| Name::reported(&live["name"], &cluster.place.project));
+        match &names.filter(|name| name.id == cluster.id).collect::<Vec<_>>()[..] {
+            [only] => Ok(Name { place: only.place.clone(), ..anywhere }),
+            [] if listing.unreachable.is_empty() => Err(cluster.missing()),
+            _ => Err(Problem::error(format!("cannot tell which location has {selector}")).hint("pass --location")),
+        }
+    }
+}
+
+fn document(name: &Name, live: Live) -> Value {
+    let mut metadata = json!({"name": name.id});
+    if let Some(cluster) = &name.cluster {
+        metadata["parent"] = cluster.as_str().into();
+    }
+    metadata["project"] = name.place.project.as_str().into();
+    metadata["location"] = name.place.location.as_str().into();
+    if live.is_kept() {
+        metadata["annotations"] = json!({KEEP: "true"});
+    }
+    let mut spec = name.kind.settable(live.0);
+    if let Some(Value::Object(annotations)) = spec.get_mut("annotations") {
+        annotations.retain(|key, _| !is_server_annotation(key) && !BOOKKEEPING.contains(&key.as_str()) && key != KEEP);
+    }
+    drop_emptied(&mut spec, live.0);
+    let mut document = json!({"apiVersion": API_VERSION, "kind": name.kind.name, "metadata": metadata});
+    if live.is_enrolled() {
+        document["enroll"] = match name.kind.tier {
+            Tier::Admin => json!({"membership": live.0["fleet"]["membership"]}),
+            Tier::User => json!({ADMIN_MEMBERSHIP: live.0[ADMIN_MEMBERSHIP]}),
+            Tier::Pool => json!({}),
+        };
+    }
+    document["spec"] = spec;
+    document
+}
+
+/// Removes the messages that held nothing but the server's own fields.
+fn drop_emptied(spec: &mut Value, live: &Value) {
+    let Value::Object(fields) = spec else { return };
+    fields.retain(|key, value| {
+        drop_emptied(value, &live[key]);
+        !value.as_object().is_some_and(|fields| fields.is_empty()) || *value == live[key]
+    });
+}
+
+/// These documents are always expanded, so text that looks like an expression must be written as one.
+fn escape_expressions(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = text.replace("${{", "${{ '${{' }}"),
+        Value::Array(items) => items.iter_mut().for_each(escape_expressions),
+        Value::Object(fields) => fields.values_mut().for_each(escape_expressions),
+        _ => {}
+    }
+}
+
+fn hide_secrets(document: &mut Value, name: &Name, live: Live) -> Vec<Problem> {
+    let hide = |path: windlass_engine::FieldPath| {
+        let variable = path.to_string().to_uppercase();
+        let words: Vec<_> = variable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let variable = words.join("_");
+        *path.get_mut(&mut document["spec"])? = format!("${{{{ secret(env.{variable}) }}}}").into();
+        let warning = Problem::warning(format!("`{path}` holds a secret, so it is read from {variable} instead"));
+        Some(warning.hint("set that variable, or pass --show-secrets").about(&name.address()))
+    };
+    live.secret_paths(&Default::default()).into_iter().filter_map(hide).collect()
+}
