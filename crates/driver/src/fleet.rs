@@ -168,7 +168,7 @@ impl Fleet {
     }
 }
 
-fn route(session: &Session, stack: &Stack, entry: Option<&ClusterEntry>) -> Route {
+pub(crate) fn route(session: &Session, stack: &Stack, entry: Option<&ClusterEntry>) -> Route {
     let overridden =
         |entry: &ClusterEntry| session.settings.entry_contexts.iter().rfind(|(name, _)| *name == entry.name);
     let context =

@@ -64,7 +64,7 @@ pub async fn run(session: &Session, files: &Files, number: u64) -> Result<PastRu
 pub async fn resource(session: &Session, files: &Files, name: &str, limit: u64) -> Result<ResourceHistory, Failure> {
     let mut history = ResourceHistory::default();
     if let Some(store) = session.existing_store().await? {
-        history.states = store.states(name, limit).await?;
+        history.states = crate::run::states(session, files, &store, name, limit).await?;
     }
     if let Ok(wanted) = name.parse::<Selector>() {
         let is_wanted = |change: &ReportedChange| {

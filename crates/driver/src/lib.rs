@@ -5,11 +5,13 @@
 mod blueprint;
 pub mod catalog;
 mod converge;
+pub mod export;
 mod files;
 mod fleet;
 pub mod history;
 mod home;
 mod report;
+pub mod run;
 mod session;
 mod site;
 pub mod status;

@@ -173,10 +173,9 @@ pub(crate) fn spec_path(dotted: &str) -> FieldPath {
 
 /// The project and location in a document's `metadata`.
 pub(crate) fn defaults_of(resource: &Resource) -> Defaults {
-        let field = |key: &str| match &resource.body.value["metadata"][key] {
-            Value::Number(number) => Some(number.to_string()),
-            other => other.as_str().map(str::to_owned),
-        };
-        Defaults { project: field("project"), location: field("location") }
-    }
-
+    let field = |key: &str| match &resource.body.value["metadata"][key] {
+        Value::Number(number) => Some(number.to_string()),
+        other => other.as_str().map(str::to_owned),
+    };
+    Defaults { project: field("project"), location: field("location") }
+}

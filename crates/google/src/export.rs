@@ -22,7 +22,12 @@ impl Client {
     /// A resource, and a user cluster's pools with it. Without a default location, every location is searched.
     ///
     /// A field that was set from a secret becomes an expression that reads a variable, unless `show_secrets` is set.
-    pub async fn export(&self, selector: &Selector, defaults: &Defaults, show_secrets: bool) -> Result<Exported, Problem> {
+    pub async fn export(
+        &self,
+        selector: &Selector,
+        defaults: &Defaults,
+        show_secrets: bool,
+    ) -> Result<Exported, Problem> {
         let name = self.locate(selector, defaults).await?;
         let live = self.get(&name).await?.ok_or_else(|| name.missing())?;
         let mut pools = if name.kind.tier == Tier::User { self.pools(&name).await? } else { Vec::new() };
@@ -91,10 +96,10 @@ fn drop_emptied(spec: &mut Value, live: &Value) {
     });
 }
 
-/// These documents are always expanded, so text that looks like an expression must be written as one.
+/// These documents are always expanded, so text that looks like an expression must be escaped.
 fn escape_expressions(value: &mut Value) {
     match value {
-        Value::String(text) => *text = text.replace("${{", "${{ '${{' }}"),
+        Value::String(text) => *text = text.replace("${{", "$${{"),
         Value::Array(items) => items.iter_mut().for_each(escape_expressions),
         Value::Object(fields) => fields.values_mut().for_each(escape_expressions),
         _ => {}
@@ -104,7 +109,8 @@ fn escape_expressions(value: &mut Value) {
 fn hide_secrets(document: &mut Value, name: &Name, live: Live) -> Vec<Problem> {
     let hide = |path: windlass_engine::FieldPath| {
         let variable = path.to_string().to_uppercase();
-        let words: Vec<_> = variable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> =
+            variable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let variable = words.join("_");
         *path.get_mut(&mut document["spec"])? = format!("${{{{ secret(env.{variable}) }}}}").into();
         let warning = Problem::warning(format!("`{path}` holds a secret, so it is read from {variable} instead"));

@@ -18,6 +18,11 @@ use crate::version::Version;
 
 /// Checks each GKE On-Prem document, and each cluster together with its pools. Unknown values are skipped.
 pub fn check(resources: &[&Resource]) -> Vec<Problem> {
+    check_all(resources, false)
+}
+
+/// `is_partial` lets any `spec` leave out required fields, as that of an enrolled resource may.
+pub(crate) fn check_all(resources: &[&Resource], is_partial: bool) -> Vec<Problem> {
     let documents: Vec<_> = resources.iter().filter_map(|resource| Document::of(resource)).collect();
     let mut pools: HashMap<_, Vec<_>> = HashMap::new();
     for (parent, pool) in documents.iter().filter_map(|pool| Some((pool.parent_address()?, *pool))) {
@@ -27,7 +32,7 @@ pub fn check(resources: &[&Resource]) -> Vec<Problem> {
     for document in documents {
         let mut report = Report { document, problems: &mut problems };
         envelope::check(&mut report);
-        check_spec(&mut report);
+        check_spec(&mut report, is_partial || document.enroll().is_some());
         let pools = pools.get(&document.resource.address).map_or(&[][..], Vec::as_slice);
         network::check(&mut report, pools);
         for pool in pools {
@@ -69,17 +74,18 @@ impl Report<'_> {
                 Fault::ReadOnly => (Problem::warning(finding.message), Part::Key),
                 _ => (Problem::error(finding.message), Part::Value),
             };
-            self.add(&path, part, Problem { hint: finding.suggestion, ..problem });
+            let explain = || format!("`windlass explain {}` describes the fields", self.document.kind.name);
+            self.add(&path, part, problem.hint(finding.suggestion.unwrap_or_else(explain)));
         }
     }
 }
 
-fn check_spec(report: &mut Report) {
+fn check_spec(report: &mut Report, is_partial: bool) {
     let document = report.document;
-    let (kind, is_enrolled) = (document.kind, document.enroll().is_some());
+    let kind = document.kind;
     let nothing = Value::Object(Default::default());
     let spec = Some(document.spec()).filter(|spec| !spec.is_null()).unwrap_or(&nothing);
-    report.schema(&FieldPath::keys(["spec"]), kind.schema(), spec, |_| is_enrolled);
+    report.schema(&FieldPath::keys(["spec"]), kind.schema(), spec, |_| is_partial);
 
     for key in BOOKKEEPING.into_iter().filter(|key| spec["annotations"].get(key).is_some()) {
         let problem = Problem::error(format!("the annotation `{key}` is set by windlass")).hint("remove it");

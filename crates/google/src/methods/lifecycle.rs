@@ -31,7 +31,13 @@ pub(super) struct Lifecycle<'a> {
 impl<'a> Lifecycle<'a> {
     pub fn new(client: &'a Client, events: &'a Events, turn: &'a Turn, document: Document<'a>, name: &'a Name) -> Self {
         let is_own = document.resource.address.name == name.id;
-        let job = Job::new(client, events, turn, name, Some(document.resource).filter(|_| is_own || !document.resource.body.secret.is_empty()));
+        let job = Job::new(
+            client,
+            events,
+            turn,
+            name,
+            Some(document.resource).filter(|_| is_own || !document.resource.body.secret.is_empty()),
+        );
         let options = document.options().as_object().cloned().unwrap_or_default().into();
         Self { client, events, document, name, job, options, waits: true, left_running: None }
     }
@@ -122,7 +128,8 @@ impl<'a> Lifecycle<'a> {
     async fn judge(&self, live: Live<'_>, delta: &Delta) -> Result<(), Problem> {
         let (resource, kind) = (self.document.resource, self.name.kind);
         if let Some(field) = delta.immutable.first() {
-            let problem = Problem::error(format!("`{field}` cannot change")).hint("put the old value back, or delete it and create it again");
+            let problem = Problem::error(format!("`{field}` cannot change"))
+                .hint("put the old value back, or delete it and create it again");
             return Err(resource.locate(problem, &spec_path(field), Part::Key));
         }
         if let Some(change) = VersionChange::new(live.version(kind), self.document.version())

@@ -9,15 +9,18 @@ use std::str::FromStr;
 
 use serde_json::{Map, Value};
 use windlass_catalog::{nearest, snake_case};
-use windlass_engine::{Events, Marked, Problem, Resource, Turn, WriteError};
+use windlass_engine::{Events, Marked, Problem, Resource, Selector, Turn, WriteError};
 
 use self::arguments::Arguments;
 use crate::client::Client;
 use crate::document::Document;
+use crate::kind::Tier;
 use crate::name::Name;
 
 /// The seventh model, which can only be read. Its `metadata.name` is a region.
 pub const LOCATION: &str = "Location";
+/// Stands in for a name where only its collection matters.
+const ANY: &str = "any";
 
 /// What can be done to a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +78,11 @@ impl Method {
         matches!(self, Self::Create | Self::Update)
     }
 
+    /// What is wrong with a resource as the input of this method.
+    pub fn check(self, resource: &Resource) -> Vec<Problem> {
+        if self.sends_spec() { crate::check::check_all(&[resource], self == Self::Update) } else { Vec::new() }
+    }
+
     /// Whether its result describes the resource itself.
     pub fn gives_state(self) -> bool {
         matches!(self, Self::Get | Self::Sync) || self.is_lifecycle()
@@ -92,7 +100,8 @@ impl Method {
         if is_offered(self) {
             return Ok(());
         }
-        let offered: Vec<_> = METHODS.iter().filter(|(method, ..)| is_offered(*method)).map(|(_, name, _)| *name).collect();
+        let offered: Vec<_> =
+            METHODS.iter().filter(|(method, ..)| is_offered(*method)).map(|(_, name, _)| *name).collect();
         Err(Problem::error(format!("a {kind} has no method `{self}`")).hint(format!("it has {}", offered.join(", "))))
     }
 }
@@ -110,19 +119,22 @@ impl FromStr for Method {
         let (wanted, names) = (snake_case(&text.replace('-', "_")), METHODS.map(|(_, name, _)| name));
         METHODS.iter().find(|(_, name, _)| *name == wanted).map(|(method, ..)| *method).ok_or_else(|| {
             let hint = nearest(&wanted, names).map(|name| format!("did you mean `{name}`?"));
-            Problem::error(format!("there is no method `{text}`")).hint(hint.unwrap_or(format!("the methods are {}", names.join(", "))))
+            Problem::error(format!("there is no method `{text}`"))
+                .hint(hint.unwrap_or(format!("the methods are {}", names.join(", "))))
         })
     }
 }
 
 /// One use of a method.
 pub struct Invocation<'a> {
-    /// The resource. Only `create` and `update` need its `spec`.
+    /// The resource. Only `create` and `update` need its `spec`, and its name may be empty where it is not needed.
     pub resource: &'a Resource,
     /// What to do.
     pub method: Method,
     /// Such as `waitForReady` and `identifier`. Text is read as the type that the argument has.
     pub arguments: Map<String, Value>,
+    /// The names of arguments that serve the file's expressions too, so that the method need not know them.
+    pub inputs: &'a [String],
     /// The journal, the signal to stop and the timeout.
     pub turn: &'a Turn,
     /// Where progress and warnings go.
@@ -151,8 +163,8 @@ pub fn full_name(resource: &Resource) -> Result<String, Problem> {
 impl Client {
     /// Runs one method. A write waits for what is already running, and is never repeated blindly.
     pub async fn invoke(&self, invocation: Invocation<'_>) -> Result<Reply, WriteError> {
-        let Invocation { resource, method, arguments, turn, events } = invocation;
-        let mut arguments = Arguments::new(arguments);
+        let Invocation { resource, method, arguments, inputs, turn, events } = invocation;
+        let mut arguments = Arguments::new(arguments, inputs);
         let identifier = arguments.text("identifier")?;
         if resource.address.kind == LOCATION {
             let read = queries::location(self, resource, method, identifier, arguments);
@@ -166,7 +178,11 @@ impl Client {
             lifecycle::Lifecycle::new(self, events, turn, document, &name).run(method, arguments).await?
         } else {
             let query = queries::ask(self, events, document, &name, method, arguments);
-            turn.stop.run_until_cancelled(query).await.ok_or(WriteError::Interrupted(None))?.map_err(|it| it.about(&name.address()))?
+            turn.stop
+                .run_until_cancelled(query)
+                .await
+                .ok_or(WriteError::Interrupted(None))?
+                .map_err(|it| it.about(&name.address()))?
         };
         if method.gives_state() {
             let in_body = |path: windlass_engine::FieldPath| windlass_engine::FieldPath(path.0[1..].to_vec());
@@ -178,16 +194,32 @@ impl Client {
 
 /// The resource itself, or the one that `identifier` names: in full, or by a short name beside it.
 fn subject(document: Document, method: Method, identifier: Option<String>) -> Result<Name, Problem> {
+    let (kind, defaults) = (document.kind, document.defaults());
+    let mut selector = Selector::from(&document.resource.address);
     match identifier {
-        Some(full) if full.contains('/') => Name::parse(&full).filter(|name| name.kind == document.kind).ok_or_else(|| {
-            Problem::error(format!("`{full}` is not the name of a {}", document.kind.name))
-                .hint("give a short name, or a full one that starts with projects/")
-        }),
-        Some(short) => Ok(Name { id: crate::name::segment("name", &short)?, ..Document::named(document.resource)?.1 }),
-        None if method == Method::List && document.defaults().location.is_none() => {
-            Name::anywhere(&(&document.resource.address).into(), &document.defaults())
+        Some(full) if full.contains('/') => {
+            return Name::parse(&full).filter(|name| name.kind == kind).ok_or_else(|| {
+                Problem::error(format!("`{full}` is not the name of a {}", kind.name))
+                    .hint("give a short name, or a full one that starts with projects/")
+            });
         }
-        None => Ok(Document::named(document.resource)?.1),
+        Some(short) => selector.name = short,
+        None if selector.name.is_empty() && method == Method::List => selector.name = ANY.into(),
+        None if selector.name.is_empty() => {
+            return Err(
+                Problem::error(format!("nothing says which {} is meant", kind.name)).hint("add identifier=NAME")
+            );
+        }
+        None => {}
+    }
+    if kind.tier == Tier::Pool && selector.scope.is_none() {
+        return Err(
+            Problem::error("nothing says which cluster the pool is in").hint("set `parent`, or give a full name")
+        );
+    }
+    match defaults.location {
+        None if method == Method::List && kind.tier != Tier::Pool => Name::anywhere(&selector, &defaults),
+        _ => Name::selected(&selector, &defaults),
     }
 }
 

@@ -5,7 +5,7 @@ use windlass_engine::{Event, Events, FieldPath, Marked, Problem, Resource};
 use windlass_transport::Request;
 
 use super::arguments::Arguments;
-use super::{LOCATION, Method, Reply};
+use super::{ANY, LOCATION, Method, Reply};
 use crate::client::{Client, ON_PREM};
 use crate::document::{Document, defaults_of};
 use crate::kind::Tier;
@@ -42,7 +42,8 @@ pub(super) async fn ask(
         }
         _ => send(client, name, method, arguments).await?,
     };
-    Ok(Reply { resource: name.to_string(), value, operation: None })
+    let is_nameless = method == Method::List && document.resource.address.name.is_empty();
+    Ok(Reply { resource: if is_nameless { name.collection() } else { name.to_string() }, value, operation: None })
 }
 
 /// The state of a resource that is no longer there.
@@ -51,19 +52,21 @@ pub(super) fn gone(name: &Name, status: &str) -> Marked {
 }
 
 async fn send(client: &Client, name: &Name, method: Method, arguments: Arguments) -> Result<Marked, Problem> {
-    let operation = name.kind.method(method.in_api()).ok_or_else(|| Problem::error(format!("the API has no `{method}`")))?;
+    let operation =
+        name.kind.method(method.in_api()).ok_or_else(|| Problem::error(format!("the API has no `{method}`")))?;
     let about = if method == Method::QueryVersionConfig { name.place.to_string() } else { name.to_string() };
     Ok(client.send(ON_PREM, arguments.into_request(operation, &about)?).await?.into())
 }
 
 /// What the cluster can be upgraded to if it exists, and otherwise what its admin cluster can create.
 async fn version_question(client: &Client, document: Document<'_>, name: &Name) -> Result<Arguments, Problem> {
-    let membership = Some(document.admin_membership()).filter(|it| name.kind.tier == Tier::User && Membership::of(it).is_some());
+    let membership =
+        Some(document.admin_membership()).filter(|it| name.kind.tier == Tier::User && Membership::of(it).is_some());
     let question = match client.get(name).await? {
         Some(_) => Some(("upgradeConfig.clusterName".to_owned(), name.to_string().into())),
         None => membership.map(|membership| ("createConfig.adminClusterMembership".to_owned(), membership.clone())),
     };
-    Ok(Arguments::new(question.into_iter().collect()))
+    Ok(Arguments::new(question.into_iter().collect(), &[]))
 }
 
 /// Every page, in the shape of one.
@@ -71,7 +74,9 @@ async fn list(client: &Client, events: &Events, collection: &str, filter: Option
     let query: Vec<_> = filter.iter().map(|filter| ("filter", filter.as_str())).collect();
     let listing = client.list(&collection, &query).await?;
     for location in &listing.unreachable {
-        events.emit(Event::Warning(Problem::warning(format!("{location} did not answer, so the list may be incomplete"))));
+        events.emit(Event::Warning(Problem::warning(format!(
+            "{location} did not answer, so the list may be incomplete"
+        ))));
     }
     let field = collection.rsplit('/').next().unwrap_or_default();
     let secrets = |(index, item): (usize, &Value)| Live(item).secret_paths(&FieldPath::keys([field]).join(index));
@@ -97,7 +102,8 @@ pub(super) async fn location(
 ) -> Result<Reply, Problem> {
     method.require_among(LOCATION, |method| matches!(method, Method::Get | Method::List | Method::Sync))?;
     arguments.finish()?;
-    let name = location_name(resource, identifier)?;
+    let is_nameless = method == Method::List && resource.address.name.is_empty();
+    let name = location_name(resource, identifier.or_else(|| is_nameless.then(|| ANY.into())))?;
     let value = match name.rsplit_once('/').filter(|_| method == Method::List) {
         Some((collection, _)) => list(client, &Events::default(), collection, None).await?,
         None => client.send(ON_PREM, Request::get(url_path("v1", &name))).await?.into(),

@@ -9,7 +9,6 @@ use windlass_engine::{
 };
 
 use super::inventory::Inventory;
-use crate::upgrade::{Base, VersionChange};
 use super::{OnPrem, orphans};
 use crate::delta::{Delta, REQUIRED_BUNDLE, creation};
 use crate::document::{Document, spec_path};
@@ -18,6 +17,7 @@ use crate::kind::Tier;
 use crate::live::Live;
 use crate::name::Name;
 use crate::requests::Write;
+use crate::upgrade::{Base, VersionChange};
 
 /// An observation, with the questions that only the service can answer.
 #[derive(Default)]

@@ -5,11 +5,13 @@ mod apply;
 mod completions;
 mod destroy;
 mod explain;
+mod export;
 mod history;
 mod init;
 mod plan;
 mod render;
 mod rollback;
+mod run;
 mod sandbox;
 mod status;
 mod validate;
@@ -43,6 +45,9 @@ pub enum Command {
     Status(status::Status),
     History(history::History),
     Rollback(rollback::Rollback),
+    Export(export::Export),
+    Run(run::Run),
+    Model(run::Model),
     Explain(explain::Explain),
     Api(api::Api),
     Sandbox(sandbox::Sandbox),
@@ -61,6 +66,9 @@ impl Command {
             Self::Status(command) => command.run(app).await,
             Self::History(command) => command.run(app).await,
             Self::Rollback(command) => command.run(app).await,
+            Self::Export(command) => command.run(app).await,
+            Self::Run(command) => command.run(app).await,
+            Self::Model(command) => command.run(app).await,
             Self::Explain(command) => command.run(app).await,
             Self::Api(command) => command.run(app).await,
             Self::Sandbox(command) => command.run(app).await,
@@ -70,6 +78,6 @@ impl Command {
 
     /// Whether the command watches the session's `stop`. Any other is ended by the first signal.
     pub fn stops_gracefully(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Rollback(_))
+        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Rollback(_) | Self::Run(_) | Self::Model(_))
     }
 }

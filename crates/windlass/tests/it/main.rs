@@ -2,5 +2,6 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper of tests should panic where it fails")]
 
+mod gke;
 mod harness;
 mod sandbox;

@@ -1,0 +1,67 @@
+//! `export`, and taking over what it printed.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::service::{CLUSTER, Service};
+use crate::harness::{Project, repository};
+
+/// Checks that the stack's files adopt this many resources with no changed field.
+#[track_caller]
+pub fn adopts_unchanged(service: &Service, count: usize) {
+    service.refuses("apply --yes").says("--adopt");
+    let report = service.converges("--adopt").json();
+    let changes = report["changes"].as_array().unwrap();
+    let is_bare = |change: &Value| change["action"] == "adopt" && change["fields"] == json!([]);
+    assert!(changes.len() == count && changes.iter().all(is_bare), "{report:#}");
+}
+
+#[test]
+fn an_exported_site_is_adopted_with_no_change() {
+    let service = Service::applied();
+    service.edit(CLUSTER, "description", json!("costs ${{ 1 + 1 }}: yes"));
+    let exported =
+        service.run("export VmwareAdminCluster/admin vmwarecluster/site VmwareNodePool/site/workers").succeeds();
+    let exported =
+        ["windlass/", "gke.io/", "etag", "state:", "uid:"].into_iter().fold(exported, |ran, text| ran.never_says(text));
+    service.project.remove("admin.yaml").remove("pool.yaml").write("site.yaml", &exported.stdout);
+    service.project.edit("windlass.yaml", "name: edge", "name: successor");
+    service.run("plan").succeeds().says(r#"the stack "edge""#);
+    adopts_unchanged(&service, 3);
+}
+
+#[test]
+fn export_finds_the_location_and_refuses_a_name_that_does_not_exist() {
+    let service = Service::applied();
+    service.project.remove("windlass.yaml");
+    let documents = service.run("export VmwareCluster/site --project acme-edge -o json").succeeds().json();
+    assert_eq!(
+        (&documents[0]["metadata"]["location"], &documents[1]["metadata"]["parent"]),
+        (&json!("us-west1"), &json!("site"))
+    );
+    service.run("export VmwareCluster/sight --project acme-edge").fails().says("does not exist");
+    service.run("export VmwareCluster/site").fails().says("--project");
+}
+
+#[test]
+fn the_clusters_of_the_examples_apply_and_then_plan_no_changes() {
+    for example in ["edge-site", "bare-metal-site"] {
+        let service = Service::new(Duration::ZERO);
+        service.project.copy_from(&repository(&format!("examples/{example}/clusters")));
+        assert_eq!(service.converges("").changes().len(), 3);
+    }
+}
+
+#[test]
+fn an_exported_namespace_is_adopted_with_no_change() {
+    let cluster = windlass_testkit::cluster();
+    let (project, name) = Project::on(cluster, "export");
+    cluster.kubectl(&["-n", &name, "create", "deployment", "web", "--image=web:1"]);
+    cluster.kubectl(&["-n", &name, "create", "configmap", "flags", "--from-literal=on=yes"]);
+    project.write("all.yaml", &project.run(&format!("export Namespace/{name}")).succeeds().never_says("status").stdout);
+    let report = project.run("apply --yes --adopt --no-wait -o json").succeeds().json();
+    let fields: Vec<_> = report["changes"].as_array().unwrap().iter().map(|change| change["fields"].clone()).collect();
+    assert_eq!(fields, [json!([]), json!([]), json!([])]);
+    project.run("plan --detailed-exitcode").succeeds();
+}

@@ -1,0 +1,46 @@
+//! Where the binary finds its credentials. Each type's exchange is tested in the provider's crate.
+
+use axum::http::HeaderMap;
+use axum::routing::get;
+use serde_json::json;
+use windlass_sandbox::gke::Settings;
+
+use super::service::Service;
+use crate::harness::Project;
+
+/// A service that also plays the metadata server and a token service, and a stack with no credentials.
+fn guarded() -> Service {
+    let token = || axum::Json(json!({"access_token": "issued", "expires_in": 3600}));
+    let metadata =
+        move |headers: HeaderMap| async move { headers.contains_key("metadata-flavor").then(token).ok_or(()) };
+    let mut service = Service::altered(Settings { token: Some("issued".into()), ..Settings::default() }, |router| {
+        let router = router.route("/computeMetadata/v1/instance/service-accounts/default/token", get(metadata));
+        router.route(
+            "/token",
+            axum::routing::post(move |form: String| async move { form.contains("=proof").then(token).ok_or(()) }),
+        )
+    })
+    .with_files();
+    let host = service.proxy.url().trim_start_matches("http://").to_owned();
+    service.project = service.project.with_env("GCP_ACCESS_TOKEN", "").with_env("GCE_METADATA_HOST", host);
+    service
+}
+
+#[test]
+fn the_metadata_server_is_used_only_when_asked_for() {
+    let service = guarded();
+    service.run("apply --yes").fails().says("no Google credentials").says("gcloud auth application-default login");
+    assert!(service.proxy.requests().is_empty());
+    service.run("apply --yes --metadata-server -v").succeeds().never_says("issued");
+}
+
+#[test]
+fn a_federated_identitys_command_runs_only_when_allowed() {
+    let service = guarded();
+    let file = json!({"type": "external_account", "audience": "pool", "subject_token_type": "jwt",
+        "token_url": format!("{}/token", service.url),
+        "credential_source": {"executable": {"command": r#"echo {"version":1,"success":true,"id_token":"proof"}"#}}});
+    let project: Project = service.project.with_env("GOOGLE_APPLICATION_CREDENTIALS_JSON", file.to_string());
+    project.run("plan").fails().says("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1");
+    project.with_env("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "1").run("plan").succeeds();
+}

@@ -1,0 +1,197 @@
+//! Creating, changing, replacing and removing by `plan` and `apply`.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::service::{CLUSTER, POOL, SLOW, Service, cluster, document, enrolled_admin, pool};
+
+#[test]
+fn a_site_is_created_in_order_and_destroyed_in_reverse() {
+    let service = Service::applied();
+    service.refuses("destroy --yes").says("--allow-data-loss");
+    service.run("destroy --yes --allow-data-loss").succeeds();
+    let expected = ["create admin", "create site", "create workers", "delete workers", "delete site", "unenroll admin"];
+    assert_eq!(service.writes(), expected);
+}
+
+#[test]
+fn an_update_sends_only_what_changed_and_clears_what_left_the_file() {
+    let service = Service::applied();
+    service.project.edit("pool.yaml", "replicas: 3", "replicas: 5").edit("pool.yaml", "  displayName: Workers\n", "");
+    let fields = json!([
+        {"path": "config.replicas", "before": 3, "after": 5},
+        {"path": "displayName", "before": "Workers", "after": null},
+    ]);
+    let mut found = service.converges("").json()["changes"][0]["fields"].as_array().unwrap().clone();
+    found.sort_by_key(|field| field["path"].to_string());
+    assert_eq!(json!(found), fields);
+
+    let patch = service.proxy.requests().into_iter().rfind(|request| request.method == "PATCH").unwrap();
+    assert!(
+        patch.target.contains("config.replicas") && !patch.body.contains("imageType") && patch.body.contains("etag")
+    );
+    let live = service.get(POOL);
+    assert_eq!((&live["displayName"], &live["config"]["cpus"]), (&json!(null), &json!("4")));
+}
+
+#[test]
+fn a_change_made_in_the_console_is_a_conflict_only_on_our_fields() {
+    let service = Service::applied();
+    service.edit(POOL, "config.cpus", json!(8));
+    service.run("plan --detailed-exitcode").succeeds();
+    service.edit(POOL, "config.replicas", json!(7));
+    service.refuses("apply --yes").says("--force-conflicts=VmwareNodePool/site/workers");
+    service.converges("--force-conflicts");
+    let config = &service.get(POOL)["config"];
+    assert_eq!((&config["replicas"], &config["cpus"]), (&json!("3"), &json!("8")));
+}
+
+#[test]
+fn a_failed_or_degraded_resource_is_never_unchanged_until_it_is_mended() {
+    for (rehearsal, state) in [("deploy", "ERROR"), ("degraded", "DEGRADED")] {
+        let service = Service::new(Duration::ZERO).with_files();
+        let annotation = format!("  annotations: {{sandbox.windlass/fail: {rehearsal}}}\n");
+        service.project.edit("site.yaml", "spec:\n", &format!("spec:\n{annotation}"));
+        service.run("apply --yes").fails();
+        service.run("plan --detailed-exitcode").exits(2).says(state);
+        service.refuses("apply --yes").says(state);
+        service.run("status").fails().says(state);
+        service.project.edit("site.yaml", &annotation, "");
+        service.converges("");
+    }
+}
+
+#[test]
+fn a_failed_preflight_check_stops_the_run_before_any_write() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "first", "second");
+    service.project.write("other.yaml", &(cluster("other") + "  annotations: {sandbox.windlass/fail: preflight}\n"));
+    service.refuses("apply --yes").says("No failure is being rehearsed").says("other.yaml:");
+    service.project.edit("other.yaml", "spec:", "options: {skipValidations: [rehearsal]}\nspec:");
+    service.converges("");
+}
+
+#[test]
+fn a_replacement_must_name_the_cluster_and_makes_its_pools_again() {
+    let service = Service::applied();
+    service
+        .post(&format!("{CLUSTER}/vmwareNodePools?vmwareNodePoolId=theirs"), json!({"config": {"imageType": "cos"}}));
+    service.project.edit("site.yaml", "10.201.0.0/16", "10.202.0.0/16");
+    service.refuses("apply --yes --replace --allow-data-loss").says("VmwareNodePool/site/theirs (not this stack's)");
+    let applied = service.converges("--replace=VmwareCluster/site --allow-data-loss");
+    assert_eq!(applied.changes().len(), 2);
+    assert_eq!(service.writes()[4..], ["delete site", "create site", "create workers"]);
+}
+
+#[test]
+fn moving_a_cluster_to_another_location_is_a_replacement() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "name: site", "name: site, location: us-east4");
+    service.project.edit("pool.yaml", "name: workers", "name: workers, location: us-east4");
+    service.refuses("apply --yes").says("metadata.location cannot change");
+    service.converges("--replace=VmwareCluster/site --allow-data-loss");
+    assert_eq!(service.writes()[3..], ["delete site", "create site", "create workers"]);
+}
+
+#[test]
+fn an_admin_cluster_is_never_replaced() {
+    let service = Service::applied();
+    service.project.edit("admin.yaml", "10.200.0.0/16", "10.210.0.0/16");
+    service
+        .refuses("apply --yes --replace=VmwareAdminCluster/admin --allow-data-loss")
+        .says("cannot delete an admin cluster");
+}
+
+#[test]
+fn a_cluster_is_deleted_only_by_name_and_not_from_under_a_declared_pool() {
+    let service = Service::applied();
+    service.project.remove("site.yaml");
+    service
+        .refuses("apply --yes --allow-data-loss=VmwareCluster/site")
+        .says("VmwareNodePool/site/workers still needs it");
+    service.project.remove("pool.yaml");
+    service.refuses("apply --yes --allow-data-loss").says("--allow-data-loss=VmwareCluster/site");
+    service.converges("--allow-data-loss=VmwareCluster/site,VmwareNodePool/site/workers");
+    assert_eq!(service.writes()[3..], ["delete workers", "delete site"]);
+}
+
+#[test]
+fn what_was_once_enrolled_is_unenrolled_and_never_deleted() {
+    let service = Service::new(Duration::ZERO);
+    let site = document(
+        "VmwareCluster",
+        "name: site",
+        "enroll: {adminClusterMembership: projects/acme-edge/locations/global/memberships/admin}\nspec: {description: ours}",
+    );
+    service.project.write("admin.yaml", &enrolled_admin()).write("site.yaml", &site);
+    service.project.write("pool.yaml", &document("VmwareNodePool", "name: workers, parent: site", "enroll:"));
+    service.converges("");
+    assert_eq!(service.get(CLUSTER)["description"], "ours");
+
+    let exported = service.run("export VmwareCluster/site").succeeds().says("enroll:").stdout;
+    let without_enroll = exported.lines().filter(|line| !line.starts_with("enroll:")).collect::<Vec<_>>().join("\n");
+    service
+        .project
+        .remove("pool.yaml")
+        .write("site.yaml", &without_enroll.replacen("\n  adminClusterMembership:", "\n#", 1));
+    service.converges("");
+    service.project.remove("site.yaml");
+    assert_eq!(
+        service.converges("").changes(),
+        ["unenroll VmwareNodePool/site/workers", "unenroll VmwareCluster/site"]
+    );
+    assert!(!service.writes().iter().any(|write| write.starts_with("delete")));
+}
+
+#[test]
+fn a_kept_resource_is_released() {
+    let service = Service::applied();
+    service.project.edit("pool.yaml", "name: workers", "annotations: {windlass/keep: 'true'}, name: workers");
+    service.converges("");
+    service.project.remove("pool.yaml");
+    assert_eq!(service.converges("").changes(), ["release VmwareNodePool/site/workers"]);
+    assert_eq!(service.get(POOL)["annotations"]["windlass/stack"], json!(null));
+    service.refuses("destroy --yes --allow-data-loss").says("which has `windlass/keep`");
+}
+
+#[test]
+fn one_clusters_operations_queue_while_clusters_run_side_by_side() {
+    let service = Service::new(SLOW / 2).with_files();
+    service.project.write("more.yaml", &(cluster("other") + &pool("site", "spare") + &pool("other", "own")));
+    service.converges("").says("deploy");
+    let mut writes = service.writes();
+    writes[1..3].sort();
+    assert_eq!(writes[1..3], ["create other", "create site"]);
+    let pool_requests = service.proxy.requests().into_iter().filter(|it| it.target.contains("vmwareNodePoolId="));
+    assert_eq!((pool_requests.count(), writes.len()), (3, 6), "no request was refused for a busy cluster");
+    assert!(writes[3..5].contains(&"create own".to_owned()), "{writes:?}");
+}
+
+#[test]
+fn a_plan_with_no_changes_lists_each_kind_and_each_clusters_pools_once() {
+    let service = Service::new(Duration::ZERO).with_files();
+    let site = |name: String| cluster(&name) + &["a", "b", "c", "d"].map(|id| pool(&name, id)).concat();
+    service.project.write("fleet.yaml", &(0..5).map(|number| site(format!("shop-{number}"))).collect::<String>());
+    service.converges("");
+    service.proxy.take_requests();
+    service.run("apply --yes").succeeds();
+    let (kinds, operations, clusters) = (4, 1, 6);
+    assert_eq!(service.proxy.requests().len(), kinds + operations + clusters);
+}
+
+#[test]
+fn a_secret_field_reaches_the_service_and_nothing_else() {
+    let mut service = Service::applied();
+    service.project = service.project.with_env("NOTE", "hunter2-marker");
+    service.project.edit("site.yaml", "first", "${{ secret(env.NOTE) }}");
+    service.converges("-v").never_says("hunter2");
+    assert_eq!(service.get(CLUSTER)["description"], "hunter2-marker");
+    assert!(service.get(CLUSTER)["annotations"]["windlass/fields"].as_str().unwrap().contains(r#""description":"*""#));
+    service.run("export VmwareCluster/site").succeeds().says("secret(env.DESCRIPTION)").never_says("hunter2");
+    for line in ["run VmwareCluster/site get", "run VmwareCluster/site list", "history VmwareCluster/site -o json"] {
+        service.run(line).succeeds().says("(secret)").never_says("hunter2");
+    }
+    service.project.edit("site.yaml", "  description: ${{ secret(env.NOTE) }}\n", "");
+    service.converges("").never_says("hunter2");
+}
