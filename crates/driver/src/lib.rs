@@ -3,6 +3,7 @@
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 mod blueprint;
+pub mod call;
 pub mod catalog;
 mod converge;
 pub mod export;

@@ -2,6 +2,7 @@
 
 mod api;
 mod apply;
+mod call;
 mod completions;
 mod destroy;
 mod explain;
@@ -51,6 +52,7 @@ pub enum Command {
     Explain(explain::Explain),
     Api(api::Api),
     Sandbox(sandbox::Sandbox),
+    Call(call::Call),
     Completions(completions::Completions),
 }
 
@@ -72,6 +74,7 @@ impl Command {
             Self::Explain(command) => command.run(app).await,
             Self::Api(command) => command.run(app).await,
             Self::Sandbox(command) => command.run(app).await,
+            Self::Call(command) => command.run(app).await,
             Self::Completions(command) => command.run(app),
         }
     }

@@ -58,11 +58,16 @@ impl Terminal {
 
     /// Prints on standard output. A reader that has gone, such as `head`, is no error.
     pub fn print(&self, text: &Text) -> Result<(), Problem> {
+        self.print_while_read(text).map(drop)
+    }
+
+    /// Like [`print`](Self::print), and says whether there still is a reader.
+    pub fn print_while_read(&self, text: &Text) -> Result<bool, Problem> {
         match self.progress.suspend(|| anstream::stdout().lock().write_all(text.to_string().as_bytes())) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Problem::error(format!("cannot write the output: {error}")))
             }
-            _ => Ok(()),
+            written => Ok(written.is_ok()),
         }
     }
 

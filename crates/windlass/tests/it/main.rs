@@ -2,6 +2,8 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper of tests should panic where it fails")]
 
+mod call;
 mod gke;
 mod harness;
 mod sandbox;
+mod waiting;
