@@ -1,0 +1,94 @@
+//! Waves, references, unreachable sites and races.
+
+use std::sync::Arc;
+
+use globset::Glob;
+use serde_json::json;
+use windlass_engine::*;
+
+use crate::world::{Deed, Thing, World, address, carry_out, converge, make_plan};
+
+fn one_on_each_site(value: u8) -> Vec<Thing> {
+    (0..3).map(|site| Thing { site, step: 0, value }).collect()
+}
+
+fn stages(patterns: &[&str]) -> Rollout {
+    Rollout { stages: patterns.iter().map(|pattern| Glob::new(pattern).unwrap().compile_matcher()).collect(), max_sites: None }
+}
+
+fn outcomes(results: &Results) -> Vec<Outcome> {
+    results.changes.iter().map(|(_, outcome)| *outcome).collect()
+}
+
+#[test]
+fn a_wave_is_ready_before_the_next_starts() {
+    let world = World::default();
+    let graph = world.graph(&one_on_each_site(1), Vec::new());
+    carry_out(&graph, make_plan(&graph), stages(&["c", "a"]));
+    let expected: Vec<_> = ["r2", "r0", "r1"].iter().flat_map(|name| [Deed::Wrote(name.to_string()), Deed::Readied(name.to_string())]).collect();
+    assert_eq!(world.state().deeds, expected);
+}
+
+#[test]
+fn a_rollout_stops_at_the_first_site_that_is_not_ready() {
+    let world = World::default();
+    world.state().never_ready.insert("r0".into());
+    let graph = world.graph(&one_on_each_site(1), Vec::new());
+    let results = carry_out(&graph, make_plan(&graph), Rollout { max_sites: Some(1), ..Rollout::default() });
+    assert_eq!(outcomes(&results), [Outcome::Failed, Outcome::Skipped, Outcome::Skipped]);
+}
+
+#[test]
+fn an_unreachable_site_blocks_only_later_waves() {
+    let world = World::default();
+    world.state().unreachable.insert("a".into());
+    let graph = world.graph(&one_on_each_site(1), Vec::new());
+    assert_eq!(make_plan(&graph).unreachable().count(), 1);
+    assert_eq!(outcomes(&carry_out(&graph, make_plan(&graph), stages(&["a"]))), [Outcome::Skipped; 2]);
+    assert_eq!(outcomes(&converge(&graph)), [Outcome::Done; 2]);
+}
+
+#[test]
+fn an_edit_between_plan_and_write_is_not_overwritten() {
+    let world = World::default();
+    converge(&world.graph(&one_on_each_site(1), Vec::new()));
+    let graph = world.graph(&one_on_each_site(2), Vec::new());
+    let plan = make_plan(&graph);
+    world.state().live.insert(address(1, "r1"), json!({"value": 9}));
+    let results = carry_out(&graph, plan, Rollout::default());
+    assert_eq!(outcomes(&results), [Outcome::Done, Outcome::Failed, Outcome::Done]);
+    assert_eq!(world.state().live[&address(1, "r1")], json!({"value": 9}));
+}
+
+/// Copies the `value` of the one resource that it refers to.
+struct Copy([Reference; 1]);
+
+impl Resolve for Copy {
+    fn references(&self) -> &[Reference] {
+        &self.0
+    }
+
+    fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {
+        let path = FieldPath::keys(["value"]);
+        let unknown = values[0].has_unknown_at(&path).then_some(path).into_iter().collect();
+        Ok(Marked { value: json!({"value": values[0].value["value"]}), secret: Vec::new(), unknown })
+    }
+}
+
+#[test]
+fn a_reference_is_unknown_until_its_resource_is_written() {
+    let world = World::default();
+    let with_value = |value: u8| {
+        let mut graph = world.graph(&one_on_each_site(value), vec![Dependency { dependant: 1, on: 0, until: Until::Ready }]);
+        let reference = Reference { selector: (&address(0, "r0")).into(), reach: Reach::Stack, location: None };
+        graph.nodes[1].template = Some(Template { resolver: Arc::new(Copy([reference])), inputs: vec![Input::Node(0)] });
+        graph
+    };
+    for value in [1, 2] {
+        let graph = with_value(value);
+        assert_eq!(make_plan(&graph).nodes[1].fate.change().unwrap().fields[0].after, UNKNOWN);
+        converge(&graph);
+        assert_eq!(world.state().live[&address(1, "r1")], json!({"value": value}));
+        assert_eq!(make_plan(&graph).changes().count(), 0);
+    }
+}
