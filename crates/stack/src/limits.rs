@@ -24,3 +24,5 @@ pub(crate) const EXPRESSION_DEPTH: usize = 48;
 /// The work of one document's expressions: a unit for each byte of text made, and [`STEP_COST`] for each step or value.
 pub(crate) const EXPRESSION_COST: usize = 16 * MIB;
 pub(crate) const STEP_COST: usize = 64;
+/// For what takes far longer than a step: parsing an expression, compiling a pattern, or reading a resource.
+pub(crate) const SLOW_STEP_COST: usize = 4096;

@@ -15,6 +15,10 @@ pub(super) fn gather(declared: &[Field], options: &LoadOptions, scope: &Scope, p
     for path in &options.var_files {
         let name = path.to_string_lossy();
         let reading = Text::open(path, &name).map_or_else(Into::into, yaml::read);
+        if reading.documents.is_empty() && reading.problems.is_empty() {
+            problems
+                .push(Problem::warning(format!("{name} sets no variable")).hint("check that it was written in full"));
+        }
         // Nothing in such a file says which of its values will be passed to secret().
         problems.extend(reading.problems.into_iter().map(without_excerpt));
         for document in reading.documents {

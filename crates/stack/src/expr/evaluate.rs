@@ -8,7 +8,7 @@ use windlass_engine::{FieldPath, Marked, Step};
 
 use super::term::Term;
 use super::{Answers, Fault, Query, Scope, graft, parse, standard, type_name};
-use crate::limits::{EXPRESSION_COST, EXPRESSION_DEPTH, STEP_COST};
+use crate::limits::{EXPRESSION_COST, EXPRESSION_DEPTH, SLOW_STEP_COST, STEP_COST};
 
 /// Evaluates the expressions of one document, which share a budget.
 pub(super) struct Evaluator<'a, 'b> {
@@ -30,6 +30,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
     }
 
     pub fn run(&mut self, written: &str) -> Result<Marked, Fault> {
+        self.charge(SLOW_STEP_COST)?;
         let tree = self.scope.parse(written)?;
         let term = self.evaluate(&tree)?;
         self.copy(term)

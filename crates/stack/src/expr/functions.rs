@@ -8,6 +8,7 @@ use windlass_engine::{FieldPath, Marked, Reach};
 use super::evaluate::{Evaluator, weight};
 use super::term::Term;
 use super::{Fault, Query, graft, standard, type_name};
+use crate::limits::SLOW_STEP_COST;
 
 /// Names before a dot that group functions and are not values.
 const NAMESPACES: [&str; 6] = ["base64", "data", "lists", "math", "strings", "vault"];
@@ -86,7 +87,7 @@ impl Evaluator<'_, '_> {
     fn ask(&mut self, query: Query) -> Result<Term, Fault> {
         let answer = (self.answers)(&query)?;
         // Each distinct query becomes a request, so a loop must not be able to make many thousands.
-        self.charge(weight(&answer.value).max(4096))?;
+        self.charge(weight(&answer.value).max(SLOW_STEP_COST))?;
         self.asked.push(query);
         Ok(answer.into())
     }

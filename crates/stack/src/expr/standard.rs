@@ -11,7 +11,7 @@ use windlass_catalog::nearest;
 
 use super::evaluate::weight;
 use super::{Fault, type_name};
-use crate::limits::STEP_COST;
+use crate::limits::{SLOW_STEP_COST, STEP_COST};
 
 pub(super) static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
@@ -59,7 +59,12 @@ pub(super) fn extra_cost(name: &str, operands: &[&Value]) -> usize {
         ("indexOf" | "lastIndexOf", [Value::String(text), Value::String(sought), ..]) => {
             text.len().saturating_mul(sought.len()) / STEP_COST
         }
-        ("matches", [Value::String(text), Value::String(pattern)]) => (text.len() + 1024).saturating_mul(pattern.len()),
+        ("matches", [Value::String(text), Value::String(pattern)]) => {
+            // A counted repetition compiles to that many copies of what it repeats.
+            let numbers = pattern.split(['{', ',', '}']).skip(1).filter_map(|number| number.parse::<usize>().ok());
+            let size = numbers.fold(pattern.len(), |size, count| size.saturating_mul(count.max(1)));
+            (text.len() + SLOW_STEP_COST).saturating_mul(size.min(SLOW_STEP_COST * 4)) / STEP_COST + SLOW_STEP_COST
+        }
         _ => 0,
     }
 }

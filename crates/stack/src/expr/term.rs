@@ -128,6 +128,6 @@ impl Term {
                 "test for an optional field with `has()`".into(),
             ),
         };
-        Fault::new(message, near.unwrap_or(hint))
+        Fault::new(message, near.map(|near| format!("{near} If not, {hint}")).unwrap_or(hint))
     }
 }

@@ -69,6 +69,12 @@ fn kustomize(folder: &Path, root: &Root) -> Reading {
 
 fn resources(text: Result<Text, Problem>, strictness: Strictness) -> Reading {
     match text {
+        // A redirection leaves such a file when its command fails, and what it held would then be pruned.
+        Ok(text) if text.content.is_empty() && strictness == Strictness::Optional => {
+            Problem::warning(format!("{} is empty", text.name))
+                .hint("check that it was written in full, or remove it")
+                .into()
+        }
         Ok(text) => {
             let name = text.name.clone();
             manifest::resources(&name, yaml::read(text), strictness)

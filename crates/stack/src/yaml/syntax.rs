@@ -79,14 +79,21 @@ fn explain(text: &str, error: &ScanError) -> Remark {
     let offset = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     let at = offset..offset;
     let line = line_around(text, offset);
+    // A line that is not what it seems often parses, and the next one then does not.
+    let before = line_around(text, text[..offset].rfind('\n').unwrap_or(0));
+    let nearby = |found: fn(&str) -> bool| found(line) || found(before);
     let hint = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(&at),
+        _ if line.starts_with("```") => "remove the Markdown fence",
+        _ if nearby(|line| line.trim_start().starts_with("//")) => "a YAML comment starts with `#`, and JSON has none",
         _ if line.contains("${{") => "put a value with an expression in quotes, of another kind than those inside it",
         _ if line.contains("{{") => TEMPLATE_HINT,
         _ if line.starts_with("<<<<<<<") || line.starts_with("=======") || line.starts_with(">>>>>>>") => {
             "finish resolving the merge conflict"
         }
-        _ if line.contains('\u{a0}') => "this line has a no-break space: replace it with an ordinary one",
+        _ if nearby(|line| line.contains('\u{a0}')) => {
+            "this line or the one before has a no-break space: replace it with an ordinary one"
+        }
         ErrorKind::TabNotAllowed
         | ErrorKind::TabInBlockIndentation
         | ErrorKind::TabInIndentation
@@ -100,17 +107,15 @@ fn explain(text: &str, error: &ScanError) -> Remark {
         ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
             "check the indentation, and put text that contains `: ` in quotes"
         }
-        ErrorKind::UnexpectedCharacter { .. } => {
-            // The parser's message quotes the character, which may be the start of a password.
-            return Remark::error(
-                &at,
-                "invalid YAML: a value cannot start with this character",
-                "put the value in quotes",
-            );
-        }
+        ErrorKind::UnexpectedCharacter { .. } => "put the value in quotes",
         _ => "check the indentation, quotes and brackets on this line and the one before",
     };
-    Remark::error(&at, format!("invalid YAML: {}", error.info()), hint)
+    let cause = match error.kind() {
+        // The parser's message quotes the character, which may be the start of a password.
+        ErrorKind::UnexpectedCharacter { .. } => "a value cannot start with this character".into(),
+        _ => error.info(),
+    };
+    Remark::error(&at, format!("invalid YAML: {cause}"), hint)
 }
 
 fn line_around(text: &str, offset: usize) -> &str {

@@ -18,7 +18,7 @@ pub(crate) struct Text {
 
 impl Text {
     pub fn open(path: &Path, name: &str) -> Result<Self, Problem> {
-        Self::from_reader(name, File::open(path).map_err(|error| unreadable(name, &error))?)
+        Self::from_reader(name, open(path, name)?)
     }
 
     pub fn from_stdin() -> Result<Self, Problem> {
@@ -30,7 +30,7 @@ impl Text {
     }
 
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Problem> {
-        check_size(name, bytes)?;
+        check_size(name, bytes.len() as u64)?;
         let (content, encoding, malformed) = UTF_8.decode(bytes);
         let content =
             if content.contains('\r') { content.replace("\r\n", "\n").replace('\r', "\n") } else { content.into() };
@@ -52,7 +52,7 @@ impl Text {
 
 /// A file's text with its own line ends, for use as a value.
 pub(crate) fn verbatim(path: &Path, name: &str) -> Result<String, Problem> {
-    match UTF_8.decode(&read_bounded(name, File::open(path).map_err(|error| unreadable(name, &error))?)?) {
+    match UTF_8.decode(&read_bounded(name, open(path, name)?)?) {
         (text, _, false) => Ok(text.into()),
         (_, encoding, true) => {
             Err(Problem::error(format!("{name} is not {} text", encoding.name()))
@@ -61,14 +61,19 @@ pub(crate) fn verbatim(path: &Path, name: &str) -> Result<String, Problem> {
     }
 }
 
+fn open(path: &Path, name: &str) -> Result<File, Problem> {
+    let file = File::open(path).map_err(|error| unreadable(name, &error))?;
+    check_size(name, file.metadata().map_or(0, |metadata| metadata.len())).map(|()| file)
+}
+
 fn read_bounded(name: &str, reader: impl Read) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::with_capacity(8192);
     reader.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(name, &error))?;
-    check_size(name, &bytes).map(|()| bytes)
+    check_size(name, bytes.len() as u64).map(|()| bytes)
 }
 
-fn check_size(name: &str, bytes: &[u8]) -> Result<(), Problem> {
-    if bytes.len() > FILE_BYTES {
+fn check_size(name: &str, bytes: u64) -> Result<(), Problem> {
+    if bytes > FILE_BYTES as u64 {
         let message = format!("{name} is larger than the limit of {} MiB", FILE_BYTES / MIB);
         return Err(Problem::error(message).hint("split it into several files"));
     }

@@ -51,6 +51,7 @@ fn expressions_are_bounded_in_length_depth_and_work() {
         format!("'aaaaaaaa'{}", ".replace('a', 'aaaaaaaaaaaaaaaa')".repeat(12)),
         format!("['aaaaaaaa']{}", ".map(a, a + a + a + a)".repeat(16)),
         "lists.range(9000000000)".to_owned(),
+        "lists.range(999).map(a, 'a'.matches('(a{90}){90}'))".to_owned(),
     ];
     for expression in costly {
         says(&fault(&expression), "more work than the limit");

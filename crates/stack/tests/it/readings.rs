@@ -88,6 +88,14 @@ fn spellings_that_only_yaml_1_1_allows_are_read() {
 }
 
 #[test]
+fn text_pasted_from_elsewhere_is_refused_with_its_cause() {
+    refused("```yaml\na: 1\n```", "Markdown fence");
+    refused("a:\u{a0}1\nb: 2", "no-break space");
+    refused("// settings\n{\"a\": 1}", "JSON has none");
+    refused("a: 1\n<<<<<<< HEAD\nb: 2\n", "merge conflict");
+}
+
+#[test]
 fn documents_are_split_at_dashes_and_none_is_dropped() {
     assert_eq!(
         read_text("t", "---\n# c\n--- # d\na: 1\n...\n---\n\u{feff}b: 2\n---"),

@@ -33,6 +33,14 @@ fn a_file_that_is_no_resource_is_skipped_only_if_nobody_named_it() {
 }
 
 #[test]
+fn a_file_that_a_failed_export_left_empty_is_named() {
+    let folder = Folder::with(&[("a.yaml", "")]);
+    says(&folder.problem(), "a.yaml is empty");
+    let options = LoadOptions { var_files: vec![folder.path("a.yaml")], ..folder.options() };
+    says(&only(load(&options).problems), "sets no variable");
+}
+
+#[test]
 fn half_a_resource_is_an_error() {
     let cases = [
         ("kind: Pod".to_owned(), "no `apiVersion`"),
