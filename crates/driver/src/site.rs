@@ -169,6 +169,14 @@ impl Provider for Site {
         Ok(freshness)
     }
 
+    async fn lock_lost(&self) -> Problem {
+        let connected = self.connected.lock().await.clone();
+        match connected {
+            Some(connected) => self.name(connected.cluster.lock_lost().await),
+            None => std::future::pending().await,
+        }
+    }
+
     async fn begin(&self) -> Result<(), Problem> {
         self.connect().await?.cluster.begin().await.map_err(|problem| self.name(problem))
     }

@@ -40,6 +40,11 @@ pub trait Provider: Send + Sync {
         Ok(Freshness::Current)
     }
 
+    /// Resolves when another run has taken the lock that this one held, and never otherwise.
+    async fn lock_lost(&self) -> Problem {
+        std::future::pending().await
+    }
+
     /// Called once before the first write, to record what the stack is about to own.
     async fn begin(&self) -> Result<(), Problem> {
         Ok(())

@@ -175,6 +175,10 @@ impl Provider for Cluster {
         taken.map_err(|(Refusal::NoNamespace(problem) | Refusal::Other(problem))| problem)
     }
 
+    async fn lock_lost(&self) -> Problem {
+        self.lock.lost().await
+    }
+
     async fn begin(&self) -> Result<(), Problem> {
         let view = self.view();
         if view.purpose == Purpose::Destroy {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use windlass_engine::{Event, Freshness, LockRequest, Plan, Problem, Standing};
 use windlass_store::{Attempt, Lock, RunStatus, Store};
 
@@ -46,7 +48,8 @@ impl<'a> Guard<'a> {
                 && graph.nodes.iter().any(|node| node.target == target);
             has_nodes || plan.removals.iter().any(|removal| removal.target == target)
         };
-        for (number, target) in graph.targets.iter().enumerate() {
+        // Google's API comes last. It has no lock, and only says whether it changed before the Leases were ours.
+        for (number, target) in graph.targets.iter().enumerate().cycle().skip(GOOGLE + 1).take(graph.targets.len()) {
             let is_due =
                 matches!(plan.targets[number], Standing::Surveyed(_)) && is_used(number) && self.locked.insert(number);
             if is_due && target.provider.lock(&self.request).await? == Freshness::Stale {
@@ -56,10 +59,12 @@ impl<'a> Guard<'a> {
         Ok(freshness)
     }
 
-    /// Resolves if the store's lock is lost, and never otherwise. A cluster's provider watches its own Lease.
+    /// Resolves if any of the locks is lost, and never otherwise.
     pub async fn lost(&self) -> Problem {
-        match &self.store_lock {
-            Some(lock) => lock.lost().await.into(),
+        let leases = self.locked.iter().map(|&target| self.wanted.graph.targets[target].provider.lock_lost());
+        let store = self.store_lock.iter().map(|lock| lock.lost().map(Problem::from).boxed());
+        match leases.chain(store).collect::<FuturesUnordered<_>>().next().await {
+            Some(problem) => problem,
             None => std::future::pending().await,
         }
     }

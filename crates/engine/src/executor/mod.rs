@@ -13,7 +13,8 @@ use tokio::task::JoinSet;
 use self::schedule::{Schedule, Task};
 pub use self::waves::Rollout;
 use crate::{
-    Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Plan, Problem, Resource, Standing, Turn,
+    Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Plan, Problem, Purpose, Resource,
+    Standing, Turn,
 };
 
 /// How to carry out a plan.
@@ -124,8 +125,10 @@ async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
             if locked && (surveyed || matches!(run.gates[target].opened.get(), Some(Ok(())))) {
                 cleaned.problems.extend(run.graph.targets[target].provider.finish().await.err());
             }
-            // Now, as the cluster may be the next thing to go.
-            run.graph.targets[target].provider.unlock().await;
+            // A cluster that may be the next thing to go is unlocked now. The others' locks also guard what is left to prune.
+            if run.plan.purpose == Purpose::Destroy || run.graph.nodes.iter().all(|node| node.target != target) {
+                run.graph.targets[target].provider.unlock().await;
+            }
             cleaned
         };
         for cleaned in join_all(targets.into_iter().map(clean)).await {
@@ -134,4 +137,5 @@ async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
             results.problems.extend(cleaned.problems);
         }
     }
+    join_all(run.graph.targets.iter().map(|target| target.provider.unlock())).await;
 }

@@ -135,6 +135,11 @@ impl Run {
             if let Some(error) = survey.problems.into_iter().find(Problem::is_error) {
                 return Err(error);
             }
+            if !survey.orphans.is_empty() {
+                let warning =
+                    Problem::warning("a cluster that the plan could not see holds objects that are not in the files");
+                self.how.events.emit(Event::Warning(warning.hint("run the command again to prune them")));
+            }
             // Whether the survey is fresh does not matter here: every resource is observed again under the lock.
             provider.lock(&self.how.lock).await?;
         }

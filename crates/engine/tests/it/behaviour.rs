@@ -13,7 +13,10 @@ fn one_on_each_site(value: u8) -> Vec<Thing> {
 }
 
 fn stages(patterns: &[&str]) -> Rollout {
-    Rollout { stages: patterns.iter().map(|pattern| Glob::new(pattern).unwrap().compile_matcher()).collect(), max_sites: None }
+    Rollout {
+        stages: patterns.iter().map(|pattern| Glob::new(pattern).unwrap().compile_matcher()).collect(),
+        max_sites: None,
+    }
 }
 
 fn outcomes(results: &Results) -> Vec<Outcome> {
@@ -25,7 +28,10 @@ fn a_wave_is_ready_before_the_next_starts() {
     let world = World::default();
     let graph = world.graph(&one_on_each_site(1), Vec::new());
     carry_out(&graph, make_plan(&graph), stages(&["c", "a"]));
-    let expected: Vec<_> = ["r2", "r0", "r1"].iter().flat_map(|name| [Deed::Wrote(name.to_string()), Deed::Readied(name.to_string())]).collect();
+    let expected: Vec<_> = ["r2", "r0", "r1"]
+        .iter()
+        .flat_map(|name| [Deed::Wrote(name.to_string()), Deed::Readied(name.to_string())])
+        .collect();
     assert_eq!(world.state().deeds, expected);
 }
 
@@ -79,9 +85,11 @@ impl Resolve for Copy {
 fn a_reference_is_unknown_until_its_resource_is_written() {
     let world = World::default();
     let with_value = |value: u8| {
-        let mut graph = world.graph(&one_on_each_site(value), vec![Dependency { dependant: 1, on: 0, until: Until::Ready }]);
+        let mut graph =
+            world.graph(&one_on_each_site(value), vec![Dependency { dependant: 1, on: 0, until: Until::Ready }]);
         let reference = Reference { selector: (&address(0, "r0")).into(), reach: Reach::Stack, location: None };
-        graph.nodes[1].template = Some(Template { resolver: Arc::new(Copy([reference])), inputs: vec![Input::Node(0)] });
+        graph.nodes[1].template =
+            Some(Template { resolver: Arc::new(Copy([reference])), inputs: vec![Input::Node(0)] });
         graph
     };
     for value in [1, 2] {

@@ -10,11 +10,13 @@ use crate::world::{Deed, SITES, Thing, World, address, carry_out, converge, make
 fn stacks() -> impl Strategy<Value = (Vec<Thing>, Vec<Dependency>)> {
     let thing = (0..SITES.len(), 0..4u8, 0..3u8).prop_map(|(site, step, value)| Thing { site, step, value });
     let until = prop::sample::select(&[Until::PreferablyWritten, Until::Written, Until::Ready][..]);
-    (prop::collection::vec(thing, 1..12), prop::collection::vec((0..12usize, 0..12usize, until), 0..14)).prop_map(|(things, edges)| {
-        let forward = edges.into_iter().filter(|(dependant, on, _)| on < dependant && *dependant < things.len());
-        let dependencies = forward.map(|(dependant, on, until)| Dependency { dependant, on, until }).collect();
-        (things, dependencies)
-    })
+    (prop::collection::vec(thing, 1..12), prop::collection::vec((0..12usize, 0..12usize, until), 0..14)).prop_map(
+        |(things, edges)| {
+            let forward = edges.into_iter().filter(|(dependant, on, _)| on < dependant && *dependant < things.len());
+            let dependencies = forward.map(|(dependant, on, until)| Dependency { dependant, on, until }).collect();
+            (things, dependencies)
+        },
+    )
 }
 
 fn world_with_orphan() -> World {

@@ -114,7 +114,8 @@ impl Provider for Site {
             return Err(Problem::error("no route"));
         }
         let is_orphan = |address: &&Address| {
-            address.cluster.as_deref() == Some(self.site) && !declared.iter().any(|resource| resource.address == **address)
+            address.cluster.as_deref() == Some(self.site)
+                && !declared.iter().any(|resource| resource.address == **address)
         };
         let orphan = |address: &Address| Orphan {
             address: address.clone(),
@@ -133,7 +134,10 @@ impl Provider for Site {
             let live = self.world.state().live.get(&resource.address).cloned();
             let finding = match &live {
                 None => Finding::Absent { enroll: false, reason: None },
-                Some(live) => Finding::Present(Comparison { fields: diff(&live.clone().into(), &resource.body), ..Comparison::default() }),
+                Some(live) => Finding::Present(Comparison {
+                    fields: diff(&live.clone().into(), &resource.body),
+                    ..Comparison::default()
+                }),
             };
             Observation { finding, revision: live.as_ref().map(digest), ..Observation::default() }
         };
@@ -141,7 +145,13 @@ impl Provider for Site {
     }
 
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
-        Ok(self.world.state().live.iter().find(|(address, _)| selector.matches(address)).map(|(_, value)| value.clone().into()))
+        Ok(self
+            .world
+            .state()
+            .live
+            .iter()
+            .find(|(address, _)| selector.matches(address))
+            .map(|(_, value)| value.clone().into()))
     }
 
     fn volatile_fields(&self) -> &'static [&'static str] {

@@ -94,6 +94,12 @@ impl Inventory {
         self.projects.iter().map(|project| format!("projects/{project}")).collect::<Vec<_>>().join(", ")
     }
 
+    /// The revision of each resource that the stack owns.
+    pub fn revisions(&self, stack: &str) -> Vec<String> {
+        let owned = self.live.iter().filter(|(_, live)| Live(live).stack() == Some(stack));
+        owned.map(|(name, live)| Live(live).revision(name.kind, None)).collect()
+    }
+
     pub fn get(&self, name: &Name) -> Option<Live<'_>> {
         self.live.get(name).map(Live)
     }

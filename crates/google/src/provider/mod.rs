@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use windlass_engine::{
-    Change, Events, FieldPath, Health, Marked, Moment, Observation, Problem, Provider, Purpose, Resource, Selector,
-    Survey, Turn, WriteError,
+    Change, Events, FieldPath, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
+    Resource, Selector, Survey, Turn, WriteError,
 };
 
 use self::inventory::Inventory;
@@ -114,6 +114,14 @@ impl Provider for OnPrem {
             changed.0.remove(0);
         }
         changed
+    }
+
+    /// The API has no locks. Listing again shows whether another run has come between.
+    async fn lock(&self, _request: &LockRequest) -> Result<Freshness, Problem> {
+        let declared: Vec<_> = self.inventory().declared.values().cloned().collect();
+        let (now, _) = Inventory::take(&self.client, &self.settings, &declared).await?;
+        let is_same = now.revisions(&self.settings.stack) == self.inventory().revisions(&self.settings.stack);
+        Ok(if is_same { Freshness::Current } else { Freshness::Stale })
     }
 
     async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {

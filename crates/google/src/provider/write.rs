@@ -74,6 +74,10 @@ impl OnPrem {
             let is_as_planned = change.revision.as_deref() == Some(&live.revision(name.kind, Some(document)));
             let is_only_marks = delta.owner == Owner::Us && delta.fields.is_empty();
             if !is_our_enrolment && !is_as_planned && !is_only_marks {
+                if change.action.makes_new() && making == Sent::Refused && live.stack() == self.stack() {
+                    let problem = Problem::error("another run made it after the plan, from other files");
+                    return Err(job.failure(problem.hint("run the command again to see the new plan")));
+                }
                 return Err(WriteError::Stale);
             }
             if let Some(field) = delta.immutable.first() {

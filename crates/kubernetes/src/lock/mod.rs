@@ -105,12 +105,23 @@ impl Lock {
     /// Fails if the lock was taken and has been lost since.
     pub async fn check(&self) -> Result<(), Problem> {
         match self.tenure() {
-            Some(tenure) if !tenure.is_valid().await => {
-                Err(Problem::error(format!("this run has lost its lock, {}, and stopped writing", self.lease))
-                    .hint("another run may have taken over; run the command again"))
-            }
+            Some(tenure) if !tenure.is_valid().await => Err(self.loss()),
             _ => Ok(()),
         }
+    }
+
+    /// Resolves once another run is known to have taken over. An outage, as during a cluster's upgrade, is not that.
+    pub async fn lost(&self) -> Problem {
+        match self.tenure() {
+            Some(tenure) => tenure.taken_over.notified().await,
+            None => std::future::pending().await,
+        }
+        self.loss()
+    }
+
+    fn loss(&self) -> Problem {
+        Problem::error(format!("this run has lost its lock, {}, and stopped writing", self.lease))
+            .hint("another run may have taken over; run the command again")
     }
 
     pub async fn release(&self) {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use tokio::sync::Notify;
 use windlass_kube_client::Error;
 
 use super::holder::Holder;
@@ -36,12 +37,15 @@ pub(super) struct Tenure {
     version: tokio::sync::Mutex<Option<String>>,
     /// When the last renewal that succeeded was sent, or `None` once the Lease is no longer ours.
     renewed: Mutex<Option<Moment>>,
+    /// Fires when a renewal finds the Lease in other hands.
+    pub taken_over: Notify,
 }
 
 impl Tenure {
     /// Renews in the background until the tenure ends or is dropped.
     pub fn begin(lease: Lease, holder: Holder, version: String, taken: Moment) -> Arc<Self> {
-        let tenure = Arc::new(Self { lease, holder, version: Some(version).into(), renewed: Some(taken).into() });
+        let (version, renewed) = (Some(version).into(), Some(taken).into());
+        let tenure = Arc::new(Self { lease, holder, version, renewed, taken_over: Notify::new() });
         tokio::spawn(keep_renewing(Arc::downgrade(&tenure)));
         tenure
     }
@@ -74,7 +78,7 @@ impl Tenure {
 
     async fn renew(&self, is_needless: fn(&Self) -> bool) -> Result<(), Error> {
         let mut version = self.version.lock().await;
-        if is_needless(self) {
+        if version.is_none() || is_needless(self) {
             return Ok(());
         }
         let sent = Moment::now();
@@ -82,6 +86,9 @@ impl Tenure {
         if let Some(state) = renewal.await? {
             *version = Some(state.version);
             *locked(&self.renewed) = Some(sent);
+        } else if self.lease.read().await?.is_some() {
+            // One that is missing went with its Namespace, which a destroy brings about itself.
+            self.taken_over.notify_one();
         }
         Ok(())
     }
