@@ -1,10 +1,14 @@
 //! Finds the stack that a path belongs to.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use windlass_engine::Problem;
 
 use crate::{CONFIG_FILE, Extent};
+
+/// The mode bits of a folder like /tmp, in which anyone may create a file.
+const SHARED_BY_ALL: u32 = 0o1002;
 
 /// A stack's folder, and the part of it that the user asked for.
 pub(crate) struct Root {
@@ -34,10 +38,19 @@ impl Root {
         let mut root =
             Self { folder: typed.clone(), config: None, asked: Some(typed.clone()), extent: Extent::Whole, current };
         // A link may lead out of a stack or into one, and neither may make a part look like a whole.
-        for asked in [&typed, &real] {
+        for asked in [Some(&typed), (real != typed).then_some(&real)].into_iter().flatten() {
             for folder in asked.ancestors() {
                 if let Some(config) = root.config_in(folder)? {
                     let extent = if asked == folder || *asked == config { Extent::Whole } else { Extent::Narrowed };
+                    let mode = folder.metadata().map_or(0, |metadata| metadata.permissions().mode());
+                    if extent == Extent::Narrowed && mode & SHARED_BY_ALL == SHARED_BY_ALL {
+                        // Its `command` sources would run as whoever reads any file below that folder.
+                        return Err(Problem::error(format!(
+                            "{} is in a folder where any user can put files",
+                            config.display()
+                        ))
+                        .hint("move the stack to a folder of its own, or remove that file"));
+                    }
                     let asked = Some(asked.clone());
                     return Ok(Self { folder: folder.to_owned(), config: Some(config), asked, extent, ..root });
                 }

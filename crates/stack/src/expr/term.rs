@@ -123,6 +123,8 @@ impl Term {
                 ),
                 "set it under the `vars` of that entry of `clusters`".into(),
             ),
+            // A step of the path may have been a secret index.
+            _ if self.is_secret() => (format!("this secret has no field `{key}`"), "check its value".into()),
             _ => (
                 format!("there is no field `{}`", self.path.join(key)),
                 "test for an optional field with `has()`".into(),

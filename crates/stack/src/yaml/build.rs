@@ -2,17 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 use windlass_engine::Problem;
 
+use super::copies::{Copies, Size};
 use super::excerpt::may_hold_secret;
 use super::page::{Page, Syntax};
 use super::scalar::{Scalar, is_merge, is_plain};
 use super::syntax::{self, Events, Remark};
-use crate::limits::{COPIED_BYTES, COPIED_VALUES, DOCUMENT_VALUES, MIB, NESTING, PROBLEMS_PER_FILE};
+use crate::limits::{DOCUMENT_VALUES, NESTING, PROBLEMS_PER_FILE};
 
 /// Maps and lists whose entries are text wherever they occur, so that `no` or `0755` there is a mistake.
 const HOLD_TEXT: [&str; 10] = [
@@ -29,30 +29,6 @@ const HOLD_TEXT: [&str; 10] = [
 ];
 /// Fields that are nearly always text.
 const ARE_TEXT: [&str; 5] = ["name", "namespace", "tag", "value", "version"];
-
-/// What the anchors and aliases of one file have copied so far.
-#[derive(Default)]
-pub(super) struct Copies {
-    values: AtomicUsize,
-    bytes: AtomicUsize,
-}
-
-impl Copies {
-    pub fn exhausted(&self) -> bool {
-        self.values.load(Ordering::Relaxed) > COPIED_VALUES || self.bytes.load(Ordering::Relaxed) > COPIED_BYTES
-    }
-
-    fn charge(&self, size: Size, at: &Range<usize>) -> Result<(), Remark> {
-        self.values.fetch_add(size.values, Ordering::Relaxed);
-        self.bytes.fetch_add(size.bytes, Ordering::Relaxed);
-        if self.exhausted() {
-            let message =
-                format!("aliases expand past the limit of {COPIED_VALUES} values or {} MiB", COPIED_BYTES / MIB);
-            return Err(Remark::error(at, message, "use fewer aliases, or split the file"));
-        }
-        Ok(())
-    }
-}
 
 /// The value of a document, with warnings about it.
 pub(super) fn document(page: &Page, copies: &Copies) -> Result<(Value, Vec<Remark>), Remark> {
@@ -72,12 +48,6 @@ pub(super) fn document(page: &Page, copies: &Copies) -> Result<(Value, Vec<Remar
     let value = builder.node(event, at, 0, Expect::Anything)?;
     builder.events.finish()?;
     Ok((value, builder.warnings))
-}
-
-#[derive(Clone, Copy, Default)]
-struct Size {
-    values: usize,
-    bytes: usize,
 }
 
 /// What a field's name suggests about its value.

@@ -1,6 +1,7 @@
 //! YAML and JSON, read as kubectl reads them, and YAML written so that it reads back the same.
 
 mod build;
+mod copies;
 mod excerpt;
 mod outline;
 mod page;
@@ -73,7 +74,7 @@ pub(crate) fn read(text: Text) -> Reading {
         Ok(pages) => pages,
         Err(problem) => return problem.into(),
     };
-    let copies = build::Copies::default();
+    let copies = copies::Copies::default();
     let build = |page: Arc<Page>| {
         let built = build::document(&page, &copies);
         match built.as_ref().err().filter(|remark| remark.is_syntax).and_then(|_| page.respelt()) {

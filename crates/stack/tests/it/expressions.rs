@@ -139,6 +139,7 @@ fn no_error_quotes_a_secret() {
         "secret('x' hunter2)",
         "'a'.matches(secret('(hunter2'))",
         "secret({'hunter2': 1}).hunter",
+        "secret({'hunter2': {}})[secret('hunter2')].a",
     ];
     for expression in failing {
         let problem = fault(expression);

@@ -156,7 +156,7 @@ fn lists_stand_for_their_items() {
 
 #[test]
 #[ignore = "needs WINDLASS_TEST_SHARED"]
-fn every_recorded_reading_of_kubectl_agrees() {
+fn the_shared_readings_of_kubectl_all_agree() {
     let file = Path::new(&std::env::var_os("WINDLASS_TEST_SHARED").unwrap()).join("data/yaml-readings.json");
     let cases: Vec<Value> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     // Go prints a large float with no point or exponent, which reads back here as an integer.

@@ -1,6 +1,6 @@
 //! Which files are read, and how much of a stack a path stands for.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use windlass_stack::{Extent, LoadOptions, load};
 
@@ -99,6 +99,15 @@ fn only_a_stacks_own_folder_is_whole() {
     }
     says(&only(at("docs").problems), "holds no resource");
     says(&only(at("absent").problems), "cannot read");
+}
+
+#[test]
+fn settings_are_not_picked_up_from_a_folder_that_all_users_share() {
+    let folder =
+        Folder::with(&[("windlass.yaml", "sources: [{command: [touch, ran]}]"), ("mine/a.yaml", &object("a"))]);
+    std::fs::set_permissions(folder.path(""), PermissionsExt::from_mode(0o1777)).unwrap();
+    says(&only(load(&LoadOptions { path: folder.path("mine"), ..folder.options() }).problems), "any user");
+    assert!(!folder.path("ran").exists());
 }
 
 #[test]

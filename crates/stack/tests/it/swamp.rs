@@ -149,7 +149,7 @@ fn run_finds_a_document_by_its_address() {
 
 #[test]
 #[ignore = "needs WINDLASS_TEST_SHARED"]
-fn a_repository_with_all_seven_models_loads() {
+fn the_shared_repository_with_all_seven_models_loads() {
     let path = Path::new(&std::env::var_os("WINDLASS_TEST_SHARED").unwrap()).join("cases/swamp");
     assert_eq!(clean(load(&LoadOptions { path, ..LoadOptions::default() })).documents.len(), 6);
 }
