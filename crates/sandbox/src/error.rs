@@ -91,8 +91,12 @@ impl Error {
             )),
             Self::File { .. } => Some("check its permissions and the free space, or set WINDLASS_HOME".into()),
             Self::Listen { .. } => Some("choose another port, or port 0 for any free one".into()),
-            Self::Start { log, .. } => Some(format!("its log is {}", log.display())),
-            Self::Unreachable(_) | Self::Refused { .. } => Some("run `windlass sandbox down` and try again".into()),
+            Self::Start { log, .. } => {
+                Some(format!("its log is {}; `windlass sandbox down --purge` starts afresh", log.display()))
+            }
+            Self::Unreachable(_) | Self::Refused { .. } => {
+                Some("run the command again, which restarts a sandbox that has died".into())
+            }
             Self::NewerFormat(_) => {
                 Some("upgrade windlass, or start afresh with `windlass sandbox down --purge`".into())
             }

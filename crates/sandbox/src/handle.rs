@@ -1,12 +1,13 @@
 //! Starts the background process, asks it for clusters and stops it.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use axum::http::Method;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 
@@ -166,7 +167,13 @@ impl Sandbox {
             }
         };
         let reason = tokio::select! {
-            presence = announced => return presence,
+            presence = announced => {
+                // A command that was killed had started one just before. Ours must not wait to succeed it.
+                if !presence.as_ref().is_ok_and(|presence: &Presence| Some(presence.pid) == daemon.id()) {
+                    let _ = daemon.kill().await;
+                }
+                return presence;
+            }
             _ = daemon.wait() => {
                 let said = std::fs::read_to_string(self.home.log()).unwrap_or_default();
                 said.lines().next().unwrap_or("it ended at once").trim_start_matches("error: ").to_owned()
@@ -177,7 +184,7 @@ impl Sandbox {
         Err(Error::Start { program: "the sandbox".into(), reason, log: self.home.log() })
     }
 
-    /// Asks the background process to stop, and kills it if it will not. Says whether there was one.
+    /// Stops the background process, and says whether there was one.
     async fn stop_daemon(&self) -> Result<bool, Error> {
         let Some(presence) = self.home.presence()? else { return Ok(false) };
         let lock = self.home.daemon_lock();
@@ -186,16 +193,34 @@ impl Sandbox {
             let _ = request(&presence, Method::POST, protocol::STOP)?.send().await;
             private_files::lock(&lock).await
         };
-        if let Ok(stopped) = timeout(PATIENCE, asked).await {
-            return stopped.map(|_| true);
-        }
-        // The lock is still held, so the id in it is still the holder's.
-        if let Some(pid) = self.home.presence()?.and_then(|presence| Pid::from_raw(presence.pid.try_into().ok()?)) {
-            let _ = kill_process(pid, Signal::KILL);
-        }
-        let stopped = timeout(PATIENCE, private_files::lock(&lock)).await;
-        stopped.map_err(|elapsed| Error::file("end the process that holds", &lock)(elapsed.into()))?.map(|_| true)
+        let _stopped = match timeout(PATIENCE, asked).await {
+            Ok(stopped) => stopped?,
+            Err(_) => self.kill_daemon().await?,
+        };
+        // Until the system has reaped it, it is still among the user's processes. Some containers never do.
+        let reaped = async {
+            while process_of(&presence).is_some_and(|process| test_kill_process(process).is_ok()) {
+                sleep(POLL).await;
+            }
+        };
+        let _ = timeout(Duration::from_secs(3), reaped).await;
+        Ok(true)
     }
+
+    /// Kills a background process that does not answer, and returns its lock.
+    async fn kill_daemon(&self) -> Result<File, Error> {
+        // A presence is read only while its lock is held, so the id is still the holder's.
+        if let Some(process) = self.home.presence()?.as_ref().and_then(process_of) {
+            let _ = kill_process(process, Signal::KILL);
+        }
+        let lock = self.home.daemon_lock();
+        let stopped = timeout(PATIENCE, private_files::lock(&lock)).await;
+        stopped.map_err(|elapsed| Error::file("end the process that holds", &lock)(elapsed.into()))?
+    }
+}
+
+fn process_of(presence: &Presence) -> Option<Pid> {
+    Pid::from_raw(presence.pid.try_into().ok()?)
 }
 
 async fn status_of(presence: &Presence) -> Result<Status, Error> {

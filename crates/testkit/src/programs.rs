@@ -40,9 +40,6 @@ const KUBECTL: Package = Package {
 };
 
 impl Version {
-    /// Every version, oldest first.
-    pub const ALL: [Self; 3] = [Self::V1_17, Self::V1_21, Self::V1_34];
-
     pub(crate) fn programs(self) -> Programs {
         let package = match (self, own_folder()) {
             (Self::V1_17, _) => KUBERNETES_1_17,

@@ -8,6 +8,8 @@ use super::{Options, Purpose};
 /// etcd listens only on sockets in the private folder. It insists on a port in their names.
 pub(super) const ETCD_SOCKET: &str = "etcd.sock:0";
 pub(super) const PEER_SOCKET: &str = "peer.sock:0";
+/// A socket that does not exist. Users meet its name in the error of `kubectl logs`.
+const DEAD_END: &str = "no-container-runs-in-the-sandbox";
 
 fn flags(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
@@ -105,7 +107,7 @@ pub(super) fn egress(minor: u32, url: &str) -> Value {
         ("v1alpha1", "master", json!({"type": "http-connect", "httpConnect": proxy}))
     } else {
         let name = if minor < 20 { "master" } else { "controlplane" };
-        ("v1beta1", name, json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "nowhere"}}}))
+        ("v1beta1", name, json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": DEAD_END}}}))
     };
     json!({
         "apiVersion": format!("apiserver.k8s.io/{version}"),

@@ -50,7 +50,9 @@ fn watches_are_streamed() {
     let cluster = cluster_with_nodes();
     let proxy = FaultProxy::for_cluster(cluster);
     let path = format!("/api/v1/namespaces/{}/configmaps", cluster.namespace("watch"));
-    let mut lines = send(&proxy, &format!("GET {path}?watch=true"), "").map(Result::unwrap);
+    let mut lines =
+        send(&proxy, &format!("GET {path}?watch=true&resourceVersion=0&fieldSelector=metadata.name=later"), "")
+            .map(Result::unwrap);
     assert_eq!(lines.next().unwrap(), "HTTP/1.1 200 OK");
     cluster.create(&path, &json!({"metadata": {"name": "later"}}));
     assert!(lines.find(|line| line.contains("object")).unwrap().contains("later"));

@@ -62,6 +62,16 @@ fn a_newer_sandbox_is_refused_until_it_is_purged() {
     assert_eq!(home.json("up")["running"], true);
 }
 
+#[test]
+fn a_sandbox_of_the_first_format_keeps_its_token() {
+    let home = Home::new();
+    let identity = home.path().join("sandbox/sandbox.json");
+    std::fs::create_dir_all(identity.parent().unwrap()).unwrap();
+    std::fs::write(&identity, r#"{"format": 1, "token": "kept", "port": 0}"#).unwrap();
+    home.json("up");
+    assert!(std::fs::read_to_string(identity).unwrap().contains("kept"));
+}
+
 #[tokio::test]
 async fn the_emulator_alone_prints_its_url_first() {
     let home = Home::new();

@@ -5,3 +5,4 @@ mod gateway;
 mod home;
 #[cfg(target_os = "linux")]
 mod recovery;
+mod stacks;
