@@ -91,8 +91,12 @@ impl Fleet {
         Ok(scopes)
     }
 
-    /// The blueprint with its providers.
-    pub async fn graph(&self, Blueprint { nodes, order }: Blueprint, narrowing: &Narrowing) -> Result<Graph, Problem> {
+    /// The blueprint with its providers. A target that holds no covered resource is selected only if the run may prune it.
+    pub async fn graph(
+        &self,
+        Blueprint { nodes, order }: Blueprint,
+        pruning: Option<&Narrowing>,
+    ) -> Result<Graph, Problem> {
         let has_nodes = |target: usize| nodes.iter().any(|node| node.target == target);
         let is_needed =
             |target: usize| nodes.iter().any(|node| node.target == target && node.coverage != Coverage::Outside);
@@ -110,14 +114,14 @@ impl Fleet {
             defaults: self.defaults.clone(),
             events: self.session.settings.events.clone(),
         };
-        let covers = narrowing.covers_site();
         let mut targets = vec![Target {
             provider: Arc::new(OnPrem::new(client, settings)),
             site: None,
             host: None,
             holds_objects: false,
             parallel: OPERATIONS_AT_ONCE,
-            selected: uses_google,
+            selected: is_needed(GOOGLE)
+                || (uses_google && pruning.is_some_and(|part| part.reaches_google(&self.entries))),
         }];
         for (position, site) in self.sites.iter().enumerate() {
             let from = self.entries.get(position).and_then(|entry| entry.from.as_ref());
@@ -130,7 +134,8 @@ impl Fleet {
                 host: nodes.iter().position(is_host),
                 holds_objects: true,
                 parallel: self.session.parallel(),
-                selected: is_needed(targets.len()) || (is_meant && covers(site.entry())),
+                selected: is_needed(targets.len())
+                    || (is_meant && pruning.is_some_and(|part| part.reaches_cluster(site.entry()))),
             });
         }
         Ok(Graph { targets, nodes, order })

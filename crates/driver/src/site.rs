@@ -128,7 +128,15 @@ impl Site {
 #[async_trait]
 impl Provider for Site {
     async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        let survey = async || self.connect().await?.cluster.survey(declared, purpose).await;
+        let survey = async || {
+            let connected = self.connect().await?;
+            let survey = connected.cluster.survey(declared, purpose).await?;
+            // For a user who may not read the cluster's UID, its address is the next best thing.
+            Ok::<_, Problem>(Survey {
+                identity: survey.identity.or_else(|| Some(connected.client.server().to_owned())),
+                ..survey
+            })
+        };
         let warms_up = self.is_new.load(Ordering::Relaxed) && self.gateway().is_some();
         let (began, stop) = (Instant::now(), &self.session.settings.stop);
         let mut found = survey().await;

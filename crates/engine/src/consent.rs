@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Problem, Purpose, Selector};
+use crate::{Change, Problem, Purpose, Selector, quoted_for_shell};
 
 /// One of the four flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -73,8 +73,10 @@ impl Consents {
                 addresses.entry(need.consent).or_default().push(change.address.to_string());
             }
         }
-        let flags: Vec<_> =
-            addresses.iter().map(|(consent, all)| format!("{}={}", consent.flag(), all.join(","))).collect();
+        let flags: Vec<_> = addresses
+            .iter()
+            .map(|(consent, all)| quoted_for_shell(&format!("{}={}", consent.flag(), all.join(","))))
+            .collect();
         (!lines.is_empty()).then(|| {
             Problem::error(format!("refused for lack of consent\n{}", lines.join("\n")))
                 .hint(format!("to go ahead, add {}", flags.join(" ")))

@@ -23,6 +23,7 @@ mod planner;
 mod problem;
 mod provider;
 mod resource;
+mod shell;
 mod snapshot;
 
 pub use address::{Address, BadAddress, Selector};
@@ -44,4 +45,5 @@ pub use planner::{Goal, plan};
 pub use problem::{Failure, Problem, Severity};
 pub use provider::{Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Turn, WriteError};
 pub use resource::{Reach, Reference, Resolve, Resource};
+pub use shell::quoted_for_shell;
 pub use snapshot::{Recorded, Snapshot};

@@ -12,19 +12,18 @@ use crate::flags::WriteFlags;
 use crate::view::{self, Format, Terminal};
 
 pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<Exit, Failure> {
-    let (terminal, began) = (&app.terminal, Instant::now());
+    let terminal = &app.terminal;
     let in_sandbox = app.session.settings.sandbox.is_some();
     let asks = !flags.yes && (terminal.is_interactive() || !in_sandbox);
-    let dialogue = Dialogue { terminal, asks, shown: Mutex::default() };
+    let dialogue = Dialogue { terminal, asks, shown: Mutex::default(), began: Mutex::new(Instant::now()) };
     let report = windlass_driver::apply(&app.session, &options, &flags.into(), &dialogue).await;
     terminal.clear_progress();
     dialogue.show_new_problems(&report);
     match terminal.format {
         Format::Json | Format::Yaml => terminal.data(&report)?,
         Format::Markdown => terminal.print(&view::markdown(&report))?,
-        Format::Text if report.run.is_some() && !report.changes.is_empty() => {
-            terminal.print(&view::outcome(&report, began.elapsed()))?
-        }
+        Format::Text if report.run.is_some() && !report.changes.is_empty() => terminal
+            .print(&view::outcome(&report, dialogue.began.lock().unwrap_or_else(PoisonError::into_inner).elapsed()))?,
         Format::Text => {}
     }
     if in_sandbox
@@ -43,6 +42,8 @@ struct Dialogue<'a> {
     asks: bool,
     /// How many of the report's problems have been printed. A report only ever gains problems.
     shown: Mutex<usize>,
+    /// When the work began, which is after any time that the user took to read.
+    began: Mutex<Instant>,
 }
 
 impl Dialogue<'_> {
@@ -75,8 +76,11 @@ impl Review for Dialogue<'_> {
         if self.terminal.format == Format::Text {
             self.terminal.note("");
         }
-        if self.asks && !self.terminal.confirm("Make these changes?").await {
-            return Err(Problem::error("not approved, so nothing was changed"));
+        if self.asks {
+            if !self.terminal.confirm("Make these changes?").await {
+                return Err(Problem::error("not approved, so nothing was changed"));
+            }
+            *self.began.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
         }
         Ok(())
     }

@@ -37,6 +37,21 @@ impl Narrowing {
         }
     }
 
+    /// Whether a resource that the run covers could be on a cluster.
+    pub(crate) fn reaches_cluster(&self, entry: Option<&str>) -> bool {
+        let is_here = |target: &Selector| {
+            !windlass_google::is_kind(&target.kind) && (target.cluster.is_none() || target.cluster.as_deref() == entry)
+        };
+        self.covers_site()(entry) && (self.targets.is_empty() || self.targets.iter().any(is_here))
+    }
+
+    /// Whether a resource that the run covers could be one of Google's.
+    pub(crate) fn reaches_google(&self, entries: &[ClusterEntry]) -> bool {
+        let covers = self.covers_site();
+        (covers(None) || entries.iter().any(|entry| entry.from.is_some() && covers(Some(&entry.name))))
+            && (self.targets.is_empty() || self.targets.iter().any(|target| windlass_google::is_kind(&target.kind)))
+    }
+
     /// Leaves out the nodes that the run does not cover, but for what the others cannot be made without.
     pub(crate) fn apply(&self, blueprint: &mut Blueprint) {
         let covers = self.covers();

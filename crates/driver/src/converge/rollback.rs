@@ -9,7 +9,7 @@ use windlass_engine::{
 };
 
 use super::wanted::redraw;
-use crate::blueprint::{Blueprint, GOOGLE, Narrowing};
+use crate::blueprint::{Blueprint, GOOGLE};
 use crate::fleet::Fleet;
 use crate::{Files, Session};
 
@@ -40,7 +40,7 @@ pub(super) async fn blueprint(
             .hint("`windlass history` lists the runs; a destroy, or a run that was killed, keeps none")
     })?;
     let blueprint = redraw(&snapshot, fleet)?;
-    let Graph { targets, mut nodes, order } = fleet.graph(blueprint, &Narrowing::default()).await?;
+    let Graph { targets, mut nodes, order } = fleet.graph(blueprint, None).await?;
     let needs_present = |node: &&mut Node| {
         node.coverage == Coverage::Selected && (node.target == GOOGLE || !node.resource.body.secret.is_empty())
     };

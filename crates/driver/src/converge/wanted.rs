@@ -73,7 +73,7 @@ impl Wanted {
         }
         narrowing.apply(&mut blueprint);
         stack.documents = Vec::new();
-        let graph = Arc::new(fleet.graph(blueprint, &narrowing).await?);
+        let graph = Arc::new(fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?);
         let is_rollback = matches!(aim, Aim::Run(_));
         Ok(Self {
             session: session.clone(),

@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use windlass_driver::history::{PastRun, ResourceHistory};
 use windlass_engine::Summary;
 
-use super::outcome::DONE_WORDS;
-use super::plan::{changes, counts};
+use super::plan::{DONE_WORDS, TO_DO_WORDS, changes, counts};
 use super::{Text, style};
 
 /// How many of a run's changes the list shows.
@@ -71,8 +70,7 @@ fn title(text: &mut Text, PastRun { run, .. }: &PastRun) {
         .plain(format!(": {} ", details.verb));
     text.styled(if status == "succeeded" { style::GOOD } else { style::CAUTION }, status);
     if let Ok(summary) = serde_json::from_value::<Summary>(run.summary.clone()) {
-        let words =
-            if status == "succeeded" { DONE_WORDS } else { ["to create", "to update", "to replace", "to delete"] };
+        let words = if status == "succeeded" { DONE_WORDS } else { TO_DO_WORDS };
         text.plain(format!(" ({})", counts(&summary, words).to_lowercase()));
     }
     let commit = details.commit.as_ref().map(|commit| {

@@ -3,16 +3,12 @@
 use windlass_driver::Report;
 
 use super::field::{self, Line};
-use super::plan::{counts, groups, sign, unchecked};
+use super::plan::{groups, sign, unchecked, verdict};
 use super::{Text, problem};
 
 pub fn markdown(report: &Report) -> Text {
     let mut text = Text::default();
-    let verdict = match report.failed() && report.changes.is_empty() {
-        true => "no plan".into(),
-        false => counts(&report.summary, ["to create", "to update", "to replace", "to delete"]),
-    };
-    text.line(format!("### windlass: {verdict}\n"));
+    text.line(format!("### windlass: {}\n", verdict(report)));
     let mut lines = vec![format!(
         "# {} → {}",
         report.stack.as_deref().unwrap_or("(no name)"),

@@ -18,4 +18,5 @@ pub use plan::plan;
 pub use problem::report_panic;
 pub use status::status;
 pub use terminal::{Format, Terminal};
-pub use text::{Text, count, quoted_for_shell, style};
+pub use text::{Text, count, style};
+pub use windlass_engine::quoted_for_shell;

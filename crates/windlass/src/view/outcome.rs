@@ -5,10 +5,8 @@ use std::time::Duration;
 use windlass_driver::{Files, Report};
 use windlass_engine::{Outcome, Selector, Summary};
 
-use super::plan::{changes, counts};
+use super::plan::{DONE_WORDS, changes, counts};
 use super::{Text, quoted_for_shell, style};
-
-pub(super) const DONE_WORDS: [&str; 4] = ["created", "updated", "replaced", "deleted"];
 
 pub fn outcome(report: &Report, took: Duration) -> Text {
     let (done, left): (Vec<_>, Vec<_>) = report.changes.iter().partition(|change| change.result == Some(Outcome::Done));

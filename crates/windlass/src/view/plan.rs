@@ -11,6 +11,8 @@ use super::{Text, count, field, style};
 /// Notes are aligned after addresses up to this long.
 const WIDEST_ALIGNED_ADDRESS: usize = 56;
 const MOST_NAMED_CLUSTERS: usize = 6;
+pub(super) const TO_DO_WORDS: [&str; 4] = ["to create", "to update", "to replace", "to delete"];
+pub(super) const DONE_WORDS: [&str; 4] = ["created", "updated", "replaced", "deleted"];
 
 /// The same change on one or more clusters.
 pub(super) struct Group<'a> {
@@ -99,8 +101,14 @@ pub fn plan(report: &Report) -> Text {
     for line in unchecked(&report.changes) {
         text.styled(style::FAINT, line).line("");
     }
-    text.styled(style::STRONG, counts(&report.summary, ["to create", "to update", "to replace", "to delete"])).line("");
+    text.styled(style::STRONG, verdict(report)).line("");
     text
+}
+
+/// A plan's counts, which must not pass for the whole story when something could not be planned.
+pub(super) fn verdict(report: &Report) -> String {
+    counts(&report.summary, TO_DO_WORDS)
+        + if report.failed() { "; the plan is incomplete because of errors" } else { "" }
 }
 
 pub(super) fn heading(text: &mut Text, stack: Option<&str>, target: Option<&str>) {

@@ -74,12 +74,6 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A word as it must be typed in a POSIX shell.
-pub fn quoted_for_shell(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:=@,".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 /// Spells out control characters and direction overrides, as JSON would. Line ends and tabs stay.
 pub(super) fn harmless(text: &str) -> Cow<'_, str> {
     let is_harmful = |c: char| {
