@@ -10,6 +10,8 @@ use flate2::write::GzEncoder;
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 /// Build a release archive with the binary, the licence and the README, and write its SHA-256 beside it
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,8 +24,7 @@ pub struct Args {
 }
 
 pub fn run(Args { target, out }: Args) -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask is not in a workspace")?;
-    let binary = build(root, target.as_deref())?;
+    let (root, binary) = (Path::new(ROOT), build(target.as_deref())?);
     let platform = match target {
         Some(target) => target,
         None => output(Command::new("rustc").args(["--print", "host-tuple"]))?.trim().to_owned(),
@@ -35,9 +36,9 @@ pub fn run(Args { target, out }: Args) -> Result<()> {
 }
 
 /// Builds the binary, and asks Cargo where it went, since that depends on its configuration.
-fn build(root: &Path, target: Option<&str>) -> Result<PathBuf> {
+pub fn build(target: Option<&str>) -> Result<PathBuf> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(root).args(["build", "--release", "--locked", "--package", "windlass"]);
+    cargo.current_dir(ROOT).args(["build", "--release", "--locked", "--package", "windlass"]);
     cargo.arg("--message-format=json-render-diagnostics").args(target.map(|target| format!("--target={target}")));
     let messages = output(&mut cargo).context("another platform needs `rustup target add` and a C compiler for it")?;
     let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());

@@ -1,0 +1,3 @@
+subjects:
+  - {kind: ServiceAccount, name: APP, namespace: NAMESPACE}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: APP}
