@@ -10,6 +10,8 @@ mod export;
 mod history;
 mod init;
 mod plan;
+#[cfg(test)]
+mod reference;
 mod render;
 mod rollback;
 mod run;

@@ -6,4 +6,5 @@ mod call;
 mod gke;
 mod harness;
 mod sandbox;
+mod stack;
 mod waiting;

@@ -1,0 +1,109 @@
+//! What a new user meets: the first apply, the first mistakes, and the shape of the output.
+
+use serde_json::json;
+use windlass_testkit::cluster;
+
+use super::samples::{config_map, live_value};
+use crate::harness::{Project, Ran, repository};
+
+/// Asserts a short failure with a next step, which leaves no trace in the home.
+#[track_caller]
+fn refused(project: &Project, line: &str) -> Ran {
+    let ran = project.run(line).fails();
+    assert!(ran.stdout.is_empty() && ran.stderr.lines().count() <= 10, "{}", ran.output());
+    assert!(!project.home().exists());
+    ran
+}
+
+#[test]
+fn a_malformed_file_is_pointed_at() {
+    let (project, name) = Project::on(cluster(), "malformed");
+    project
+        .write("a.yaml", &config_map("early", "a"))
+        .write("b.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: [\n");
+    refused(&project, "apply --yes").says("b.yaml:");
+    assert_eq!(live_value(&name, "early"), None);
+}
+
+#[test]
+fn a_stack_needs_a_name() {
+    refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes").says("no name").says("--stack");
+}
+
+#[test]
+fn an_unreachable_server_is_named() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let line = format!("apply --yes --stack s --server https://{closed} --token t");
+    refused(Project::new().write("a.yaml", &config_map("a", "a")), &line).says(&closed.to_string()).says("hint:");
+}
+
+#[test]
+fn missing_credentials_come_with_a_next_step() {
+    refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes --stack s")
+        .says("kubeconfig")
+        .says("hint:");
+    let site = Project::new().with_env("GCP_API_ENDPOINT", "http://127.0.0.1:9");
+    refused(site.copy_from(&repository("examples/edge-site")), "apply --yes").says("credentials").says("hint:");
+}
+
+#[test]
+fn without_a_terminal_nothing_is_written_unless_yes_is_given() {
+    let (project, name) = Project::on(cluster(), "asking");
+    project.write("a.yaml", &config_map("a", "a")).run("apply").fails().says("--yes");
+    assert_eq!(live_value(&name, "a"), None);
+}
+
+#[test]
+fn a_usage_error_exits_1_because_2_means_changes() {
+    Project::new().run("plan --no-such-flag").fails();
+    Project::new().run("completions bash").succeeds().says("--detailed-exitcode");
+}
+
+#[test]
+fn json_is_one_object_whether_the_run_fails_or_not() {
+    let (project, name) = Project::on(cluster(), "json");
+    project.write("a.yaml", &config_map("a", "one")).run("apply --yes").succeeds();
+    let mut report = project.edit("a.yaml", "one", "two").run("apply --yes -o json").succeeds().json();
+    report.as_object_mut().unwrap().remove("target");
+    let change = json!({
+        "address": format!("ConfigMap/{name}/a"), "action": "update", "reason": "files changed", "needs": [],
+        "fields": [{"path": "data.value", "before": "one", "after": "two"}], "result": "done",
+    });
+    let summary = json!({"create": 0, "update": 1, "replace": 0, "delete": 0, "unchanged": 0});
+    assert_eq!(report, json!({"stack": name, "run": 2, "summary": summary, "changes": [change], "problems": []}));
+
+    for command in ["plan", "apply --yes", "destroy --yes", "validate"] {
+        let problem =
+            project.write("b.yaml", "kind: [").run(&format!("{command} -o json")).fails().json()["problems"][0].clone();
+        assert_eq!((&problem["severity"], &problem["file"]), (&json!("error"), &json!("b.yaml")), "{command}");
+    }
+}
+
+#[test]
+fn the_contexts_namespace_is_never_used_silently() {
+    let (project, name) = Project::on(cluster(), "context");
+    let kubeconfig = project.scratch("kubeconfig");
+    std::fs::copy(cluster().kubeconfig(), &kubeconfig).unwrap();
+    cluster().kubectl(&[
+        "--kubeconfig",
+        kubeconfig.to_str().unwrap(),
+        "config",
+        "set-context",
+        "--current",
+        "--namespace",
+        &name,
+    ]);
+    let project = project.with_env("KUBECONFIG", kubeconfig);
+    project.write("windlass.yaml", &format!("name: {name}")).write("a.yaml", &config_map("a", "a"));
+    project.run("plan").fails().says(&format!("-n {name}"));
+    project.run(&format!("plan -n {name}")).succeeds().says(&format!("ConfigMap/{name}/a"));
+}
+
+#[test]
+fn init_never_overwrites() {
+    let project = Project::new();
+    project.write("app/web.yaml", "mine").run("init").fails().says("app/web.yaml");
+    assert!(!project.path("windlass.yaml").exists());
+    project.run("init demo").succeeds();
+    project.run("-C demo validate").succeeds().says("9 resources valid");
+}

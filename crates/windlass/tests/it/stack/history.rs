@@ -1,0 +1,68 @@
+//! `history`, `rollback` and `status`.
+
+use serde_json::json;
+use windlass_testkit::cluster;
+
+use super::samples::{config_map, live_value, secret, shell};
+use crate::harness::Project;
+
+#[test]
+fn history_says_who_changed_what_from_which_commit() {
+    let (project, name) = Project::on(cluster(), "history");
+    project.write("a.yaml", &config_map("a", "one"));
+    let script =
+        "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm a && git rev-parse HEAD";
+    let commit = shell(&project, script).succeeds().stdout.trim().to_owned();
+    project.run("apply --yes").succeeds();
+    project.edit("a.yaml", "one", "two").write("b.yaml", &config_map("b", "b")).run("apply --yes").succeeds();
+
+    let runs = project.run("history -o json").succeeds().json();
+    assert_eq!([&runs[0]["commit"], &runs[1]["commit"]], [&json!(format!("{commit}-dirty")), &json!(commit)]);
+    assert_eq!((&runs[0]["user"], &runs[0]["status"]), (&json!("tester"), &json!("succeeded")));
+    project.run("history").succeeds().says("Run 2").says(&format!("+ ConfigMap/{name}/b"));
+    project.run(&format!("history ConfigMap/{name}/a")).succeeds().says("one → two").never_says("/b");
+    project.run("history --run 3").fails().says("no run 3");
+}
+
+#[test]
+fn a_rollback_restores_and_prunes_and_says_what_it_cannot_restore() {
+    let (project, name) = Project::on(cluster(), "rollback");
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, \
+                 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    project
+        .write("a.yaml", &config_map("a", "one"))
+        .write("s.yaml", &secret("s", "first-otter"))
+        .write("c.yaml", claim);
+    project.run("apply --yes --no-wait").succeeds();
+    project.edit("a.yaml", "one", "two").edit("s.yaml", "first", "second").write("b.yaml", &config_map("b", "b"));
+    project.remove("c.yaml").run("apply --yes --no-wait --allow-data-loss").succeeds();
+
+    let rolled_back = project.run("rollback --to 1 --yes --no-wait").succeeds();
+    rolled_back.says("secret values are not restored").says("deleted data is not restored").never_says("otter");
+    assert_eq!((live_value(&name, "a"), live_value(&name, "b")), (Some("one".into()), None));
+    let kept = cluster().get(&format!("/api/v1/namespaces/{name}/secrets/s")).unwrap();
+    assert_eq!(kept["data"]["value"], "c2Vjb25kLW90dGVy");
+    project.run("rollback --to 2 --yes --no-wait").fails().says("--allow-data-loss");
+    project.run("rollback --to 9 --yes").fails().says("windlass history");
+}
+
+#[test]
+fn a_rollback_to_a_narrowed_run_prunes_nothing() {
+    let (project, name) = Project::on(cluster(), "partial");
+    project.write("a.yaml", &config_map("a", "one")).run("apply a.yaml --yes").succeeds();
+    project.edit("a.yaml", "one", "two").write("b.yaml", &config_map("b", "b")).run("apply --yes").succeeds();
+    assert_eq!(
+        project.run("rollback --to 1 --yes -o json").succeeds().changes(),
+        [format!("update ConfigMap/{name}/a")]
+    );
+}
+
+#[test]
+fn status_shows_drift_and_fails_for_what_is_missing() {
+    let (project, name) = Project::on(cluster(), "status");
+    project.write("a.yaml", &config_map("a", "one")).run("apply --yes").succeeds();
+    cluster().patch(&format!("/api/v1/namespaces/{name}/configmaps/a"), &json!({"data": {"value": "theirs"}}));
+    project.run("status").succeeds().says("drift: changed by").says("data.value");
+    let status = project.write("b.yaml", &config_map("b", "b")).run("status -o json").fails().json();
+    assert_eq!((&status["healthy"], &status["resources"][1]["health"]), (&json!(false), &json!("missing")));
+}

@@ -1,0 +1,12 @@
+//! A stack's life through the binary: first steps, whole sites, fleets, saved plans and history.
+
+mod edge_site;
+mod first_steps;
+mod fleet;
+mod guides;
+mod history;
+mod narrowing;
+mod references;
+mod samples;
+mod saved_plans;
+mod sources;

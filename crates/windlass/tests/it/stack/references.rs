@@ -1,0 +1,79 @@
+//! `ref`, `lookup`, `depends-on` and `restart-on` between live objects.
+
+use serde_json::json;
+use windlass_testkit::cluster;
+
+use super::samples::{config_map, deployment, live_value, secret};
+use crate::harness::Project;
+
+fn expanding(prefix: &str) -> (Project, String) {
+    let (project, name) = Project::on(cluster(), prefix);
+    project.write("windlass.yaml", &format!("name: {name}\nnamespace: {name}\nsources: [{{path: app, expand: true}}]"));
+    (project, name)
+}
+
+#[test]
+fn a_reference_is_unknown_until_apply_and_known_afterwards() {
+    let (project, name) = expanding("ref");
+    project
+        .write("app/service.yaml", "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {ports: [{port: 1}]}}");
+    project
+        .write("app/config.yaml", &config_map("a", &format!(r#"${{{{ ref("Service/{name}/db").spec.clusterIP }}}}"#)));
+    project.run("apply --yes --no-wait").succeeds().says("(known after apply)");
+    let service = cluster().get(&format!("/api/v1/namespaces/{name}/services/db")).unwrap();
+    assert_eq!(live_value(&name, "a").as_deref(), service["spec"]["clusterIP"].as_str());
+
+    // The address survives an update, so what is made from it has not changed.
+    let planned = project.edit("app/service.yaml", "port: 1", "port: 2").run("plan -o json").succeeds();
+    assert_eq!(planned.changes(), [format!("update Service/{name}/db")]);
+}
+
+#[test]
+fn what_is_looked_up_in_a_secret_stays_masked() {
+    let (project, name) = expanding("lookup");
+    project.write("app/a.yaml", &config_map("a", &format!(r#"x-${{{{ lookup("Secret/{name}/theirs").data.key }}}}"#)));
+    project.run("plan").fails().says("does not exist").says("app/a.yaml:7");
+    let theirs = json!({"metadata": {"name": "theirs"}, "data": {"key": "b3R0ZXItMTIzNA=="}});
+    cluster().create(&format!("/api/v1/namespaces/{name}/secrets"), &theirs);
+    project.run("apply --yes").succeeds();
+    assert_eq!(live_value(&name, "a").unwrap(), "x-b3R0ZXItMTIzNA==");
+    project
+        .edit("app/a.yaml", "x-", "y-")
+        .run("apply --yes")
+        .succeeds()
+        .says("(secret) → (secret)")
+        .never_says("b3R0ZXIt");
+    project.run("history --run 2 -o json").succeeds().never_says("b3R0ZXIt");
+}
+
+#[test]
+fn a_change_of_configuration_rolls_the_workload_and_nothing_else_does() {
+    let (project, name) = Project::on(cluster(), "restart");
+    let annotations = "  annotations: {windlass/restart-on: 'ConfigMap/a, Secret/b'}\n";
+    project.write("a.yaml", &config_map("a", "one")).write("b.yaml", &secret("b", "first-otter"));
+    project.write("web.yaml", &deployment("web", annotations));
+    let template = || {
+        project.run("apply --yes --no-wait").succeeds();
+        project.run("plan --detailed-exitcode").succeeds();
+        cluster().get(&format!("/apis/apps/v1/namespaces/{name}/deployments/web")).unwrap()["spec"]["template"].clone()
+    };
+    let first = template();
+    project.edit("a.yaml", "  name: a\n", "  name: a\n  labels: {tier: web}\n");
+    assert_eq!(template(), first);
+    project.edit("a.yaml", "one", "two");
+    let second = template();
+    assert_ne!(second, first);
+    project.edit("b.yaml", "first", "second");
+    assert_ne!(template(), second);
+}
+
+#[test]
+fn cycles_and_misspelt_addresses_are_found_offline() {
+    let depending =
+        |name: &str, on: &str| deployment(name, &format!("  annotations: {{windlass/depends-on: Deployment/{on}}}\n"));
+    let project = Project::new();
+    project.write("a.yaml", &(depending("web", "db") + &depending("db", "web")));
+    project.run("validate").fails().says("Deployment/default/web → Deployment/default/db → Deployment/default/web");
+    project.write("a.yaml", &(depending("web", "default/dbb") + &deployment("db", "")));
+    project.run("validate").fails().says("did you mean `Deployment/default/db`?").says("a.yaml:6");
+}

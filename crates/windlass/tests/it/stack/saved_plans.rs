@@ -1,0 +1,91 @@
+//! `plan --out` and `apply --plan`.
+
+use serde_json::json;
+use windlass_testkit::{cluster, cluster_with_nodes};
+
+use super::samples::{config_map, deployment, live_value, secret};
+use crate::harness::{Project, repository};
+
+#[test]
+fn what_was_reviewed_is_applied_whatever_the_files_say_now() {
+    let (project, name) = Project::on(cluster(), "saved");
+    project.write("a.yaml", &config_map("a", "reviewed")).run("plan --out ../plan").succeeds();
+    project.edit("a.yaml", "reviewed", "later").run("apply --plan ../plan --yes").succeeds();
+    assert_eq!(live_value(&name, "a").unwrap(), "reviewed");
+    project.run("apply --plan ../plan --yes").fails().says("stale");
+}
+
+#[test]
+fn an_outside_edit_makes_a_plan_stale_and_a_status_update_does_not() {
+    let (project, name) = Project::on(cluster(), "stale");
+    let web = format!("/apis/apps/v1/namespaces/{name}/deployments/web");
+    project.write("web.yaml", &deployment("web", "")).run("apply --yes --no-wait").succeeds();
+    windlass_testkit::eventually("the controller has seen it", || {
+        cluster().get(&web).unwrap()["status"]["replicas"] == 1
+    });
+
+    project.edit("web.yaml", "app:1", "app:2").run("plan --out ../plan").succeeds();
+    cluster().patch(&web, &json!({"metadata": {"labels": {"edited": "outside"}}}));
+    project.run("apply --plan ../plan --yes --no-wait").fails().says("stale").says("Deployment/");
+
+    project.run("plan --out ../plan").succeeds();
+    cluster().patch(&format!("{web}/status"), &json!({"status": {"collisionCount": 7}}));
+    project.run("apply --plan ../plan --yes --no-wait").succeeds().says("1 updated");
+}
+
+#[test]
+fn a_plan_is_refused_against_another_cluster() {
+    let project = Project::new().with_env("KUBECONFIG", cluster().kubeconfig());
+    project.write("a.yaml", &config_map("misdirected", "a")).run("plan --stack misdirected --out ../plan").succeeds();
+    let project = project.with_env("KUBECONFIG", cluster_with_nodes().kubeconfig());
+    project.run("apply --plan ../plan --yes").fails().says("different cluster");
+}
+
+#[test]
+fn secrets_are_not_in_the_file_and_must_match_at_apply() {
+    let (project, _) = Project::on(cluster(), "sealed");
+    project.write("a.yaml", &secret("a", "amber-otter")).run("plan --out ../plan").succeeds();
+    let saved = std::fs::read_to_string(project.scratch("plan")).unwrap();
+    assert!(!saved.contains("amber-otter") && !saved.contains("YW1iZXItb3R0ZX"));
+    project.edit("a.yaml", "amber", "other").run("apply --plan ../plan --yes").fails().says("a secret value");
+    project.remove("a.yaml").run("apply --plan ../plan --yes").fails().says("read again");
+    project.write("a.yaml", &secret("a", "amber-otter")).run("apply --plan ../plan --yes").succeeds().says("1 created");
+}
+
+#[test]
+fn a_saved_destroy_destroys() {
+    let (project, name) = Project::on(cluster(), "saved-destroy");
+    project.write("a.yaml", &config_map("a", "a")).run("apply --yes").succeeds();
+    project.run("plan --destroy --out ../plan").succeeds();
+    project.run("apply --plan ../plan --yes").succeeds();
+    assert_eq!(live_value(&name, "a"), None);
+}
+
+#[test]
+fn other_files_and_newer_formats_are_named() {
+    let project = Project::new();
+    project.write("plan", "a: b").run("apply --plan plan --yes").fails().says("plan --out");
+    project.write("plan", r#"{"windlassPlan": 2}"#).run("apply --plan plan --yes").fails().says("newer release");
+}
+
+/// The fixture is what the first release saved. Only the cluster's identity is put in.
+#[test]
+fn a_plan_of_format_1_applies() {
+    let project = Project::new().with_env("KUBECONFIG", cluster().kubeconfig());
+    project.copy_from(&repository("crates/windlass/tests/fixtures/plan-1"));
+    let uid = cluster().get("/api/v1/namespaces/kube-system").unwrap()["metadata"]["uid"].clone();
+    project.edit("saved.plan", "\"UID\"", &uid.to_string()).run("apply --plan saved.plan --yes").succeeds();
+    assert_eq!(live_value("plan-1", "settings").unwrap(), "reviewed");
+    project.run("plan --detailed-exitcode").succeeds();
+}
+
+#[test]
+fn markdown_keeps_the_files_text_inside_its_code_block() {
+    let (project, _) = Project::on(cluster(), "markdown");
+    project.write("a.yaml", &config_map("a", "one")).run("apply --yes").succeeds();
+    let comment = project.edit("a.yaml", "one", "'``` @all'").run("plan -o markdown").succeeds().stdout;
+    assert!(
+        comment.starts_with("### windlass: 1 to update\n\n````diff\n") && comment.ends_with("one → ``` @all\n````\n"),
+        "{comment}"
+    );
+}
