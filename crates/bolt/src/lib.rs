@@ -1,3 +1,13 @@
 //! Puppet Bolt's task protocol and the module generator.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
+
+mod failure;
+mod module;
+mod old_syntax;
+mod run;
+mod tasks;
+mod values;
+
+pub use module::{ModuleError, ModuleOptions, WrittenModule, write_module};
+pub use run::{Outcome, is_task, run_task};

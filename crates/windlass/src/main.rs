@@ -6,6 +6,7 @@ mod app;
 mod commands;
 mod flags;
 mod signals;
+mod task;
 mod view;
 mod writing;
 
@@ -21,6 +22,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     std::panic::set_hook(Box::new(view::report_panic));
+    if windlass_bolt::is_task() {
+        return task::run().into();
+    }
     let exit = match Cli::try_parse() {
         Ok(cli) => run(cli),
         // clap would exit 2, which here means only "there are changes".

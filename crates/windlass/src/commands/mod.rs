@@ -2,6 +2,7 @@
 
 mod api;
 mod apply;
+mod bolt_module;
 mod call;
 mod completions;
 mod destroy;
@@ -55,6 +56,7 @@ pub enum Command {
     Api(api::Api),
     Sandbox(sandbox::Sandbox),
     Call(call::Call),
+    BoltModule(bolt_module::BoltModule),
     Completions(completions::Completions),
 }
 
@@ -77,6 +79,7 @@ impl Command {
             Self::Api(command) => command.run(app).await,
             Self::Sandbox(command) => command.run(app).await,
             Self::Call(command) => command.run(app).await,
+            Self::BoltModule(command) => command.run(app),
             Self::Completions(command) => command.run(app),
         }
     }

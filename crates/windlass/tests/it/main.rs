@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper of tests should panic where it fails")]
 
+mod bolt;
 mod call;
 mod gke;
 mod harness;

@@ -1,0 +1,99 @@
+//! Sends one operation through the driver, and shapes its reply as a task's result.
+
+use serde_json::Value;
+use windlass_catalog::{Arguments, Catalog};
+use windlass_driver::call::{Call, CallError, Reply, collect};
+use windlass_driver::{Home, Session, Settings};
+
+use super::input::Input;
+use super::{Fields, connection};
+use crate::failure::Failure;
+use crate::values::{self, WARNINGS};
+
+/// The task `call`.
+pub async fn general(mut input: Input) -> Result<Fields, Failure> {
+    let operation = input.required("operation")?;
+    let mut arguments = Arguments::default();
+    for (name, value) in input.hash("arguments")? {
+        match value {
+            _ if name == "body" => arguments.set_body(values::body(value)?),
+            _ if name.starts_with("body.") => {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                arguments.set_text(&name, &text).map_err(|error| Failure::new(&error, error.hint()))?;
+            }
+            _ => arguments.set(&name, value),
+        }
+    }
+    if let Some(body) = input.take("body") {
+        arguments.set_body(values::body(body)?);
+    }
+    let catalog = windlass_driver::catalog::load(&Home::find()?)?;
+    send(&catalog, &operation, arguments, input, Vec::new()).await
+}
+
+/// Takes the parameters that every call has, and sends it.
+pub async fn send(
+    catalog: &Catalog,
+    operation: &str,
+    mut arguments: Arguments,
+    mut input: Input,
+    mut warnings: Vec<String>,
+) -> Result<Fields, Failure> {
+    if let Some(kind) = input.text("patch_type")? {
+        arguments.set_content_type(match kind.as_str() {
+            "json" => "application/json-patch+json",
+            "merge" => "application/merge-patch+json",
+            "strategic" => "application/strategic-merge-patch+json",
+            "apply" => "application/apply-patch+yaml",
+            _ => return Err(input.wrong("patch_type", "json, merge, strategic or apply")),
+        });
+    }
+    let server = connection::server(&mut input)?;
+    let google = connection::google(&mut input)?;
+    let call = Call {
+        operation: operation.to_owned(),
+        // Whoever sets a page's size means to page, as with the original tasks.
+        one_page: arguments.has("limit") || arguments.has("pageSize"),
+        arguments,
+        dry_run: input.noop,
+        wait: input.flag("wait")?.unwrap_or(false),
+        timeout: input.duration("timeout")?,
+        show_secrets: true,
+        ..Call::default()
+    };
+    input.finish()?;
+    let is_google =
+        catalog.operation(operation).map_or(operation.contains('.'), |found| found.api.root_url().is_some());
+    if server.is_none() && !is_google {
+        return Err(connection::no_server());
+    }
+    let kubernetes = server.as_ref().map(|server| server.options.clone()).unwrap_or_default();
+    let session = Session::new(Settings { kubernetes, google, ..Settings::default() }.or_environment());
+    let reply = collect(&session, catalog, call).await.map_err(failure)?;
+    warnings.extend(reply.warnings.iter().map(ToString::to_string));
+    let mut result = result(reply);
+    result.extend((!warnings.is_empty()).then(|| (WARNINGS.to_owned(), warnings.into())));
+    Ok(result)
+}
+
+/// Bolt shows a result, except for what is under `_sensitive`.
+fn result(reply: Reply) -> Fields {
+    let Some(masked) = reply.masked else { return as_object(reply.value) };
+    let mut result = as_object(masked);
+    result.insert("_sensitive".into(), as_object(reply.value).into());
+    result
+}
+
+fn as_object(value: Value) -> Fields {
+    match value {
+        Value::Object(fields) => fields,
+        Value::Array(_) => Fields::from_iter([("events".into(), value)]),
+        other => Fields::from_iter([("_output".into(), other)]),
+    }
+}
+
+fn failure(error: CallError) -> Failure {
+    let mut details = error.status.as_object().cloned().unwrap_or_default();
+    details.extend(error.code.map(|code| ("code".into(), code.into())));
+    Failure::from(error.problem).with_details(details)
+}

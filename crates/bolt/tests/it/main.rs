@@ -1,0 +1,9 @@
+//! The tasks, through Bolt's protocol and against real API servers, and the module that holds them.
+
+mod caller;
+mod faults;
+mod general;
+mod module;
+mod named;
+mod puppet;
+mod sweep;
