@@ -58,7 +58,7 @@ impl Grower<'_> {
 }
 
 /// Equal for the spellings that the server may choose between.
-pub(crate) fn hash(value: &Value) -> String {
+fn hash(value: &Value) -> String {
     let mut hash = match Membership::of(value) {
         Some(membership) => digest(&json!([membership.location, membership.id])),
         None if is_default(value) => digest(&Value::Null),

@@ -8,7 +8,7 @@ use windlass_catalog::Node;
 use windlass_engine::FieldPath;
 
 use crate::kind::ITEM_KEYS;
-use crate::marks::{hash, is_intact};
+use crate::marks::is_intact;
 use crate::name::Membership;
 use crate::spec::{is_default, is_map};
 
@@ -81,17 +81,17 @@ impl<'a> Sides<'a> {
 
     /// The list is ours whole, but each item keeps what the server added to its live counterpart.
     fn merge_items(self, wanted: &'a [Value]) -> Value {
-        let list = |side: &'a Value| side.as_array().into_iter().flatten().map(Some).collect::<Vec<_>>();
-        let (mut live, mut marks) = (list(self.live), list(self.marks));
+        let mut live: Vec<_> = self.live.as_array().into_iter().flatten().map(Some).collect();
         let merge_item = |wanted: &'a Value| {
-            let key = ITEM_KEYS.into_iter().find(|key| !is_default(&wanted[key])).unwrap_or_default();
-            let identity = &wanted[key];
-            let mark = hash(identity);
+            let key = |item: &Value| ITEM_KEYS.into_iter().find(|key| !is_default(&item[key]));
+            let own_key = key(wanted);
+            let counterpart =
+                claim(&mut live, |item| own_key.map_or(key(item).is_none(), |key| item[key] == wanted[key]));
             let item = Sides {
                 node: self.node.and_then(Node::items),
-                live: claim(&mut live, |item| item[key] == *identity),
+                live: counterpart.map_or(&Value::Null, |index| &self.live[index]),
                 wanted,
-                marks: claim(&mut marks, |tree| tree[key] == *mark || tree[key].is_null() && identity.is_null()),
+                marks: counterpart.map_or(&Value::Null, |index| self.marks_of_item(index)),
                 is_map_entry: false,
             };
             let merged = item.merge(&FieldPath::default(), &mut Vec::new());
@@ -99,11 +99,19 @@ impl<'a> Sides<'a> {
         };
         wanted.iter().map(merge_item).collect()
     }
+
+    /// What we set in a live item. It is at the item's own position unless the list was edited or reordered since.
+    fn marks_of_item(self, index: usize) -> &'a Value {
+        let mut candidates = self.marks.get(index).into_iter().chain(self.marks.as_array().into_iter().flatten());
+        candidates.find(|marks| is_intact(&self.live[index], marks)).unwrap_or(&self.marks[index])
+    }
 }
 
-/// Takes the first item that fits and that no earlier call took.
-fn claim<'a>(items: &mut [Option<&'a Value>], fits: impl Fn(&Value) -> bool) -> &'a Value {
-    items.iter_mut().find(|item| item.is_some_and(&fits)).and_then(Option::take).unwrap_or(&Value::Null)
+/// The position of the first item that fits and that no earlier call took.
+fn claim(items: &mut [Option<&Value>], fits: impl Fn(&Value) -> bool) -> Option<usize> {
+    let index = items.iter().position(|item| item.is_some_and(&fits))?;
+    items[index] = None;
+    Some(index)
 }
 
 /// The narrowest update mask that turns one body into the other. Lists and maps can only be named whole.

@@ -59,7 +59,7 @@ impl VersionChange {
             (None, None) => None,
         };
         let is_general = scope.is_none();
-        let Some(offers) = query(client, name, scope).await else { return Ok(()) };
+        let Some(offers) = offers(client, name, scope).await else { return Ok(()) };
         match offers.iter().find(|offer| offer["version"] == *self.to) {
             Some(_) if is_general => Ok(()),
             Some(offer) => self.check_dependencies(offer).and_then(|()| self.check_bundle(name, offer)),
@@ -133,17 +133,30 @@ async fn check_step(client: &Client, name: &Name, from: Version<'_>, to: Version
     }
     // Admin clusters run the same releases as user clusters, and on VMware have no list of their own.
     let user = Name { kind: name.kind.at(Tier::User), ..name.clone() };
-    let offers = query(client, &user, None).await.unwrap_or_default();
+    let offers = offers(client, &user, None).await.unwrap_or_default();
     let known: Vec<_> = offers.iter().filter_map(|offer| Version::parse(offer["version"].as_str()?)).collect();
     Err(Problem::error(format!("{from} cannot be upgraded to {to} in one step"))
         .hint(format!("apply one minor version at a time: {from} → {}", to.path_from(from, &known).join(" → "))))
 }
 
+/// An error unless the service knows this admin cluster. Without the check, a mistyped membership would get a cluster
+/// deleted that could not then be made again.
+pub(crate) async fn require_admin(client: &Client, name: &Name, membership: &Value) -> Result<(), Problem> {
+    let scope = membership.as_str().map(|membership| ("createConfig.adminClusterMembership", membership.to_owned()));
+    query(client, name, scope).await.map(drop).map_err(|error| {
+        Problem::error(format!("its new admin cluster cannot be found: {error}"))
+            .hint("check the membership, and that the admin cluster is enrolled")
+    })
+}
+
 /// The versions on offer; `None` if the kind has no such method or the service would not say.
-async fn query(client: &Client, name: &Name, scope: Option<(&str, String)>) -> Option<Vec<Value>> {
+async fn offers(client: &Client, name: &Name, scope: Option<(&str, String)>) -> Option<Vec<Value>> {
     name.kind.method("queryVersionConfig")?;
+    query(client, name, scope).await.ok()
+}
+
+async fn query(client: &Client, name: &Name, scope: Option<(&str, String)>) -> Result<Vec<Value>, ApiError> {
     let request = Request::new(Method::POST, url_path("v1", &name.collection()) + ":queryVersionConfig");
-    let reply: Result<_, ApiError> =
-        client.send(ON_PREM, request.queries(scope).json(&serde_json::json!({})).repeatable(true)).await;
-    Some(items(&reply.ok()?["versions"]).cloned().collect())
+    let reply = client.send(ON_PREM, request.queries(scope).json(&serde_json::json!({})).repeatable(true)).await?;
+    Ok(items(&reply["versions"]).cloned().collect())
 }

@@ -9,12 +9,17 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use windlass_engine::{Address, Event, Failure, Marked, Origin, Problem, Resource, Turn, WriteError};
-use windlass_google::{Client, ClientSettings, Credentials, GROUP, Invocation, Method, Reply, full_name};
+use windlass_google::{
+    Client, ClientSettings, Credentials, GROUP, Invocation, LOCATION, Method, Reply, full_name, is_kind,
+};
 use windlass_stack::{Evaluated, Identity, Runnable, find_runnable};
 use windlass_store::{State, Store};
 
 use crate::files::stop_at_errors;
 use crate::{Files, Session};
+
+/// Stands for a part of a name that was not given. No real name has it.
+const ANY: &str = "*";
 
 /// What to run.
 pub struct MethodCall {
@@ -52,8 +57,7 @@ pub struct MethodResult {
 /// Runs the method and records its result. Warnings go to the session's events.
 pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult, Failure> {
     let method: Method = call.method.parse()?;
-    let runnable =
-        find_runnable(&call.files.options(session), &call.resource, method.name(), &call.inputs).map_err(Failure)?;
+    let runnable = find(session, &call, method)?;
     if method.sends_spec() && !runnable.declared {
         let problem =
             Problem::error(format!("no file here describes {}, so there is nothing to {method}", call.resource));
@@ -93,6 +97,20 @@ pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult,
     })
 }
 
+/// For `list`, an address may leave out its last part, as in `VmwareCluster` and `VmwareNodePool/shop-1`.
+fn find(session: &Session, call: &MethodCall, method: Method) -> Result<Runnable, Failure> {
+    let find = |target: &str| find_runnable(&call.files.options(session), target, method.name(), &call.inputs);
+    let mut parts = call.resource.split('/');
+    let kind = parts.next().unwrap_or_default();
+    let whole_length = if kind.to_lowercase().ends_with("nodepool") { 2 } else { 1 };
+    if method != Method::List || !(is_kind(kind) || kind == LOCATION) || parts.count() + 1 != whole_length {
+        return find(&call.resource).map_err(Failure);
+    }
+    let mut runnable = find(&format!("{}/{ANY}", call.resource)).map_err(Failure)?;
+    runnable.identity.name = None;
+    Ok(runnable)
+}
+
 /// The recorded results of a resource, newest first. It may be named by its address, as a swamp model, or in full.
 pub(crate) async fn states(
     session: &Session,
@@ -107,7 +125,6 @@ pub(crate) async fn states(
         return Ok(store.states(&full, limit).await?);
     }
     // With no project or location at hand, the one recorded resource that fits the rest will do.
-    const ANY: &str = "*";
     identity.project.get_or_insert(ANY.into());
     identity.location.get_or_insert(ANY.into());
     let Ok(pattern) = full_name(&bare(&identity)) else { return Ok(Vec::new()) };

@@ -1,3 +1,5 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use windlass_engine::{Address, Origin, Resource};
 
 use super::*;
@@ -101,4 +103,50 @@ fn a_required_bundle_is_a_change_until_it_is_installed() {
     let delta = compare(&file, with_bundle("1"), &file);
     assert_eq!((delta.patch.mask, delta.conflicts), (vec![REQUIRED_BUNDLE.to_owned()], vec![]));
     assert!(compare(&file, with_bundle("2"), &file).patch.is_empty());
+}
+
+fn any_pool() -> impl Strategy<Value = Value> {
+    let word = || prop::sample::select(vec!["", "a", "b"]);
+    let taint = (word(), prop::option::of(word())).prop_map(|(key, value)| json!({"key": key, "value": value}));
+    let parts = (
+        prop::option::of(word()),
+        prop::option::of(0..3),
+        prop::option::of(prop::collection::btree_map(prop::sample::select(vec!["x", "y"]), word(), 0..3)),
+        prop::option::of(prop::collection::vec(taint, 0..4)),
+    );
+    parts.prop_map(|(name, replicas, labels, taints)| {
+        json!({"displayName": name, "config": {"replicas": replicas, "labels": labels, "taints": taints}})
+    })
+}
+
+/// What a proto3 server keeps of a body.
+fn without_defaults(value: &Value) -> Value {
+    let field = |(key, value): (&String, &Value)| {
+        let value = if key == "labels" || key == "annotations" { value.clone() } else { without_defaults(value) };
+        (!crate::spec::is_default(&value)).then(|| (key.clone(), value))
+    };
+    match value {
+        Value::Object(fields) => fields.iter().filter_map(field).collect(),
+        Value::Array(items) => items.iter().map(without_defaults).collect(),
+        other => other.clone(),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_update_gives_what_a_creation_would_have(old in any_pool(), new in any_pool()) {
+        let [old, new] = [old, new].map(|spec| resource("VmwareNodePool", spec));
+        let [old, new] = [&old, &new].map(|resource| Document::of(resource).unwrap());
+        let mut live = without_defaults(&creation(old, Some("s")));
+        let delta = Delta::new(new, Live(&live), Some("s")).unwrap();
+        prop_assert_eq!(&delta.conflicts, &[""; 0]);
+        for path in &delta.patch.mask {
+            put(&mut live, path, at(&delta.patch.body, path).clone());
+        }
+        let live = without_defaults(&live);
+        prop_assert_eq!(&live, &without_defaults(&creation(new, Some("s"))));
+        prop_assert!(Delta::new(new, Live(&live), Some("s")).unwrap().patch.is_empty());
+    }
 }

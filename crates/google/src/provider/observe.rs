@@ -13,17 +13,19 @@ use super::{OnPrem, orphans};
 use crate::delta::{Delta, REQUIRED_BUNDLE, creation};
 use crate::document::{Document, spec_path};
 use crate::error::ApiError;
-use crate::kind::Tier;
+use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
-use crate::name::Name;
+use crate::name::{Membership, Name};
 use crate::requests::Write;
-use crate::upgrade::{Base, VersionChange};
+use crate::upgrade::{Base, VersionChange, require_admin};
 
 /// An observation, with the questions that only the service can answer.
 #[derive(Default)]
 struct Draft {
     observation: Observation,
     version: Option<VersionChange>,
+    /// Whether it replaces a cluster, under an admin cluster that the inventory does not have.
+    doubts_admin: bool,
     validation: Option<Write>,
 }
 
@@ -84,9 +86,12 @@ impl OnPrem {
     }
 
     async fn complete(&self, draft: Draft, document: Document<'_>, name: &Name, moment: Moment) -> Observation {
-        let Draft { mut observation, version, validation } = draft;
+        let Draft { mut observation, version, doubts_admin, validation } = draft;
         if moment == Moment::Status || observation.problems.iter().any(Problem::is_error) {
             return observation;
+        }
+        if doubts_admin && let Err(problem) = require_admin(&self.client, name, document.admin_membership()).await {
+            observation.problems.push(document.resource.locate(problem, &spec_path(ADMIN_MEMBERSHIP), Part::Value));
         }
         if let Some(problem) = async { version?.check(&self.client, name).await.err() }.await {
             let field = spec_path(name.kind.version_field.unwrap_or_default());
@@ -107,7 +112,8 @@ impl Observer<'_> {
         let base = inventory.above(document, name).map(|above| self.base(&above));
         let goes_with_cluster = name.kind.tier == Tier::Pool && base.as_ref().is_some_and(|base| base.is_new);
         let live = inventory.get(name).filter(|_| !goes_with_cluster);
-        let mut draft = match (live, inventory.left_behind(name, self.stack)) {
+        let left_behind = if live.is_none() { inventory.left_behind(name, self.stack) } else { None };
+        let mut draft = match (live, left_behind) {
             (Some(live), _) if !live.is_leaving() => self.present(document, name, live),
             (None, Some((old, live))) if !goes_with_cluster && !live.is_leaving() => {
                 self.moved(document, name, old, live)
@@ -189,6 +195,7 @@ impl Observer<'_> {
                 ..Observation::default()
             },
             version: VersionChange::new(None, document.version()).filter(|_| !enroll),
+            doubts_admin: false,
             validation: (!deferred).then(|| write.with_options(document.options())),
         })
     }
@@ -271,6 +278,10 @@ impl Observer<'_> {
             problems: objection.map(|problem| document.resource.locate(problem, &at, Part::Key)).into_iter().collect(),
             memo: orphans::doomed(self.inventory, old),
         };
-        Draft { observation, version: VersionChange::new(None, document.version()), validation: None }
+        let doubts_admin = old.kind.tier == Tier::User
+            && document.known(&spec_path(ADMIN_MEMBERSHIP)).is_some()
+            && !Membership::same(document.admin_membership(), &live.0[ADMIN_MEMBERSHIP])
+            && self.inventory.above(document, old).is_none();
+        Draft { observation, version: VersionChange::new(None, document.version()), doubts_admin, validation: None }
     }
 }

@@ -1,26 +1,27 @@
 //! What the stack owns and no longer declares, and what goes with it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
 use windlass_engine::{Action, Loss, Memo, Orphan, Problem, Purpose};
 
 use super::Doomed;
 use super::inventory::Inventory;
-use crate::kind::Tier;
+use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
-use crate::name::Name;
+use crate::name::{Membership, Name};
 
 pub(super) fn find(inventory: &Inventory, stack: &str, purpose: Purpose, problems: &mut Vec<Problem>) -> Vec<Orphan> {
     let converging = purpose == Purpose::Converge;
-    let declared: BTreeSet<_> = inventory.declared.keys().filter(|_| converging).map(Name::address).collect();
+    let declared = inventory.declared.keys().filter(|_| converging);
+    let declared: BTreeMap<_, _> = declared.map(|name| (name.address(), name)).collect();
     let mut seen = BTreeSet::new();
     let mut orphans = Vec::new();
     for (name, live) in inventory.live.iter().filter(|(_, live)| Live(live).stack() == Some(stack)) {
         let address = name.address();
         // One that a file still declares elsewhere is being moved, which is a replacement.
-        if declared.contains(&address) {
-            let twin = inventory.declared.keys().find(|other| other.address() == address && *other != name);
-            if twin.and_then(|twin| inventory.get(twin)).is_some_and(|twin| twin.0["uid"] != live["uid"]) {
+        if let Some(twin) = declared.get(&address) {
+            if inventory.get(twin).is_some_and(|twin| twin.0["uid"] != live["uid"]) {
                 problems.push(namesake(name).hint("remove it with `windlass run`, giving its project and location"));
             }
         } else if seen.insert(address) {
@@ -49,7 +50,9 @@ fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: 
         action,
         step: name.kind.tier as u8,
         loss: (action == Action::Delete && !live.is_leaving()).then(|| loss(inventory, name, stack)),
-        objection: objection(inventory, name, action, purpose).map(|problem| problem.about(&name.address())),
+        objection: objection(inventory, name, action, purpose)
+            .or_else(|| others_clusters(inventory, name, action, stack))
+            .map(|problem| problem.about(&name.address())),
         revision: Some(live.revision(name.kind, None)),
         memo: doomed(inventory, name),
     }
@@ -68,6 +71,21 @@ fn objection(inventory: &Inventory, name: &Name, action: Action, purpose: Purpos
             .hint("remove that too, or put this file back; to hand it over instead, first apply it with `windlass/keep: \"true\"`"));
     }
     kept_pool(inventory, name).filter(|_| action == Action::Delete)
+}
+
+/// Only a warning, since it is not confirmed that the service refuses this.
+fn others_clusters(inventory: &Inventory, admin: &Name, action: Action, stack: &str) -> Option<Problem> {
+    let live = inventory.get(admin).filter(|_| admin.kind.tier == Tier::Admin && action == Action::Unenroll)?;
+    let stays = |user: Live| user.stack() != Some(stack) || user.is_kept();
+    let is_its = |user: &Value| Membership::same(&user[ADMIN_MEMBERSHIP], &live.0["fleet"]["membership"]);
+    let (user, _) = inventory.live.iter().find(|(_, user)| is_its(user) && stays(Live(user)))?;
+    Some(
+        Problem::warning(format!(
+            "{} stays and still uses it, so the service may refuse to unenroll it",
+            user.address()
+        ))
+        .hint("to leave it enrolled, first apply it with `windlass/keep: \"true\"`"),
+    )
 }
 
 /// An objection to deleting a cluster that has a pool which must outlive the stack.

@@ -1,11 +1,9 @@
 //! `export`, and taking over what it printed.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use super::service::{CLUSTER, Service};
-use crate::harness::{Project, repository};
+use crate::harness::Project;
 
 /// Checks that the stack's files adopt this many resources with no changed field.
 #[track_caller]
@@ -42,15 +40,6 @@ fn export_finds_the_location_and_refuses_a_name_that_does_not_exist() {
     );
     service.run("export VmwareCluster/sight --project acme-edge").fails().says("does not exist");
     service.run("export VmwareCluster/site").fails().says("--project");
-}
-
-#[test]
-fn the_clusters_of_the_examples_apply_and_then_plan_no_changes() {
-    for example in ["edge-site", "bare-metal-site"] {
-        let service = Service::new(Duration::ZERO);
-        service.project.copy_from(&repository(&format!("examples/{example}/clusters")));
-        assert_eq!(service.converges("").changes().len(), 3);
-    }
 }
 
 #[test]

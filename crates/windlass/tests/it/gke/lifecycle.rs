@@ -28,9 +28,7 @@ fn an_update_sends_only_what_changed_and_clears_what_left_the_file() {
     assert_eq!(json!(found), fields);
 
     let patch = service.proxy.requests().into_iter().rfind(|request| request.method == "PATCH").unwrap();
-    assert!(
-        patch.target.contains("config.replicas") && !patch.body.contains("imageType") && patch.body.contains("etag")
-    );
+    assert!(patch.target.contains("config.replicas") && !patch.body.contains("ubuntu") && patch.body.contains("etag"));
     let live = service.get(POOL);
     assert_eq!((&live["displayName"], &live["config"]["cpus"]), (&json!(null), &json!("4")));
 }
@@ -95,6 +93,16 @@ fn moving_a_cluster_to_another_location_is_a_replacement() {
 }
 
 #[test]
+fn a_cluster_is_not_deleted_for_the_sake_of_an_admin_cluster_that_does_not_exist() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "memberships/admin", "memberships/admni");
+    service
+        .refuses("apply --yes --replace=VmwareCluster/site --allow-data-loss")
+        .says("cannot be found")
+        .says("site.yaml:7");
+}
+
+#[test]
 fn an_admin_cluster_is_never_replaced() {
     let service = Service::applied();
     service.project.edit("admin.yaml", "10.200.0.0/16", "10.210.0.0/16");
@@ -153,6 +161,9 @@ fn a_kept_resource_is_released() {
     assert_eq!(service.converges("").changes(), ["release VmwareNodePool/site/workers"]);
     assert_eq!(service.get(POOL)["annotations"]["windlass/stack"], json!(null));
     service.refuses("destroy --yes --allow-data-loss").says("which has `windlass/keep`");
+    service.project.edit("site.yaml", "name: site", "annotations: {windlass/keep: true}, name: site");
+    service.converges("");
+    service.run("plan --destroy").succeeds().says("VmwareCluster/site stays and still uses it");
 }
 
 #[test]

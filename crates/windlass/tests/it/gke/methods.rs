@@ -92,10 +92,6 @@ pub fn tour(service: &Service) {
             (&site, format!("--input adminClusterMembership={MEMBERSHIPS}/{admin}")),
             (&workers, String::new()),
         ];
-        if platform == "bm" {
-            // A definition that is meant for enrolling may lack what creating needs, so this one is enrolled first.
-            run(&admin, "enroll", &enrolments[0].1);
-        }
         for model in [&admin, &site, &workers] {
             for method in ["create", "update", "get", "sync"] {
                 assert_eq!(run(model, method, "")["state"], "RUNNING", "{model} {method}");
@@ -115,11 +111,11 @@ pub fn tour(service: &Service) {
             assert_eq!(run(model, "sync", "")["status"], "not_found");
         }
     }
-    assert_eq!(ran.len(), 46);
+    assert_eq!(ran.len(), 45);
 }
 
 #[test]
-fn all_46_methods_of_swamps_models_run() {
+fn every_method_of_swamps_models_runs() {
     tour(&repository());
 }
 
@@ -214,8 +210,8 @@ fn without_waiting_the_operation_is_named() {
 fn lists_and_iam_policies_are_offered_too() {
     let service = Service::applied();
     let attributes = |line: &str| service.run(&format!("run {line} --json")).succeeds().json()["attributes"].clone();
-    assert_eq!(attributes("VmwareNodePool/site/workers list")["vmwareNodePools"].as_array().unwrap().len(), 1);
-    assert!(attributes("Location/us-west1 list")["locations"].as_array().unwrap().len() > 1);
+    assert_eq!(attributes("VmwareNodePool/site list")["vmwareNodePools"].as_array().unwrap().len(), 1);
+    assert!(attributes("Location list")["locations"].as_array().unwrap().len() > 1);
     std::fs::write(
         service.project.scratch("policy.yaml"),
         "bindings: [{role: roles/viewer, members: ['user:a@example.com']}]",

@@ -14,7 +14,7 @@ fn shared(path: &str) -> PathBuf {
 
 /// Without its wrapper, a client would talk to Google itself.
 fn client(program: &str, service: &Service) -> Command {
-    assert!(std::env::var_os("GKE_CLIENTS_DIR").is_some(), "run this test inside with-google-clients");
+    assert!(std::env::var_os("GKE_CLIENTS_DIR").is_some(), "gcloud and tofu must be wrapped to use GKE_ENDPOINT");
     let mut command = Command::new(program);
     command.env("GKE_ENDPOINT", &service.url);
     command
