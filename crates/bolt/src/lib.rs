@@ -10,4 +10,5 @@ mod tasks;
 mod values;
 
 pub use module::{ModuleError, ModuleOptions, WrittenModule, write_module};
+pub use old_syntax::{SyntaxError, parse as parse_old_syntax};
 pub use run::{Outcome, is_task, run_task};
