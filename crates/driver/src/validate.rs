@@ -28,7 +28,7 @@ pub struct Validation {
 /// Checks the files, and reports every problem.
 pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
     let Loaded { stack, mut problems } = files.load(session);
-    let catalog = Catalog::builtin().for_version(version.unwrap_or_default());
+    let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
     let (nodes, _) = Blueprint::sketch(&stack, &Scopes::offline(&stack, &catalog), &mut problems);
     let on = |target: usize| -> Vec<&Resource> {
         nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
@@ -53,14 +53,23 @@ pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) 
     }
 }
 
+/// The catalogue with what `api add` stored. If that cannot be read, the rest is still worth checking.
+fn known_apis(problems: &mut Vec<Problem>) -> Catalog {
+    let Ok(home) = crate::Home::find() else { return Catalog::builtin() };
+    crate::catalog::load(&home).map_err(|problem| problems.push(problem)).unwrap_or_default()
+}
+
 /// The offline problems of objects whose cluster does not exist yet, and so cannot judge them.
 pub(crate) fn unjudged(graph: &Graph, plan: &Plan) -> Vec<Problem> {
     let unborn = plan.targets.iter().enumerate().filter(|(_, standing)| **standing == Standing::Unborn);
+    let mut problems = Vec::new();
+    let catalog = if unborn.clone().next().is_some() { known_apis(&mut problems) } else { Catalog::builtin() };
     let check = |(target, _)| {
         let here = graph.nodes.iter().zip(&plan.nodes).filter(|(node, _): &(&Node, _)| node.target == target);
-        check::stack(&here.map(|(_, planned)| &*planned.resource).collect::<Vec<_>>(), &Catalog::builtin(), None)
+        check::stack(&here.map(|(_, planned)| &*planned.resource).collect::<Vec<_>>(), &catalog, None)
     };
-    unborn.flat_map(check).collect()
+    problems.extend(unborn.flat_map(check));
+    problems
 }
 
 /// The result of `render`.

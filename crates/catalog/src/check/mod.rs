@@ -136,7 +136,9 @@ impl<'v> Checker<'v> {
                 self.value(field, value);
             } else {
                 let close = node.nearest_field(key);
-                let suggestion = close.as_deref().map(did_you_mean).or_else(|| misplaced(node, key));
+                let is_slip = close.as_ref().is_some_and(|name| name.len().abs_diff(key.len()) <= 2);
+                let indent = if is_slip { None } else { misplaced(node, key) };
+                let suggestion = indent.or_else(|| close.as_deref().map(did_you_mean));
                 let message = format!("unknown field `{key}`");
                 self.findings.push(Finding { path: self.steps(), fault: Fault::UnknownField, message, suggestion });
                 misspelt.extend(close);

@@ -22,13 +22,20 @@ enum Rule {
 
 fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
     use Rule::{Is, Keys, Labels, Metadata, Required, UnsetOr};
-    use Syntax::{Address, Cidr, ClusterIp, DataKey, DnsLabel, Port, PortName, PortNumber};
+    use Syntax::{Address, Cidr, ClusterIp, Count, DataKey, DnsLabel, FileMode, Port, PortName, PortNumber};
     match type_name {
         "ConfigMap" => &[("data", Keys(DataKey)), ("binaryData", Keys(DataKey))],
         "Container" => &[("name", Is(DnsLabel)), ("image", Required)],
         "ContainerPort" => {
             &[("containerPort", Is(PortNumber)), ("hostPort", UnsetOr(PortNumber)), ("name", UnsetOr(PortName))]
         }
+        "ConfigMapVolumeSource" | "DownwardAPIVolumeSource" | "ProjectedVolumeSource" | "SecretVolumeSource" => {
+            &[("defaultMode", Is(FileMode))]
+        }
+        "DeploymentSpec" | "ReplicaSetSpec" | "ReplicationControllerSpec" | "StatefulSetSpec" => {
+            &[("replicas", Is(Count))]
+        }
+        "DownwardAPIVolumeFile" | "KeyToPath" => &[("mode", Is(FileMode))],
         "EndpointAddress" | "HostAlias" => &[("ip", Is(Address))],
         "GRPCAction" | "HTTPGetAction" | "NetworkPolicyPort" | "TCPSocketAction" => &[("port", Is(Port))],
         "IPBlock" => &[("cidr", Is(Cidr)), ("except", Is(Cidr))],

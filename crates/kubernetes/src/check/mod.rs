@@ -5,6 +5,7 @@
 
 mod fields;
 mod metadata;
+mod pod;
 mod report;
 mod schema;
 mod selector;
@@ -72,4 +73,5 @@ fn content(report: &mut Report<'_>, catalog: &Catalog, converted: Option<&serde_
     }
     metadata::check(report, catalog.version(), kind);
     selector::check(report);
+    pod::check(report);
 }

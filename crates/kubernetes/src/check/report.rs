@@ -25,6 +25,10 @@ impl<'r> Report<'r> {
         self.object()["apiVersion"].as_str().unwrap_or_default()
     }
 
+    pub fn group(&self) -> &'r str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
     pub fn kind(&self) -> &'r str {
         self.object()["kind"].as_str().unwrap_or_default()
     }

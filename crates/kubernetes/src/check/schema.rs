@@ -17,10 +17,22 @@ pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog, kind: KindRef<'_
             |old: &Finding| later.iter().any(|new| new.fault == old.fault && new.path.last() == old.path.last());
         findings.retain(|finding| finding.fault != Fault::UnknownField || is_still_unknown(finding));
     }
+    if let Some(earlier) = earlier_schema(catalog, kind) {
+        // The field may have gone only after this minor.
+        findings.retain(|finding| finding.fault != Fault::UnknownField || earlier.walk(&finding.path).is_err());
+    }
     let is_outdated = !catalog.is_added(kind.api) && catalog.version() > KubeVersion::NEWEST;
     for finding in findings {
         add(report, root, finding, is_outdated);
     }
+}
+
+/// For a minor between two built-in descriptions, the kind's schema in the older of them.
+fn earlier_schema(catalog: &Catalog, kind: KindRef<'_>) -> Option<Node<'static>> {
+    let version = catalog.version();
+    let is_between = version < version.schema_version() && !catalog.is_added(kind.api);
+    let earlier = KubeVersion::BUILT_IN.into_iter().rfind(|built_in| is_between && *built_in < version)?;
+    Some(builtin::kubernetes(earlier).kind(&kind.gvk.api_version(), &kind.gvk.kind)?.schema())
 }
 
 /// With no schema of its own, an object is checked in the version that it converts to, or else for its metadata alone.

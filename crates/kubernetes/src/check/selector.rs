@@ -8,13 +8,13 @@ use super::report::Report;
 pub(super) fn check(report: &mut Report<'_>) {
     let spec = &report.object()["spec"];
     let at_selector = FieldPath::keys(["spec", "selector"]);
-    let (at_pairs, pairs) = match (report.api_version().split_once('/').map(|(group, _)| group), report.kind()) {
-        (None, "ReplicationController") => (at_selector.clone(), &spec["selector"]),
-        (Some("apps" | "extensions"), "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet") => {
+    let (at_pairs, pairs) = match (report.group(), report.kind()) {
+        ("", "ReplicationController") => (at_selector.clone(), &spec["selector"]),
+        ("apps" | "extensions", "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet") => {
             (at_selector.join("matchLabels"), &spec["selector"]["matchLabels"])
         }
         // Otherwise the server adds a selector and labels of its own.
-        (Some("batch"), "Job") if spec["manualSelector"] == true => {
+        ("batch", "Job") if spec["manualSelector"] == true => {
             (at_selector.join("matchLabels"), &spec["selector"]["matchLabels"])
         }
         _ => return,

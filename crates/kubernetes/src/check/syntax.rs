@@ -1,5 +1,7 @@
 //! The spellings that Kubernetes demands of names, labels, ports and addresses.
 
+use std::ops::RangeInclusive;
+
 use serde_json::Value;
 use windlass_catalog::formats;
 use windlass_engine::{FieldPath, Part, Problem};
@@ -27,6 +29,10 @@ pub(super) enum Syntax {
     /// An address, or `None`.
     ClusterIp,
     Cidr,
+    /// A file's permission bits.
+    FileMode,
+    /// A number of things.
+    Count,
 }
 
 impl Syntax {
@@ -34,15 +40,16 @@ impl Syntax {
     pub fn check(self, report: &mut Report<'_>, path: impl FnOnce() -> FieldPath, value: &Value) {
         let is_valid = match value {
             Value::String(text) => self.allows(text),
-            Value::Number(number) if matches!(self, Self::PortNumber | Self::Port) => {
-                number.as_i64().is_none_or(|port| (1..=65535).contains(&port))
+            Value::Number(number) => {
+                number.as_i64().zip(self.range()).is_none_or(|(number, range)| range.contains(&number))
             }
             _ => true,
         };
         if !is_valid {
             let path = path();
             let is_quoted_port = self == Self::Port && value.as_str().is_some_and(|text| text.parse::<u16>().is_ok());
-            let (what, rule) = if value.is_number() { Self::PortNumber.describe() } else { self.describe() };
+            let (what, rule) =
+                if self == Self::Port && value.is_number() { Self::PortNumber.describe() } else { self.describe() };
             let hint = if is_quoted_port { "remove the quotes: text here is the name of a port" } else { rule };
             if !report.has_problem_in(&path) {
                 report.add(
@@ -60,6 +67,15 @@ impl Syntax {
             let (what, rule) = self.describe();
             let problem = Problem::error(format!("`{key}` is not a valid {what}")).hint(rule);
             report.add(path().join(key.as_str()), Part::Key, problem);
+        }
+    }
+
+    fn range(self) -> Option<RangeInclusive<i64>> {
+        match self {
+            Self::PortNumber | Self::Port => Some(1..=65535),
+            Self::FileMode => Some(0..=0o777),
+            Self::Count => Some(0..=i64::MAX),
+            _ => None,
         }
     }
 
@@ -81,7 +97,7 @@ impl Syntax {
                     && text != "."
                     && !text.starts_with("..")
             }
-            Self::PortNumber => true,
+            Self::PortNumber | Self::FileMode | Self::Count => true,
             Self::PortName | Self::Port => {
                 text.len() <= 15
                     && is_dns_word(text)
@@ -119,6 +135,10 @@ impl Syntax {
             }
             Self::Address => ("IP address", "write it like `10.0.0.1` or `fd00::1`"),
             Self::ClusterIp => ("IP address", "write it like `10.96.0.10`, or `None` for a headless Service"),
+            Self::FileMode => {
+                ("file mode", "start an octal mode with 0, as in `0644`; JSON needs it in decimal, as `420`")
+            }
+            Self::Count => ("count", "use 0 or more"),
             Self::Cidr => ("address range", "write it like `10.0.0.0/16`"),
         }
     }

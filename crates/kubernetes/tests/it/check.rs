@@ -161,6 +161,13 @@ fn a_server_newer_than_the_schema_may_have_new_fields() {
 }
 
 #[test]
+fn a_field_that_was_dropped_passes_on_minors_that_may_still_have_it() {
+    let mut pod = [sample("Pod")];
+    pod[0]["metadata"]["clusterName"] = "a".into();
+    assert_eq!([problems(&pod, "1.22").len(), problems(&pod, "1.34").len()], [0, 1]);
+}
+
+#[test]
 fn values_that_are_not_known_yet_are_not_judged() {
     let mut deployment = resource(workload("Deployment"));
     for path in [&["spec", "replicas"][..], &["spec", "replica"], &["spec", "template", "metadata", "labels", "app"]] {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
+use windlass_catalog::Catalog;
+use windlass_driver::catalog;
 use windlass_engine::{Failure, Problem};
 
 use crate::app::{App, Exit};
@@ -46,9 +48,11 @@ impl Init {
             let problem = Problem::error(format!("{} already exists, so nothing was written", taken.display()));
             return Err(problem.hint("name a new folder, as in `windlass init demo`").into());
         }
-        for (path, (_, text)) in paths.iter().zip(EDGE_SITE) {
-            create(path, text).map_err(|error| Problem::error(format!("cannot write {}: {error}", path.display())))?;
+        for (path, (name, text)) in paths.iter().zip(EDGE_SITE) {
+            create(path, &(catalog::modeline(Path::new(name)) + text))
+                .map_err(|error| Problem::error(format!("cannot write {}: {error}", path.display())))?;
         }
+        catalog::write_editor_files(&self.folder, &Catalog::builtin())?;
         let written =
             Written { folder: self.folder.display().to_string(), files: EDGE_SITE.map(|(name, _)| name).into() };
         app.terminal.result(&written, describe)?;

@@ -4,8 +4,10 @@
 
 mod bolt;
 mod call;
+mod catalogue;
 mod gke;
 mod harness;
+mod planted;
 mod sandbox;
 mod stack;
 mod waiting;
