@@ -8,13 +8,22 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 /// Whether Kubernetes reads this as an amount: a number, then a unit such as `m` or `Mi`, or an exponent.
 pub fn is_quantity(text: &str) -> bool {
-    let text = text.trim();
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let suffix = unsigned.trim_start_matches(|c: char| c.is_ascii_digit());
-    let suffix = suffix.strip_prefix('.').map_or(suffix, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
-    let is_unit =
-        ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].contains(&suffix);
-    !text.is_empty() && (is_unit || suffix.strip_prefix(['e', 'E']).is_some_and(|power| power.parse::<i64>().is_ok()))
+    quantity(text).is_some()
+}
+
+/// The size of an amount, to the precision of a float.
+pub fn quantity(text: &str) -> Option<f64> {
+    let text = Some(text.trim()).filter(|text| !text.is_empty())?;
+    let is_digit = |c: char| c.is_ascii_digit();
+    let suffix = text.strip_prefix(['+', '-']).unwrap_or(text).trim_start_matches(is_digit);
+    let suffix = suffix.strip_prefix('.').map_or(suffix, |fraction| fraction.trim_start_matches(is_digit));
+    let position =
+        |units: &[&str]| units.iter().zip(0..).find(|(unit, _)| **unit == suffix).map(|(_, at): (_, i32)| at);
+    let decimal = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|at| 1000f64.powi(at - 3));
+    let binary = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|at| 1024f64.powi(at + 1));
+    let scale = decimal.or(binary).or_else(|| Some(10f64.powi(suffix.strip_prefix(['e', 'E'])?.parse().ok()?)))?;
+    // Kubernetes reads a unit with no digits as zero.
+    Some(text.strip_suffix(suffix)?.parse::<f64>().unwrap_or_default() * scale)
 }
 
 /// Whether Kubernetes reads this as base64: the standard alphabet, padded, with line breaks ignored.

@@ -4,6 +4,7 @@ use serde_json::Value;
 use windlass_catalog::Node;
 use windlass_engine::{FieldPath, Part, Problem, Step};
 
+use super::amounts::{self, OF_A_LIMIT_RANGE, OF_A_QUOTA};
 use super::metadata::{check_labels, check_labels_and_annotations};
 use super::report::Report;
 use super::syntax::Syntax;
@@ -18,14 +19,18 @@ enum Rule {
     Labels,
     Metadata,
     Required,
+    /// A map whose keys are these names of resources.
+    Amounts(&'static str),
+    ContainerResources,
+    ClaimResources,
 }
 
 fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
-    use Rule::{Is, Keys, Labels, Metadata, Required, UnsetOr};
-    use Syntax::{Address, Cidr, ClusterIp, Count, DataKey, DnsLabel, FileMode, Port, PortName, PortNumber};
+    use Rule::{Amounts, ClaimResources, ContainerResources, Is, Keys, Labels, Metadata, Required, UnsetOr};
+    use Syntax::{Address, Cidr, ClusterIp, Count, DataKey, DnsLabel, FileMode, Port, PortName, PortNumber, Share};
     match type_name {
         "ConfigMap" => &[("data", Keys(DataKey)), ("binaryData", Keys(DataKey))],
-        "Container" => &[("name", Is(DnsLabel)), ("image", Required)],
+        "Container" => &[("name", Is(DnsLabel)), ("image", Required), ("resources", ContainerResources)],
         "ContainerPort" => {
             &[("containerPort", Is(PortNumber)), ("hostPort", UnsetOr(PortNumber)), ("name", UnsetOr(PortName))]
         }
@@ -40,9 +45,21 @@ fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
         "GRPCAction" | "HTTPGetAction" | "NetworkPolicyPort" | "TCPSocketAction" => &[("port", Is(Port))],
         "IPBlock" => &[("cidr", Is(Cidr)), ("except", Is(Cidr))],
         "LabelSelector" => &[("matchLabels", Labels)],
+        "LimitRangeItem" => &[
+            ("default", Amounts(OF_A_LIMIT_RANGE)),
+            ("defaultRequest", Amounts(OF_A_LIMIT_RANGE)),
+            ("max", Amounts(OF_A_LIMIT_RANGE)),
+            ("min", Amounts(OF_A_LIMIT_RANGE)),
+        ],
         "NodeSpec" => &[("podCIDR", UnsetOr(Cidr)), ("podCIDRs", Is(Cidr))],
+        "PersistentVolumeClaimSpec" => &[("resources", ClaimResources)],
+        "PodDisruptionBudgetSpec" => &[("maxUnavailable", Is(Share)), ("minAvailable", Is(Share))],
         "PodSpec" => &[("nodeSelector", Labels)],
         "PodTemplateSpec" => &[("metadata", Metadata)],
+        "ResourceQuotaSpec" => &[("hard", Amounts(OF_A_QUOTA))],
+        "RollingUpdateDaemonSet" | "RollingUpdateDeployment" => {
+            &[("maxSurge", Is(Share)), ("maxUnavailable", Is(Share))]
+        }
         "Secret" => &[("data", Keys(DataKey)), ("stringData", Keys(DataKey))],
         "ServiceBackendPort" => &[("number", UnsetOr(PortNumber)), ("name", UnsetOr(PortName))],
         "ServiceCIDRSpec" => &[("cidrs", Is(Cidr))],
@@ -121,6 +138,9 @@ fn apply(report: &mut Report<'_>, rule: Rule, value: &Value, trail: Trail<'_>) {
         }
         (Rule::Is(syntax) | Rule::UnsetOr(syntax), _) => syntax.check(report, path, value),
         (Rule::Keys(syntax), _) => syntax.check_keys(report, path, value),
+        (Rule::Amounts(names), _) => amounts::check_names(report, path, value, names),
+        (Rule::ContainerResources, _) => amounts::check_container(report, path, value),
+        (Rule::ClaimResources, _) => amounts::check_claim(report, &path(), value),
         (Rule::Labels, _) => check_labels(report, path, value),
         (Rule::Metadata, _) => check_labels_and_annotations(report, path, value),
         (Rule::Required, _) if value.is_null() || *value == "" => {

@@ -3,6 +3,7 @@
 //! An error is something that a server refuses when the object is created by server-side apply. Whatever some server
 //! might accept is a warning at most.
 
+mod amounts;
 mod fields;
 mod metadata;
 mod pod;

@@ -1,6 +1,7 @@
 //! A workload's selector must select the Pods that its own template makes.
 
 use serde_json::Value;
+use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Part, Problem};
 
 use super::report::Report;
@@ -37,6 +38,14 @@ pub(super) fn check(report: &mut Report<'_>) {
         let problem = Problem::error(format!("the selector asks for the label `{key}`, but the Pod template {fault}"));
         let hint = "give `spec.template.metadata.labels` the same key and value";
         report.add(at_pairs.join(key.as_str()), Part::Value, problem.hint(hint));
+
+        // Either side may hold the slip, so a label that looks like the missing one is pointed out too.
+        let spare = labels.as_object().into_iter().flatten().map(|(label, _)| label.as_str());
+        let lookalike = nearest(key, spare.filter(|label| pairs.get(label).is_none()));
+        if let Some(label) = lookalike.filter(|label| labels.get(key).is_none() && labels[label] == *wanted) {
+            let problem = Problem::error(format!("the template has `{label}` where the selector has `{key}`"));
+            report.add(at_metadata.join("labels").join(label), Part::Key, problem.hint("spell them alike"));
+        }
     }
     let expressions = spec["selector"]["matchExpressions"].as_array().map_or(&[][..], Vec::as_slice);
     for (index, _) in expressions.iter().enumerate().filter(|(_, expression)| excludes(expression, labels)) {

@@ -33,6 +33,8 @@ pub(super) enum Syntax {
     FileMode,
     /// A number of things.
     Count,
+    /// A number of Pods, or a percentage of them.
+    Share,
 }
 
 impl Syntax {
@@ -74,7 +76,7 @@ impl Syntax {
         match self {
             Self::PortNumber | Self::Port => Some(1..=65535),
             Self::FileMode => Some(0..=0o777),
-            Self::Count => Some(0..=i64::MAX),
+            Self::Count | Self::Share => Some(0..=i64::MAX),
             _ => None,
         }
     }
@@ -104,6 +106,7 @@ impl Syntax {
                     && !text.contains("--")
                     && text.bytes().any(|b| b.is_ascii_lowercase())
             }
+            Self::Share => text.strip_suffix('%').is_some_and(|digits| digits.parse::<u32>().is_ok()),
             Self::Address => formats::is_ipv4(text) || formats::is_ipv6(text),
             Self::ClusterIp => text == "None" || Self::Address.allows(text),
             Self::Cidr => formats::is_cidr(text.trim()),
@@ -138,6 +141,7 @@ impl Syntax {
             Self::FileMode => {
                 ("file mode", "start an octal mode with 0, as in `0644`; JSON needs it in decimal, as `420`")
             }
+            Self::Share => ("number or percentage", "write it like `2`, with no quotes, or `25%`"),
             Self::Count => ("count", "use 0 or more"),
             Self::Cidr => ("address range", "write it like `10.0.0.0/16`"),
         }

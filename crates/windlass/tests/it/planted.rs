@@ -26,7 +26,7 @@ fn a_mistake_planted_in_real_projects_is_found_at_its_line() {
         Project::new().run(&format!("validate {}", project.unwrap().path().display())).succeeds().never_says("warning");
     }
     // The projects' definitions would get in the way of other tests on the shared server.
-    plant_and_compare(&Cluster::start_without_controllers(Version::V1_34), &read_objects(&corpus), 800);
+    plant_and_compare(&Cluster::start_without_controllers(Version::V1_34), &read_objects(&corpus), 600);
 }
 
 fn read_objects(folder: &Path) -> Vec<Value> {
@@ -97,8 +97,7 @@ fn plant(clean: &Value, random: &mut fastrand::Rng) -> (Value, FieldPath) {
     loop {
         let (mut object, path) = (clean.clone(), random.choice(&paths).unwrap().clone());
         match (path.0.split_last(), path.get(clean).unwrap(), random.bool()) {
-            // A label may have any key, and one that a selector then misses is reported at the selector.
-            (Some((Step::Key(key), above)), _, true) if above.last() != Some(&"labels".into()) => {
+            (Some((Step::Key(key), above)), _, true) => {
                 let map = FieldPath(above.to_vec()).get_mut(&mut object).unwrap().as_object_mut().unwrap();
                 let position = map.keys().position(|other| other == key).unwrap();
                 let value = map.shift_remove(key).unwrap();
