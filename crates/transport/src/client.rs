@@ -1,7 +1,6 @@
 //! Sending a request until it has an answer.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -11,6 +10,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::connector::Connector;
+use crate::contact::Contact;
 use crate::credentials::Proof;
 use crate::endpoint::{Endpoint, is_loopback};
 use crate::lines::{next_chunk, silent};
@@ -71,7 +71,7 @@ struct Shared {
     endpoint: Endpoint,
     settings: Settings,
     connector: Connector,
-    has_answered: AtomicBool,
+    contact: Contact,
 }
 
 impl Client {
@@ -80,9 +80,9 @@ impl Client {
         let endpoint = Endpoint::parse(base_url)?;
         let client = Self(Arc::new(Shared {
             connector: Connector::new(&endpoint, &settings)?,
+            contact: Contact::new(settings.timeouts.outage),
             endpoint,
             settings,
-            has_answered: AtomicBool::new(false),
         }));
         if !client.is_private() && !client.credentials().is_anonymous() {
             return Err(Error::PlainHttp { server: client.server().to_owned() });
@@ -141,6 +141,7 @@ impl Client {
             if request.urgent {
                 self.budget().charge();
             }
+            self.0.contact.check().map_err(|error| error.after_doubt(repeated))?;
             let proof = self.credentials().proof().await?;
             let started = Instant::now();
             let answer = self.attempt(request, &url, &proof, streaming).await;
@@ -161,13 +162,11 @@ impl Client {
                     delay
                 }
                 Err(error) => {
-                    let timeouts = self.0.settings.timeouts;
-                    let known = self.0.has_answered.load(Ordering::Relaxed);
-                    if !known && started.elapsed() >= timeouts.connect {
-                        return Err(error);
-                    }
+                    let patience = self.0.contact.failed(&error);
                     repeated |= error.may_have_been_done();
-                    retries.after_error(&error, known.then_some(timeouts.outage)).ok_or(error)?
+                    let slow_stranger = patience.is_none() && started.elapsed() >= self.0.settings.timeouts.connect;
+                    let delay = retries.after_error(&error, patience).filter(|_| !slow_stranger);
+                    delay.ok_or_else(|| error.after_doubt(repeated))?
                 }
             };
             tokio::time::sleep(delay).await;
@@ -189,7 +188,7 @@ impl Client {
         let reply = (tokio::time::timeout(patience, builder.send()).await)
             .map_err(|_| silent(self.server(), patience))?
             .map_err(|error| Error::from_reqwest(self.server(), &error))?;
-        self.0.has_answered.store(true, Ordering::Relaxed);
+        self.0.contact.answered();
         if streaming && reply.status().is_success() {
             return Ok(Answer::Started(reply));
         }

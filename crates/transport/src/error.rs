@@ -77,6 +77,14 @@ impl Error {
         }
     }
 
+    /// A last attempt that was never sent does not undo an earlier one that may have been.
+    pub(crate) fn after_doubt(self, in_doubt: bool) -> Self {
+        match self {
+            Self::Unreachable { server, cause } if in_doubt => Self::ReplyLost { server, cause },
+            other => other,
+        }
+    }
+
     pub(crate) fn from_reqwest(server: &str, error: &reqwest::Error) -> Self {
         let server = server.to_owned();
         let mut root: &(dyn std::error::Error + 'static) = error;

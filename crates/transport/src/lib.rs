@@ -13,6 +13,7 @@
 mod budget;
 mod client;
 mod connector;
+mod contact;
 mod credentials;
 mod endpoint;
 mod error;

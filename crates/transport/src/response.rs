@@ -77,6 +77,8 @@ pub(crate) fn warnings(headers: &HeaderMap) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     #[test]
@@ -85,5 +87,15 @@ mod tests {
         headers.append(WARNING, r#"299 - "unknown field \"a\", ignored""#.parse().unwrap());
         headers.append(WARNING, r#"299 - "one" "Sat, 25 Aug 2012 23:34:45 GMT", 299 - "two""#.parse().unwrap());
         assert_eq!(warnings(&headers), [r#"unknown field "a", ignored"#, "one", "two"]);
+    }
+
+    #[test]
+    fn any_warning_survives_quoting() {
+        let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        proptest::proptest!(config, |(texts in proptest::collection::vec("[ -~é]{1,20}", 1..4))| {
+            let quoted: Vec<_> = texts.iter().map(|text| format!("299 - {}", serde_json::json!(text))).collect();
+            let headers = HeaderMap::from_iter([(WARNING, quoted.join(", ").into_bytes().try_into().unwrap())]);
+            assert_eq!(warnings(&headers), texts);
+        });
     }
 }

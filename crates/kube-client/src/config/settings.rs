@@ -106,7 +106,7 @@ fn impersonation(who: &Impersonation) -> Result<HeaderMap, ConfigError> {
     let mut add = |suffix: &str, value: &String| {
         let name = HeaderName::try_from(format!("impersonate-{suffix}")).ok();
         let (name, value) =
-            name.zip(HeaderValue::from_str(value).ok()).ok_or(setting("as", "holds a control character"))?;
+            name.zip(HeaderValue::from_bytes(value.as_bytes()).ok()).ok_or(setting("as", "holds a control character"))?;
         headers.append(name, value);
         Ok::<_, ConfigError>(())
     };

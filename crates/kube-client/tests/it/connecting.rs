@@ -146,8 +146,8 @@ async fn impersonation_comes_from_the_file_or_the_flag() {
     let user = json!({"token": cluster().token(), "as": "ana", "as-groups": ["ops"], "as-user-extra": extra});
     let info = review(&Folder::new().connect(user.clone())).await.unwrap();
     assert_eq!((&info["username"], &info["groups"][0], &info["extra"]), (&json!("ana"), &json!("ops"), &extra));
-    let flags = ConnectOptions { impersonate: Some("bo".into()), ..ConnectOptions::default() };
-    assert_eq!(who(&Folder::new().connect_with(json!({}), user, flags)).await, "bo");
+    let flags = ConnectOptions { impersonate: Some("zoë".into()), ..ConnectOptions::default() };
+    assert_eq!(who(&Folder::new().connect_with(json!({}), user, flags)).await, "zoë");
 }
 
 #[tokio::test]

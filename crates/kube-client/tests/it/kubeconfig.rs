@@ -49,6 +49,13 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn a_key_given_twice_takes_its_last_value_as_in_kubectl() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = write(folder.path(), "config", format!("current-context: old\n{LAB}"));
+    assert_eq!(load(&[file], ConnectOptions::default()).unwrap().context(), Some("lab"));
+}
+
+#[test]
 fn a_malformed_file_is_located_and_never_quoted() {
     let folder = tempfile::tempdir().unwrap();
     let file = write(folder.path(), "config", "users:\n- name: a\n  user: hunter2\n");

@@ -32,10 +32,23 @@ pub(super) fn drop_from(address: &Address, object: &mut Value) {
     if let Some(keys) = kinds::pod_spec_keys(address) {
         json::at_mut(object, keys).into_iter().for_each(drop_from_pod);
         if let ("batch", Some(job)) = (address.group.as_str(), keys.strip_suffix(&["template", "spec"])) {
-            json::at_mut(object, job).into_iter().for_each(|spec| apply("job", spec));
+            json::at_mut(object, job).into_iter().for_each(drop_from_job);
         }
     }
     apply(&GroupKind::of(address).to_string(), object);
+    if address.is("", "Service") {
+        let ports = json::at_mut(object, &["spec", "ports"]).and_then(Value::as_array_mut).into_iter().flatten();
+        ports.filter(|port| port["targetPort"] == port["port"]).for_each(|port| drop(json::remove(port, &["targetPort"])));
+    }
+}
+
+fn drop_from_job(spec: &mut Value) {
+    apply("job", spec);
+    // Only as a pair: `parallelism` with no `completions` makes a work queue.
+    if spec["completions"] == 1 && spec["parallelism"] == 1 {
+        json::remove(spec, &["completions"]);
+        json::remove(spec, &["parallelism"]);
+    }
 }
 
 fn drop_from_pod(spec: &mut Value) {

@@ -12,6 +12,9 @@ use windlass_kube_client::{ApiResource, Client, ListOptions, WatchEvent};
 use crate::sync::locked;
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// Polls slow down once a wait proves long, since a whole fleet's share one quota.
+const EAGER_POLLS: u32 = 15;
+const SLOW_POLL_INTERVAL: Duration = Duration::from_secs(6);
 
 /// What is known of one object.
 #[derive(Debug, Clone, Default)]
@@ -111,6 +114,7 @@ impl Drop for Feed {
 
 async fn run(client: Client, resource: ApiResource, options: ListOptions, board: Arc<Board>) {
     let mut watch = client.budget().stream_limit().is_none().then(|| client.watch(&resource, options.clone()));
+    let mut polls = 0..;
     loop {
         let event = match &mut watch {
             Some(watch) => watch.next().await,
@@ -127,7 +131,8 @@ async fn run(client: Client, resource: ApiResource, options: ListOptions, board:
             Err(_) => board.set(State::Failing),
         }
         if pause {
-            tokio::time::sleep(POLL_INTERVAL).await;
+            let eager = polls.next().is_some_and(|done| done < EAGER_POLLS);
+            tokio::time::sleep(if eager { POLL_INTERVAL } else { SLOW_POLL_INTERVAL }).await;
         }
     }
 }

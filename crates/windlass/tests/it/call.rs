@@ -1,6 +1,6 @@
 //! `windlass call`, against a real API server and the GKE On-Prem emulator.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -182,6 +182,24 @@ fn a_watch_prints_events_as_they_come_and_ends_with_its_reader() {
     drop(lines);
     add_config_maps(&ns, &["d"]);
     assert!(child.wait().unwrap().success());
+}
+
+/// No container runs in a test, so a stand-in serves the log.
+#[test]
+fn a_log_is_text_with_no_escape_codes() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    let kubelet = std::thread::spawn(move || {
+        let (mut socket, _) = listener.accept().unwrap();
+        let head: Vec<_> =
+            BufReader::new(&socket).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+        socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n{\"a\": 1}\n\x1b[2Jtwo\n").unwrap();
+        head
+    });
+    let log =
+        Project::new().run(&format!("call readCoreV1NamespacedPodLog -n shop name=web follow=true --server {server}"));
+    assert_eq!(log.succeeds().stdout, "{\"a\": 1}\n\\u001b[2Jtwo\n");
+    assert_eq!(kubelet.join().unwrap()[0], "GET /api/v1/namespaces/shop/pods/web/log?follow=true HTTP/1.1");
 }
 
 #[test]

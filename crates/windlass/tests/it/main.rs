@@ -5,6 +5,7 @@
 mod bolt;
 mod call;
 mod catalogue;
+mod export_objects;
 mod gke;
 mod harness;
 mod planted;
