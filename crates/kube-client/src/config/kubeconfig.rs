@@ -190,7 +190,10 @@ impl Kubeconfig {
 fn parse(path: &Path, bytes: &[u8]) -> Result<File, ConfigError> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-    serde_saphyr::from_str_with_options::<Option<File>>(&text, options).map(Option::unwrap_or_default).map_err(|error| {
-        ConfigError::Malformed { path: path.to_owned(), position: error.location().map(|at| (at.line(), at.column())) }
-    })
+    serde_saphyr::from_str_with_options::<Option<File>>(&text, options).map(Option::unwrap_or_default).map_err(
+        |error| ConfigError::Malformed {
+            path: path.to_owned(),
+            position: error.location().map(|at| (at.line(), at.column())),
+        },
+    )
 }

@@ -105,8 +105,9 @@ fn impersonation(who: &Impersonation) -> Result<HeaderMap, ConfigError> {
     let mut headers = HeaderMap::new();
     let mut add = |suffix: &str, value: &String| {
         let name = HeaderName::try_from(format!("impersonate-{suffix}")).ok();
-        let (name, value) =
-            name.zip(HeaderValue::from_bytes(value.as_bytes()).ok()).ok_or(setting("as", "holds a control character"))?;
+        let (name, value) = name
+            .zip(HeaderValue::from_bytes(value.as_bytes()).ok())
+            .ok_or(setting("as", "holds a control character"))?;
         headers.append(name, value);
         Ok::<_, ConfigError>(())
     };

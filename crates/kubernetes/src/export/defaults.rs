@@ -38,7 +38,9 @@ pub(super) fn drop_from(address: &Address, object: &mut Value) {
     apply(&GroupKind::of(address).to_string(), object);
     if address.is("", "Service") {
         let ports = json::at_mut(object, &["spec", "ports"]).and_then(Value::as_array_mut).into_iter().flatten();
-        ports.filter(|port| port["targetPort"] == port["port"]).for_each(|port| drop(json::remove(port, &["targetPort"])));
+        ports
+            .filter(|port| port["targetPort"] == port["port"])
+            .for_each(|port| drop(json::remove(port, &["targetPort"])));
     }
 }
 
