@@ -53,6 +53,13 @@ impl Store {
         Self::open(location).await.map(Some)
     }
 
+    /// Fails if nothing could be recorded now, as on a full disk or a read-only replica. It changes nothing.
+    pub async fn check_writable(&self) -> Result<(), Error> {
+        let mut connection = connect(&self.location).await?;
+        let trial = sqlx::raw_sql("BEGIN; INSERT INTO windlass_clusters (stack, entry) VALUES ('', ''); ROLLBACK");
+        within(STATEMENT_TIMEOUT, &self.location, trial.execute(&mut connection)).await.map(drop)
+    }
+
     /// Where the store is.
     pub fn location(&self) -> &Location {
         &self.location

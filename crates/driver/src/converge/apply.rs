@@ -73,6 +73,9 @@ async fn attempt(
             let plan = approved_plan(&wanted, how, review, None, report).await?;
             // Before any lock, so that a store that cannot be used stops the run with nothing written.
             let store = session.store().await?;
+            if plan.writes() {
+                store.check_writable().await?;
+            }
             let plan = locked_plan(&wanted, plan, &mut guard, how, review, report, &store).await?;
             Ok((plan, Recorder::start(store, &wanted, what.aim.verb(), report).await?))
         })
