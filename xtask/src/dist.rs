@@ -37,7 +37,7 @@ pub fn run(Args { target, out }: Args) -> Result<()> {
 
 /// Builds the binary, and asks Cargo where it went, since that depends on its configuration.
 pub fn build(target: Option<&str>) -> Result<PathBuf> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut cargo = crate::cargo();
     cargo.current_dir(ROOT).args(["build", "--release", "--locked", "--package", "windlass"]);
     cargo.arg("--message-format=json-render-diagnostics").args(target.map(|target| format!("--target={target}")));
     let messages = output(&mut cargo).context("another platform needs `rustup target add` and a C compiler for it")?;

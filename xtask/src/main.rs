@@ -6,6 +6,10 @@
 mod bench;
 mod catalog;
 mod dist;
+mod fuzz;
+mod soak;
+
+use std::process::Command;
 
 use clap::Parser;
 
@@ -16,6 +20,8 @@ enum Task {
     Bench(bench::Args),
     Catalog(catalog::Args),
     Dist(dist::Args),
+    Fuzz(fuzz::Args),
+    Soak(soak::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -23,5 +29,12 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Catalog(args) => catalog::run(args),
         Task::Dist(args) => dist::run(args),
+        Task::Fuzz(args) => fuzz::run(args),
+        Task::Soak(args) => soak::run(args),
     }
+}
+
+/// The Cargo that started this program.
+fn cargo() -> Command {
+    Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }

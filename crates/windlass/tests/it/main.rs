@@ -9,6 +9,7 @@ mod export_objects;
 mod gke;
 mod harness;
 mod planted;
+mod reliability;
 mod sandbox;
 mod stack;
 mod waiting;
