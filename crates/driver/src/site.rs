@@ -164,7 +164,11 @@ impl Provider for Site {
     }
 
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
-        self.connect().await.map_err(|problem| self.name(problem))?.cluster.read(selector).await
+        match self.connect().await {
+            Ok(connected) => connected.cluster.read(selector).await,
+            Err(_) if self.host_is_gone().await => Ok(None),
+            Err(problem) => Err(self.name(problem)),
+        }
     }
 
     fn volatile_fields(&self) -> &'static [&'static str] {

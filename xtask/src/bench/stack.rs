@@ -39,6 +39,7 @@ impl Stack {
     pub fn generate(parent: &Path, name: &str, size: usize) -> Result<Self> {
         let objects = (0..).flat_map(|number| team(&format!("{name}-{number:03}"))).take(size).collect();
         let stack = Self { name: name.to_owned(), folder: parent.join(name).join("templates"), objects };
+        std::fs::create_dir_all(&stack.folder)?;
         stack.write()?;
         std::fs::write(stack.chart().join("Chart.yaml"), format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"))?;
         Ok(stack)

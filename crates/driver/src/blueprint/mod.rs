@@ -3,7 +3,7 @@
 mod identify;
 mod links;
 mod narrowing;
-mod restart;
+pub(crate) mod restart;
 
 use std::sync::Arc;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_engine::{
-    FieldPath, Marked, Node, Part, Problem, Reach, Reference, Resolve, Selector, Template, UNKNOWN, digest,
+    FieldPath, Input, Marked, Node, Part, Problem, Reach, Reference, Resolve, Selector, Template, UNKNOWN, digest,
 };
 
 use super::identify::annotate;
@@ -42,6 +42,32 @@ pub(super) fn with_restart_on(
     }
     let resolver = Arc::new(RestartOn { body: resource.body.clone(), inner, references, own_from, pod_template });
     Ok(Some(Template { resolver, inputs: Vec::new() }))
+}
+
+/// Takes the marks off a recorded body's digest, which `relink` has made anew.
+pub(crate) fn unmark(body: &mut Marked) {
+    for marks in [&mut body.secret, &mut body.unknown] {
+        marks.retain(|mark| mark.0.last() != Some(&DIGEST.into()));
+    }
+}
+
+/// Gives recorded nodes their templates again, so that a rollback of a ConfigMap rolls its workloads too.
+pub(crate) fn relink(nodes: &mut [Node]) -> Result<(), Problem> {
+    for position in 0..nodes.len() {
+        let target = nodes[position].target;
+        let find = |selector: &Selector| {
+            nodes.iter().position(|other| other.target == target && selector.matches(&other.resource.address))
+        };
+        let Some(mut template) = with_restart_on(&nodes[position], |selector| find(selector).is_some())? else {
+            continue;
+        };
+        let input = |Reference { selector, .. }: &Reference| {
+            find(selector).map_or_else(|| Input::Live(target, selector.clone()), Input::Node)
+        };
+        template.inputs = template.resolver.references().iter().map(input).collect();
+        nodes[position].template = Some(template);
+    }
+    Ok(())
 }
 
 struct RestartOn {

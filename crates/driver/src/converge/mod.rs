@@ -6,7 +6,6 @@ mod record;
 mod retire;
 mod rollback;
 mod saved;
-mod seal;
 mod wanted;
 
 use std::path::{Path, PathBuf};

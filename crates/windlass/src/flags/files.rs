@@ -15,7 +15,7 @@ pub struct FileFlags {
 
 #[derive(Args)]
 pub struct VariableFlags {
-    /// The stack's name, if windlass.yaml gives none [env: WINDLASS_STACK]
+    /// The stack's name, in place of the one in windlass.yaml [env: WINDLASS_STACK]
     #[arg(long, value_name = "NAME")]
     stack: Option<String>,
     /// Set a variable

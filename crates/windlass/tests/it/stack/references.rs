@@ -52,10 +52,12 @@ fn a_change_of_configuration_rolls_the_workload_and_nothing_else_does() {
     let annotations = "  annotations: {windlass/restart-on: 'ConfigMap/a, Secret/b'}\n";
     project.write("a.yaml", &config_map("a", "one")).write("b.yaml", &secret("b", "first-otter"));
     project.write("web.yaml", &deployment("web", annotations));
+    let web = format!("/apis/apps/v1/namespaces/{name}/deployments/web");
+    let live_template = || cluster().get(&web).unwrap()["spec"]["template"].clone();
     let template = || {
         project.run("apply --yes --no-wait").succeeds();
         project.run("plan --detailed-exitcode").succeeds();
-        cluster().get(&format!("/apis/apps/v1/namespaces/{name}/deployments/web")).unwrap()["spec"]["template"].clone()
+        live_template()
     };
     let first = template();
     project.edit("a.yaml", "  name: a\n", "  name: a\n  labels: {tier: web}\n");
@@ -63,6 +65,9 @@ fn a_change_of_configuration_rolls_the_workload_and_nothing_else_does() {
     project.edit("a.yaml", "one", "two");
     let second = template();
     assert_ne!(second, first);
+    project.run("rollback --to 1 --yes --no-wait").succeeds();
+    assert_eq!(live_template(), first);
+    assert_eq!(template(), second);
     project.edit("b.yaml", "first", "second");
     assert_ne!(template(), second);
 }

@@ -1,20 +1,21 @@
 //! Saved plans. Applying one plans again from the resources in it, and goes on only if the result is the same.
 
+mod reread;
+mod seal;
+mod verify;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Address, Change, Failure, Input, Node, Plan, Problem, Purpose, Selector, Snapshot, Standing};
-use windlass_stack::{ClusterEntry, Loaded, Stack};
+use windlass_engine::{Change, Plan, Problem, Purpose, Recorded, Selector, Snapshot, Standing};
+use windlass_stack::{ClusterEntry, Stack};
 
-use super::seal::Seal;
-use super::wanted::{Wanted, redraw};
-use super::{Aim, PlanOptions};
-use crate::blueprint::{Blueprint, Narrowing};
-use crate::fleet::Fleet;
-use crate::{Files, Session};
+use self::seal::Seal;
+use super::{Aim, PlanOptions, Wanted};
+use crate::Session;
+use crate::blueprint::Narrowing;
 
 const FORMAT: u64 = 1;
 const PLAN_AGAIN: &str = "make a new plan and review it";
@@ -160,103 +161,9 @@ impl SavedPlan {
         })
     }
 
-    /// The saved resources. Those with a secret or an unknown part come from the files again, and `verify` checks them.
-    pub async fn blueprint(&self, session: &Session, files: &Files, fleet: &Fleet) -> Result<Blueprint, Failure> {
-        let mut blueprint = redraw(&self.snapshot, fleet)?;
-        let is_incomplete =
-            |node: &Node| !node.resource.body.secret.is_empty() || !node.resource.body.unknown.is_empty();
-        if self.destroy || !blueprint.nodes.iter().any(is_incomplete) {
-            return Ok(blueprint);
-        }
-        let mut options = files.options(session);
-        (options.namespace, options.project, options.location) =
-            (self.stack.namespace.clone(), self.stack.project.clone(), self.stack.location.clone());
-        let Loaded { stack, mut problems } = windlass_stack::load(&options);
-        let (current, _) = Blueprint::sketch(&stack, &fleet.scopes(&stack, &self.narrowing).await?, &mut problems);
-        let positions: HashMap<Address, usize> =
-            blueprint.nodes.iter().enumerate().map(|(n, node)| (node.resource.address.clone(), n)).collect();
-        for node in blueprint.nodes.iter_mut().filter(|node| is_incomplete(node)) {
-            if complete(node, &current, &positions).is_none() {
-                problems.retain(Problem::is_error);
-                let message = format!(
-                    "its secret or unknown values are read again from {}, and it is not there as it was",
-                    files.path.display()
-                );
-                let hint = "run this in the folder where the plan was made, with the same variables and environment";
-                problems.push(Problem::error(message).hint(hint).about(&node.resource.address));
-                return Err(Failure(problems));
-            }
-        }
-        Ok(blueprint)
+    /// The resources that the file could not keep whole, with their positions. A destroy needs none of them.
+    fn incomplete(&self) -> impl Iterator<Item = (usize, &Recorded)> {
+        let is_incomplete = |saved: &Recorded| !self.destroy && (!saved.secret.is_empty() || !saved.unknown.is_empty());
+        self.snapshot.resources.iter().enumerate().filter(move |(_, saved)| is_incomplete(saved))
     }
-
-    /// Refuses a plan that is not the one that was reviewed.
-    pub fn verify(&self, wanted: &Wanted, plan: &Plan) -> Result<(), Failure> {
-        let refuse = |message: &str| Problem::error(format!("the plan is stale: {message}")).hint(PLAN_AGAIN);
-        for (target, (standing, saved)) in plan.targets.iter().zip(&self.identities).enumerate() {
-            if !matches!(standing, Standing::Unreachable(_)) && identity(standing) != *saved {
-                let name = wanted
-                    .fleet
-                    .site(target)
-                    .map_or("Google's endpoint", |site| site.entry().or(site.label()).unwrap_or("its target"));
-                let hint = "point windlass at the cluster that the plan was made for, or make a new plan";
-                return Err(Problem::error(format!(
-                    "the plan was made for a different cluster or endpoint than {name} is now"
-                ))
-                .hint(hint)
-                .into());
-            }
-        }
-        let by_address = |changes: &mut dyn Iterator<Item = &Change>| -> HashMap<_, Change> {
-            changes.map(|change| ((change.address.clone(), change.revision.clone()), change.clone())).collect()
-        };
-        let (then, now) = (by_address(&mut self.changes.iter()), by_address(&mut plan.changes()));
-        let mut changed: Vec<_> = then
-            .keys()
-            .chain(now.keys())
-            .filter(|key| !then.get(*key).zip(now.get(*key)).is_some_and(|(then, now)| now.looks_like(then)))
-            .map(|(address, _)| address)
-            .collect();
-        let resources = self.snapshot.resources.iter().zip(&plan.nodes).filter(|_| !self.destroy);
-        let is_reread =
-            |(saved, _): &(&windlass_engine::Recorded, _)| !saved.secret.is_empty() || !saved.unknown.is_empty();
-        let edited: Vec<_> = resources
-            .filter(is_reread)
-            .filter(|(saved, node)| node.resource.body.masked() != saved.body)
-            .map(|(saved, _)| &saved.address)
-            .collect();
-        if !edited.is_empty() {
-            return Err(Failure(
-                edited.into_iter().map(|address| refuse("its file has changed since").about(address)).collect(),
-            ));
-        }
-        if !self.seal.as_ref().zip(hidden(wanted, plan)).is_none_or(|(seal, hidden)| seal.matches(&hidden)) {
-            return Err(refuse("a secret value, an expression or a variable is not what it was made with").into());
-        }
-        changed.sort();
-        changed.dedup();
-        match changed[..] {
-            [] => Ok(()),
-            _ => Err(Failure(
-                changed.into_iter().map(|address| refuse("this has changed since").about(address)).collect(),
-            )),
-        }
-    }
-}
-
-/// Gives a saved node the body and the template of its twin in the files.
-fn complete(node: &mut Node, current: &[Node], positions: &HashMap<Address, usize>) -> Option<()> {
-    let twin =
-        current.iter().find(|twin| twin.resource.address == node.resource.address && twin.target == node.target)?;
-    let mut template = twin.template.clone();
-    if let Some(template) = &mut template {
-        (template.inputs.len() == template.resolver.references().len()).then_some(())?;
-        for input in &mut template.inputs {
-            if let Input::Node(other) = input {
-                *other = *positions.get(&current[*other].resource.address)?;
-            }
-        }
-    }
-    (node.resource, node.template) = (Arc::clone(&twin.resource), template);
-    Some(())
 }

@@ -1,0 +1,61 @@
+//! Completes a saved plan's resources from the files, where it could not keep them whole.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use windlass_engine::{Address, Failure, Input, Node, Problem};
+use windlass_stack::{LoadOptions, Loaded};
+
+use super::SavedPlan;
+use crate::blueprint::Blueprint;
+use crate::converge::wanted::redraw;
+use crate::fleet::Fleet;
+use crate::{Files, Session};
+
+impl SavedPlan {
+    /// The saved resources. Those with a secret or an unknown part come from the files again, and `verify` checks them.
+    pub async fn blueprint(&self, session: &Session, files: &Files, fleet: &Fleet) -> Result<Blueprint, Failure> {
+        let mut blueprint = redraw(&self.snapshot, fleet)?;
+        let incomplete: Vec<_> = self.incomplete().map(|(position, _)| position).collect();
+        if incomplete.is_empty() {
+            return Ok(blueprint);
+        }
+        let Loaded { stack, mut problems } = windlass_stack::load(&LoadOptions {
+            namespace: self.stack.namespace.clone(),
+            project: self.stack.project.clone(),
+            location: self.stack.location.clone(),
+            ..files.options(session)
+        });
+        let (current, _) = Blueprint::sketch(&stack, &fleet.scopes(&stack, &self.narrowing).await?, &mut problems);
+        let twins: HashMap<_, _> = current.iter().map(|twin| (&twin.resource.address, twin)).collect();
+        let positions: HashMap<_, _> = self.snapshot.resources.iter().map(|saved| &saved.address).zip(0..).collect();
+        for position in incomplete {
+            let node = &mut blueprint.nodes[position];
+            let twin = twins.get(&node.resource.address).copied();
+            if twin.and_then(|twin| complete(node, twin, &current, &positions)).is_none() {
+                let folder = files.path.display();
+                let message = format!("its hidden values are read again from {folder}, and it is not there as it was");
+                let hint = "run this in the folder where the plan was made, with the same variables and environment";
+                problems.retain(Problem::is_error);
+                problems.push(Problem::error(message).hint(hint).about(&node.resource.address));
+                return Err(Failure(problems));
+            }
+        }
+        Ok(blueprint)
+    }
+}
+
+/// Gives a saved node the body and the template of its twin in the files, if all that the twin refers to was saved too.
+fn complete(node: &mut Node, twin: &Node, current: &[Node], positions: &HashMap<&Address, usize>) -> Option<()> {
+    let mut template = twin.template.clone();
+    if let Some(template) = &mut template {
+        (template.inputs.len() == template.resolver.references().len() && twin.target == node.target).then_some(())?;
+        for input in &mut template.inputs {
+            if let Input::Node(other) = input {
+                *other = *positions.get(&current[*other].resource.address)?;
+            }
+        }
+    }
+    (node.resource, node.template) = (Arc::clone(&twin.resource), template);
+    Some(())
+}
