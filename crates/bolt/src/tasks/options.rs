@@ -29,7 +29,7 @@ pub const WAIT: Options = &[
     ("timeout", TEXT, "How long to follow it, such as 90m"),
 ];
 
-pub const PATCH: Options = &[("patch_type", "Enum[json, merge, strategic, apply]", "The kind of patch")];
+pub const PATCH: Options = &[("patch_type", "Enum['json', 'merge', 'strategic', 'apply']", "The kind of patch")];
 
 pub const CALL: Options = &[
     ("operation", TEXT, "An operationId, a task's name or a Discovery id"),

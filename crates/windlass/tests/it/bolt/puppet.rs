@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 #[ignore = "needs Puppet, and unshare"]
 fn puppets_loader_accepts_every_task() {
     let modules = tempfile::tempdir().unwrap();
-    let written = crate::module::write(&modules.path().join("kubernetes"), true, &[]).unwrap();
+    let written = super::module::write(&modules.path().join("kubernetes"), true, &[]).unwrap();
     // Puppet's facts probe for cloud metadata, so it runs with no network.
     let output = Command::new("unshare")
-        .args(["--net", "--map-root-user", "ruby", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/load_tasks.rb")])
+        .args(["--net", "--map-root-user", "ruby", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/bolt/load_tasks.rb")])
         .arg(modules.path())
         .output()
         .unwrap();

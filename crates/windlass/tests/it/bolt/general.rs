@@ -4,7 +4,7 @@ use serde_json::json;
 use windlass_sandbox::gke::{Emulator, Settings};
 use windlass_testkit::Version;
 
-use crate::caller::{message, run, run_raw, server, with};
+use super::caller::{message, run, run_raw, server, with};
 
 #[test]
 fn call_runs_an_operation_by_name() {

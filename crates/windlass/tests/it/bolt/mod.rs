@@ -1,6 +1,7 @@
 //! The tasks, through Bolt's protocol and against real API servers, and the module that holds them.
 
 mod caller;
+mod engine;
 mod faults;
 mod general;
 mod module;

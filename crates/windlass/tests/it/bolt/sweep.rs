@@ -10,11 +10,11 @@ use windlass_catalog::{Gvk, KubeVersion, Method, OperationRef, builtin};
 use windlass_kube_convert::successors;
 use windlass_testkit::{Cluster, Version};
 
-use crate::caller::{as_hashes, as_old_strings, contains, file, message, run, server, with};
-use crate::module::original_tasks;
+use super::caller::{as_hashes, as_old_strings, contains, file, message, run, server, with};
+use super::module::original_tasks;
 
 static SAMPLES: LazyLock<Value> = LazyLock::new(|| {
-    windlass_stack::read_file(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/samples.yaml"))
+    windlass_stack::read_file(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/bolt/samples.yaml"))
         .expect("YAML")
         .remove(0)
 });

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_testkit::Version;
 
-use crate::caller::{as_hashes, as_old_strings, contains, file, run, server, with};
+use super::caller::{as_hashes, as_old_strings, contains, file, run, server, with};
 
 /// Calls `check` with a way to turn an object into parameters, for each way and each server.
 fn in_each_form(check: impl Fn(Version, &dyn Fn(&Value) -> Value)) {

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use windlass_bolt::{ModuleError, ModuleOptions, WrittenModule, write_module};
 use windlass_catalog::Catalog;
 
-use crate::caller::file;
+use super::caller::file;
 
 pub fn write(root: &Path, all: bool, only: &[&str]) -> Result<WrittenModule, ModuleError> {
     let binary = file("a build");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_testkit::{Cluster, Version};
 
-use crate::caller::{contains, file, message, run, run_raw, server, with};
+use super::caller::{contains, file, message, run, run_raw, server, with};
 
 const LIST_NODES: &str = "swagger_k8s_list_core_v1_node";
 const CREATE: &str = "swagger_k8s_create_core_v1_namespaced_config_map";
