@@ -23,7 +23,6 @@ mod observe;
 mod order;
 mod readiness;
 mod rejection;
-mod reorder;
 mod secrecy;
 mod survey;
 mod sync;

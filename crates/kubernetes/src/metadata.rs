@@ -72,6 +72,11 @@ impl Entry {
         self.manager == MANAGER && self.is_apply() && self.subresource.is_none()
     }
 
+    /// Whether this is from the patch that comes before some applies.
+    pub fn is_our_patch(&self) -> bool {
+        self.manager == MANAGER && !self.is_apply()
+    }
+
     pub fn is_apply(&self) -> bool {
         self.operation == "Apply"
     }
@@ -125,6 +130,11 @@ impl Metadata {
 
     pub fn our_entry(&self) -> Option<&Entry> {
         self.managed_fields.iter().find(|entry| entry.is_ours())
+    }
+
+    /// Whether an update was cut short between its requests.
+    pub fn has_unfinished_write(&self) -> bool {
+        self.managed_fields.iter().any(Entry::is_our_patch)
     }
 
     pub fn has_label(&self, id: &str) -> bool {

@@ -7,7 +7,9 @@ use windlass_kube_client::{ApiError, Cause, Error};
 use crate::json::items;
 
 /// Every way in which the server says that a field cannot change. Any other `Invalid` reply is a plain mistake.
-const CANNOT_CHANGE: [&str; 11] = [
+const CANNOT_CHANGE: [&str; 13] = [
+    "oldself",
+    "can not be unset",
     "immutable",
     "may not change",
     "may not be changed",

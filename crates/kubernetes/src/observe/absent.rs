@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use futures::FutureExt;
 use windlass_engine::{Finding, Memo, Moment, Observation};
-use windlass_kube_client::{Error, WriteOptions};
+use windlass_kube_client::{Cause, Error, WriteOptions};
 
 use super::shape::shape;
 use super::{Observer, in_parallel, unreadable};
@@ -72,7 +72,7 @@ impl Observer<'_> {
         }
         if desired.is_judgeable()
             && let Err(error) = self.try_successor(desired).await
-            && is_invalid(&error)
+            && self.rules_out_successor(desired, &error)
         {
             return unreadable(self.refusal(desired, &error).await);
         }
@@ -85,14 +85,17 @@ impl Observer<'_> {
 
     /// Checks an object whose name is taken. The server validates a create before it looks for the name.
     pub(super) async fn try_successor(&self, desired: &Desired<'_>) -> Result<(), Error> {
-        let created = self.try_create(desired, desired.key.scope.as_deref()).await;
-        // Its predecessor still has its addresses and ports.
-        let is_own_allocation = |error: &Error| {
-            error.api().is_some_and(|it| {
-                !it.causes.is_empty() && it.causes.iter().all(|it| it.message.contains("already allocated"))
-            })
-        };
-        created.or_else(|error| if is_own_allocation(&error) { Ok(()) } else { Err(error) })
+        self.try_create(desired, desired.key.scope.as_deref()).await
+    }
+
+    /// Whether a successor would still be refused once its predecessor has given up its addresses and its quota.
+    pub(super) fn rules_out_successor(&self, desired: &Desired, error: &Error) -> bool {
+        let is_passing = error.api().is_some_and(|refusal| {
+            let is_allocated = |cause: &Cause| cause.message.contains("already allocated");
+            let only_allocated = !refusal.causes.is_empty() && refusal.causes.iter().all(is_allocated);
+            only_allocated || ["exceeded quota", "being terminated"].iter().any(|words| refusal.message.contains(words))
+        });
+        !is_passing && self.excuse(desired, error).is_none()
     }
 
     async fn try_create(&self, desired: &Desired<'_>, namespace: Option<&str>) -> Result<(), Error> {

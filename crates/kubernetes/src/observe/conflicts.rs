@@ -22,12 +22,12 @@ impl Conflicts {
         changes: &[FieldChange],
         desired: &Desired,
         live: &Live,
-        (after, merged): (&Value, &Metadata),
+        (after, result): (&Value, &Metadata),
         handover: &Handover,
     ) -> Self {
         let lost = |entry: &Entry| {
-            let rest = merged.managed_fields.iter().find(|later| later.continues(entry));
-            entry.fields().without(&rest.map(|rest| handover.rest_of(rest)).unwrap_or_default())
+            let rest = result.managed_fields.iter().find(|later| later.continues(entry));
+            entry.fields().without(&rest.map(Entry::fields).unwrap_or_default())
         };
         let mut conflicts = Self::default();
         for entry in rivals(live, handover).filter(|_| !changes.is_empty()) {
@@ -90,7 +90,9 @@ fn rivals<'l>(live: &'l Live, handover: &Handover) -> impl Iterator<Item = &'l E
 }
 
 fn touches(fields: &FieldSet, change: &FieldChange, live: &Live, after: &Value) -> bool {
-    fields.touches(&change.at, if change.after.is_null() { &live.shown.value } else { after })
+    // An item that the plan shows as changed may have another key on each side.
+    let sides = [(&change.before, &live.shown.value), (&change.after, after)];
+    sides.iter().any(|(value, object)| !value.is_null() && fields.touches(&change.at, object))
 }
 
 fn is_reordering(change: &FieldChange) -> bool {

@@ -21,7 +21,7 @@ pub(super) fn estimate(desired: &Desired, live: &Live, view: &View) -> (Vec<Fiel
     if view.declared.autoscaled.contains(&desired.key) {
         leave_replicas_to_autoscaler(&mut after.value, live);
     }
-    let handover = Handover::new(&desired.key, &after.value, &live.object, &live.metadata, live.ours.is_none());
+    let handover = Handover::of(live);
     let mut before =
         Marked { value: project(&live.shown.value, &after.value, live.ours.as_ref(), ""), ..live.shown.clone() };
     json::set(&mut before.value, &["apiVersion"], after.value["apiVersion"].clone());

@@ -8,6 +8,8 @@ mod live;
 mod predict;
 mod present;
 mod quick;
+mod region;
+mod reorder;
 mod shape;
 mod unchecked;
 
@@ -22,6 +24,7 @@ use windlass_engine::{Address, Finding, Moment, Observation, Problem, Resource};
 use windlass_kube_client::{ApiResource, Discovery};
 
 use self::absent::absent;
+pub(crate) use self::handover::Tidying;
 pub(crate) use self::live::Live;
 use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};

@@ -1,7 +1,7 @@
 //! Observing an object that exists.
 
 use serde_json::Value;
-use windlass_engine::{Comparison, FieldChange, FieldPath, Finding, Memo, Observation, Owner};
+use windlass_engine::{Comparison, FieldChange, FieldPath, Finding, Memo, Observation, Owner, UNKNOWN};
 use windlass_kube_client::Error;
 
 use super::conflicts::Conflicts;
@@ -10,7 +10,7 @@ use super::live::Live;
 use super::predict::Prediction;
 use super::{Observer, unreadable};
 use crate::desired::Desired;
-use crate::rejection::{immutable_fields, is_conflict, is_invalid};
+use crate::rejection::{immutable_fields, is_conflict};
 use crate::write::{ATTEMPTS, Notes, Seen};
 use crate::{hooks, kinds};
 
@@ -70,6 +70,12 @@ impl Observer<'_> {
                 return self.replacement(desired, live, found).await;
             }
         }
+        if stops_being_headless(desired, live) {
+            let (at, before) = (FieldPath::keys(["spec", "clusterIP"]), "None".into());
+            found.immutable = vec![at.to_string()];
+            found.fields.push(FieldChange { path: at.to_string(), before, after: UNKNOWN.into(), at });
+            return self.replacement(desired, live, found).await;
+        }
         let is_same = found.owner == Owner::Us && found.fields.is_empty();
         let finding = match is_same {
             true if marks_are_current && self.view.records(desired, self.home()) => Finding::Unchanged,
@@ -106,7 +112,7 @@ impl Observer<'_> {
     /// Deleting is only planned once the server has accepted the successor, so a mistake never leads to a replace.
     async fn replacement(&self, desired: &Desired<'_>, live: &Live, mut found: Comparison) -> Observation {
         if let Err(error) = self.try_successor(desired).await
-            && is_invalid(&error)
+            && self.rules_out_successor(desired, &error)
         {
             return unreadable(self.refusal(desired, &error).await);
         }
@@ -138,6 +144,15 @@ impl Observer<'_> {
             ..Comparison::default()
         }
     }
+}
+
+/// The server accepts the removal of `clusterIP: None`, and keeps the Service headless.
+fn stops_being_headless(desired: &Desired, live: &Live) -> bool {
+    let spec = &desired.body.value["spec"];
+    let was_ours = live.ours.as_ref().is_some_and(|ours| ours.at(&["spec", "clusterIP"]).is_some());
+    let asks_for_address =
+        spec["clusterIP"].is_null() && spec["clusterIPs"].is_null() && spec["type"] != "ExternalName";
+    desired.key.is("", "Service") && was_ours && asks_for_address && live.object["spec"]["clusterIP"] == "None"
 }
 
 /// Where the server only blames `spec`, the changed fields of it.

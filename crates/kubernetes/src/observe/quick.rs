@@ -32,7 +32,7 @@ pub(super) fn is_unchanged(desired: &Desired, listed: &Listed, id: &str) -> bool
 }
 
 pub(super) fn has_current_mark(desired: &Desired, live: &Metadata) -> bool {
-    live.mark().is_some_and(|mark| desired.mark.is_current_in(&mark, live.generation))
+    !live.has_unfinished_write() && live.mark().is_some_and(|mark| desired.mark.is_current_in(&mark, live.generation))
 }
 
 fn is_subset(part: &Value, whole: &Value) -> bool {

@@ -11,10 +11,11 @@ use serde_json::Value;
 use windlass_engine::{Action, Address, Change, Event, Problem, Resource, Turn, WriteError};
 use windlass_kube_client::{ApiResource, Error, Written};
 
+pub(crate) use self::update::{Basis, Update};
 use crate::desired::Desired;
 use crate::inventory::job_key;
 use crate::json::items;
-use crate::metadata::{Entry, Metadata};
+use crate::metadata::Metadata;
 use crate::rejection::{explain, unreachable_webhook};
 use crate::sync::locked;
 use crate::{Cluster, kinds};
@@ -42,18 +43,6 @@ pub(crate) enum Notes {
     Update(Option<Update>),
     Replace(Seen),
     Remove(Seen),
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Update {
-    /// What to apply, with our marks.
-    pub body: Value,
-    pub uid: String,
-    pub resource_version: String,
-    /// What to set `managedFields` to first.
-    pub managed_fields: Option<Vec<Entry>>,
-    /// Whether the apply leaves lists in the wrong order.
-    pub must_reorder: bool,
 }
 
 /// The state in which an object was found that is to be deleted or released.

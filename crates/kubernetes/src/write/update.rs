@@ -1,15 +1,50 @@
 //! Changing an object in place.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_engine::{Change, Consent, Turn, WriteError};
 use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
 
-use super::{ATTEMPTS, Update, already_written, rejected};
+use super::{ATTEMPTS, already_written, rejected};
 use crate::desired::Desired;
-use crate::observe::Live;
+use crate::metadata::Entry;
+use crate::observe::{Live, Tidying};
 use crate::rejection::is_conflict;
-use crate::reorder::reorder;
 use crate::{Cluster, json};
+
+/// The requests that update an object. Nearly always the apply is the only one.
+///
+/// A run that is killed between them leaves an object that the quick check does not vouch for, so the next finishes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Update {
+    /// First, a merge patch that makes the whole change, where an apply cannot.
+    pub patch: Option<Value>,
+    /// Then a change of owners.
+    pub tidying: Option<Tidying>,
+    /// Last, what to apply, with our marks.
+    pub body: Value,
+    pub basis: Basis,
+}
+
+/// The state of the object that the next request expects.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Basis {
+    uid: String,
+    resource_version: String,
+    revision: String,
+    managed_fields: Vec<Entry>,
+}
+
+impl Basis {
+    pub fn of(live: &Live) -> Self {
+        Self {
+            uid: live.metadata.uid.clone(),
+            resource_version: live.metadata.resource_version.clone(),
+            revision: live.revision(),
+            managed_fields: live.metadata.managed_fields.clone(),
+        }
+    }
+}
 
 impl Cluster {
     pub(super) async fn update(
@@ -20,30 +55,34 @@ impl Cluster {
         turn: &Turn,
     ) -> Result<Written, WriteError> {
         let view = self.view();
-        for _ in 0..ATTEMPTS {
-            if let Some(update) = &planned {
-                match self.persistently(desired, turn, || self.send_update(desired, update)).await? {
+        for _ in 0..2 * ATTEMPTS {
+            if let Some(update) = &mut planned {
+                match self.persistently(desired, turn, || self.send_next(desired, update)).await? {
+                    Ok(written) if update.patch.take().is_some() || update.tidying.take().is_some() => {
+                        update.basis = Basis::of(&Live::new(written.object, desired, &self.inventory.id));
+                        continue;
+                    }
                     Err(error) if is_conflict(&error) => {}
                     sent => return sent.map_err(|error| rejected(desired, &error)),
                 }
             }
             let object = self.client.get(desired.object()).await.map_err(|error| rejected(desired, &error))?;
             let live = Live::new(object.ok_or(WriteError::Stale)?, desired, &self.inventory.id);
-            let is_as_planned = change.revision == Some(live.revision());
-            if let Some(update) = planned.as_mut().filter(|update| is_as_planned && update.managed_fields.is_none()) {
-                update.resource_version = live.metadata.resource_version;
+            let basis = Basis::of(&live);
+            if let Some(update) = planned.as_mut().filter(|update| update.basis.revision == basis.revision) {
+                update.basis = basis;
                 continue;
             }
+            let is_as_planned = change.revision == Some(basis.revision);
+            // If so, and nothing is left to change, then a request of ours went through and its reply was lost.
+            let bears_our_label = live.metadata.has_label(&self.inventory.id) && !live.metadata.is_terminating();
+            let may_override = change.needs(Consent::ForceConflicts);
             planned = match self.persistently(desired, turn, || self.predict(desired, &live, &view)).await? {
-                Ok(now)
-                    if is_as_planned && (now.conflicts.paths.is_empty() || change.needs(Consent::ForceConflicts)) =>
-                {
-                    Some(now.update)
-                }
-                // Our own request went through, and its reply was lost.
-                Ok(now) if now.fields.is_empty() && live.ours.is_some() && !live.metadata.is_terminating() => {
+                Ok(now) if now.fields.is_empty() && now.marks_are_current && bears_our_label => {
                     return Ok(already_written(live.object));
                 }
+                Ok(now) if now.fields.is_empty() && bears_our_label => Some(now.update),
+                Ok(now) if is_as_planned && (may_override || now.conflicts.paths.is_empty()) => Some(now.update),
                 Err(error) if is_conflict(&error) => None,
                 Err(error) if is_as_planned => return Err(rejected(desired, &error)),
                 _ => return Err(WriteError::Stale),
@@ -52,35 +91,20 @@ impl Cluster {
         Err(WriteError::Stale)
     }
 
-    async fn send_update(&self, desired: &Desired<'_>, update: &Update) -> Result<Written, Error> {
-        let options = WriteOptions { metadata_only: true, ..WriteOptions::default() };
-        let mut version = Value::from(update.resource_version.as_str());
-        if let Some(entries) = &update.managed_fields {
-            let patch = json!({"metadata": {"resourceVersion": version, "managedFields": entries}});
-            let patched = self.client.patch(desired.object(), PatchType::Merge, &patch, options).await?;
-            version = patched.object["metadata"]["resourceVersion"].clone();
+    async fn send_next(&self, desired: &Desired<'_>, update: &Update) -> Result<Written, Error> {
+        let Update { patch, tidying, body, basis } = update;
+        let tidy = |tidying: &Tidying| json!({"metadata": {"managedFields": tidying.apply_to(&basis.managed_fields)}});
+        let patch = patch.clone().or_else(|| tidying.as_ref().map(tidy));
+        let is_patch = patch.is_some();
+        let mut document = patch.unwrap_or_else(|| body.clone());
+        json::set(&mut document, &["metadata", "resourceVersion"], basis.resource_version.as_str());
+        if is_patch {
+            return self.client.patch(desired.object(), PatchType::Merge, &document, WriteOptions::default()).await;
         }
-        let mut body = update.body.clone();
-        json::set(&mut body, &["metadata", "resourceVersion"], version);
         // Without it, an apply would bring back an object that was deleted meanwhile.
-        json::set(&mut body, &["metadata", "uid"], update.uid.as_str());
+        json::set(&mut document, &["metadata", "uid"], basis.uid.as_str());
         // The plan has settled every conflict, and the version shows that there are no new ones.
-        let written = self.client.apply(desired.object(), &body, WriteOptions { force: true, ..options }).await?;
-        if update.must_reorder { self.put_in_order(desired, written).await } else { Ok(written) }
-    }
-
-    async fn put_in_order(&self, desired: &Desired<'_>, applied: Written) -> Result<Written, Error> {
-        let mut attempt = 0;
-        loop {
-            let Some(live) = self.client.get::<Value>(desired.object()).await? else { return Ok(applied) };
-            let mut ordered = live.clone();
-            reorder(&mut ordered, &desired.body.value);
-            let mut patch = json::merge_patch(&live, &ordered);
-            json::set(&mut patch, &["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone());
-            match self.client.patch(desired.object(), PatchType::Merge, &patch, WriteOptions::default()).await {
-                Err(error) if is_conflict(&error) && attempt < ATTEMPTS => attempt += 1,
-                patched => return patched,
-            }
-        }
+        let options = WriteOptions { force: true, metadata_only: true, ..WriteOptions::default() };
+        self.client.apply(desired.object(), &document, options).await
     }
 }

@@ -8,6 +8,7 @@ mod catalogue;
 mod export_objects;
 mod gke;
 mod harness;
+mod kubernetes;
 mod planted;
 mod reliability;
 mod sandbox;

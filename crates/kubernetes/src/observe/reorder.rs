@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Reorders the items that `wanted` names, among the places that they already take. Returns whether any moved.
-pub(crate) fn reorder(object: &mut Value, wanted: &Value) -> bool {
+pub(super) fn reorder(object: &mut Value, wanted: &Value) -> bool {
     let mut moved = false;
     match (object, wanted) {
         (Value::Object(map), Value::Object(wanted)) => {

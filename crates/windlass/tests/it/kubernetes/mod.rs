@@ -1,0 +1,16 @@
+//! The Kubernetes provider, through the binary: one file for each kind of trap.
+
+mod adoption;
+mod lab;
+mod locking;
+mod old_servers;
+mod ordering;
+mod pruning;
+mod quick_check;
+mod races;
+mod rejections;
+mod replacing;
+mod rights;
+mod secrets;
+mod shared_corpus;
+mod truth;

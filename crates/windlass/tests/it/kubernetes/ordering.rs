@@ -1,0 +1,105 @@
+//! Objects that rest on others of the same apply: CRDs, operators, webhooks and hooks.
+
+use serde_json::{Value, json};
+use windlass_testkit::{cluster_with_nodes, eventually};
+
+use super::lab::*;
+
+#[test]
+fn a_custom_object_is_checked_against_the_crd_in_the_files() {
+    let lab = Lab::new();
+    let first = widgets(&lab.name, json!({"arms": {"type": "integer"}}));
+    lab.declare([&widget(&lab.name, "one", json!({"arms": "three"})), &first]).refused("").says("arms");
+    lab.declare([&widget(&lab.name, "one", json!({"arms": 3})), &first]).apply("");
+    lab.is_settled();
+
+    let second = widgets(&lab.name, json!({"arms": {"type": "integer"}, "legs": {"type": "integer"}}));
+    let one = widget(&lab.name, "one", json!({"arms": 3, "legs": 2}));
+    lab.declare([&one, &second]).plan().says("spec.legs").says("changes its CRD");
+    lab.apply("");
+    assert_eq!(lab.live(&one)["spec"], one["spec"]);
+    lab.is_settled();
+}
+
+#[test]
+fn a_kind_that_an_operator_installs_is_waited_for() {
+    let lab = Lab::new();
+    let operator = config_map("operator", json!({}));
+    let needs = json!({"windlass/depends-on": format!("ConfigMap/{}/operator", lab.name)});
+    let one = with(&widget(&lab.name, "one", json!({})), "/metadata/annotations", needs);
+    lab.declare([&operator, &one]).plan().says("not installed yet");
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually("the operator is there", || lab.live(&operator).is_object());
+            lab.create_as("operator", &widgets(&lab.name, json!({})));
+        });
+        lab.apply("");
+    });
+    lab.is_settled();
+}
+
+#[test]
+fn what_the_stacks_own_webhook_guards_is_unchecked_and_retried() {
+    let lab = Lab::new();
+    let hook = json!({
+        "name": format!("{}.example.com", lab.name),
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": lab.name, "name": "absent"}},
+        "objectSelector": {"matchLabels": {"guarded-by": lab.name}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
+    });
+    let webhook = object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        &lab.name,
+        json!({"webhooks": [hook]}),
+    );
+    let notes = with(&config_map("notes", json!({})), "/metadata/labels/guarded-by", lab.name.as_str());
+    lab.declare([&webhook]).apply("");
+    let dry_run = format!("{}?dryRun=All", lab.collection(&notes));
+    eventually("the webhook guards", || {
+        lab.cluster.request("POST", &dry_run, Some(("application/json", &notes))).is_err()
+    });
+    lab.declare([&webhook, &notes]).plan().says("is not up");
+    let (ran, requests) = lab.audited("apply --yes --no-wait --timeout 300ms");
+    ran.fails().says("failed calling webhook");
+    assert!(writes(requests).iter().filter(|write| write.name == "notes").count() > 1);
+}
+
+fn hook(name: &str, events: &str) -> Value {
+    with(&job(name), "/metadata/annotations", json!({"helm.sh/hook": events}))
+}
+
+#[test]
+fn hooks_run_around_the_rest_and_again_when_they_change() {
+    let lab = Lab::on(cluster_with_nodes());
+    let (before, after) = (hook("before", "pre-install,pre-upgrade"), hook("after", "post-install"));
+    let notes = config_map("notes", json!({}));
+    let (ran, requests) =
+        lab.declare([&after, &notes, &before, &hook("uninstall", "pre-delete")]).audited("apply --yes");
+    ran.succeeds().says("pre-delete");
+    let names = writes(requests)
+        .into_iter()
+        .map(|write| write.name)
+        .filter(|name| !name.starts_with("windlass") && !name.is_empty());
+    assert_eq!(names.collect::<Vec<_>>(), ["before", "notes", "after"]);
+    lab.is_settled();
+
+    let relabelled = with(&before, "/metadata/labels/chart", "2");
+    assert_eq!(
+        lab.declare([&after, &notes, &relabelled]).apply("-o json").changes(),
+        [format!("replace Job/{}/before", lab.name)]
+    );
+}
+
+#[test]
+fn a_job_that_removes_itself_runs_again_only_when_it_changes() {
+    let lab = Lab::on(cluster_with_nodes());
+    let once = with(&job("once"), "/spec/ttlSecondsAfterFinished", 0);
+    lab.declare([&once]).run("apply --yes").succeeds();
+    eventually("the Job is removed", || lab.live(&once).is_null());
+    lab.is_settled();
+    let changed = with(&once, &format!("{CONTAINER}/image"), "app:2");
+    assert_eq!(lab.declare([&changed]).plan().changes(), [format!("create Job/{}/once", lab.name)]);
+}

@@ -1,0 +1,52 @@
+//! Users who are not administrators.
+
+use serde_json::{Value, json};
+
+use super::lab::*;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+fn grant(lab: &Lab, namespace: &str, groups: Value) {
+    let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", "watch", "create", "patch", "delete"]}]);
+    let role = object(&format!("{RBAC}/v1"), "Role", "deployer", json!({"rules": rules}));
+    let binding =
+        with(&role_binding("deployer", "deployer"), "/subjects", json!([{"kind": "User", "name": lab.user.name}]));
+    for object in [role, binding] {
+        lab.create_as("admin", &with(&object, "/metadata/namespace", namespace));
+    }
+}
+
+fn lab_of_a_tenant() -> Lab {
+    let cluster = windlass_testkit::cluster();
+    Lab::acting_as(cluster, cluster.new_user())
+}
+
+#[test]
+fn rights_over_the_stacks_namespaces_are_enough_for_everything() {
+    let lab = lab_of_a_tenant();
+    let second = lab.cluster.namespace("second");
+    for namespace in [&lab.name, &second] {
+        grant(&lab, namespace, json!(["", "apps", "coordination.k8s.io", RBAC]));
+    }
+    let rules = json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]});
+    let reader = object(&format!("{RBAC}/v1"), "Role", "reader", rules);
+    let away = with(&secret("key", json!({"a": "b"})), "/metadata/namespace", second.as_str());
+    lab.declare([&deployment("web"), &role_binding("reader", "reader"), &reader, &away])
+        .apply("")
+        .never_says("warning");
+    lab.is_settled();
+    lab.declare([&with(&deployment("web"), "/spec/replicas", 0)]).run("apply --yes").succeeds();
+    assert!(lab.live(&away).is_null());
+    lab.run("destroy --yes").succeeds();
+    assert!(lab.inventory().is_null() && lab.live(&deployment("web")).is_null());
+}
+
+#[test]
+fn with_no_right_to_the_lease_the_way_out_is_named() {
+    let lab = lab_of_a_tenant();
+    grant(&lab, &lab.name, json!([""]));
+    lab.declare([&service("web")]).plan();
+    lab.refused("").says("--no-lock");
+    lab.apply("--no-lock");
+    lab.is_settled();
+}
