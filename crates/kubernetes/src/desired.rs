@@ -9,16 +9,11 @@ use windlass_kube_client::{ApiResource, Discovery, ObjectRef};
 use windlass_kube_convert::convert;
 
 use crate::json::{self, items};
-use crate::kinds::{self, ADMISSION, AGGREGATION, RBAC};
+use crate::kinds;
 use crate::marks::Mark;
+use crate::normalise::normalise;
 use crate::secrecy::SecretPath;
 use crate::{Settings, rejection};
-
-/// Maps of text, in which a null means the empty string.
-const TEXT_MAPS: [&str; 4] = ["data", "binaryData", "labels", "annotations"];
-
-/// Fields that hold a schema or other free-form JSON, in which a null may be meant.
-const FREE_FORM: [&str; 2] = ["openAPIV3Schema", "parameters"];
 
 pub(crate) struct Desired<'r> {
     pub resource: &'r Resource,
@@ -76,9 +71,7 @@ impl<'r> Desired<'r> {
             fold_string_data(&mut body);
         }
         if kinds::is_built_in(&key) {
-            drop_nulls(&mut body.value);
-            leave_to_controllers(&mut body.value, &key);
-            spell_out_defaults(&mut body, &key);
+            normalise(&mut body, &key);
         }
         let hash = (body.secret.is_empty() && !kinds::is_secret(&key)).then(|| digest(&body.value));
         let mark = Mark::new(&settings.stack, hash, SecretPath::all_in(&body));
@@ -190,75 +183,6 @@ pub(crate) fn fold_string_data(secret: &mut Marked) {
     }
     let first_steps = secret.secret.iter_mut().chain(&mut secret.unknown).filter_map(|mark| mark.0.first_mut());
     first_steps.filter(|step| **step == Step::from("stringData")).for_each(|step| *step = "data".into());
-}
-
-/// In a built-in kind a null means "not set", but an apply would claim the field and clash with whoever sets it.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(map) => map.retain(|key, part| {
-            match part {
-                Value::Object(texts) if TEXT_MAPS.contains(&key.as_str()) => {
-                    texts.values_mut().filter(|text| text.is_null()).for_each(|text| *text = "".into());
-                }
-                _ if FREE_FORM.contains(&key.as_str()) => {}
-                _ => drop_nulls(part),
-            }
-            !part.is_null()
-        }),
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
-/// Drops the placeholders that manifests carry for fields that something else fills in.
-fn leave_to_controllers(object: &mut Value, address: &Address) {
-    fn drop_if_blank(object: &mut Value, keys: &[&str]) {
-        // `Cg==`, a lone line break, is the customary stand-in for a certificate bundle.
-        if matches!(json::at(object, keys).as_str(), Some("" | "Cg==")) {
-            json::remove(object, keys);
-        }
-    }
-    match (address.group.as_str(), address.kind.as_str()) {
-        (RBAC, "ClusterRole") if object["aggregationRule"].is_object() => drop(json::remove(object, &["rules"])),
-        ("", "Service") => drop_if_blank(object, &["spec", "clusterIP"]),
-        ("", "PersistentVolumeClaim") => drop_if_blank(object, &["spec", "volumeName"]),
-        ("", "ServiceAccount") if json::is_empty(&object["secrets"]) => drop(json::remove(object, &["secrets"])),
-        (AGGREGATION, _) => drop_if_blank(object, &["spec", "caBundle"]),
-        (ADMISSION, _) => {
-            items_mut(object, &["webhooks"]).for_each(|hook| drop_if_blank(hook, &["clientConfig", "caBundle"]))
-        }
-        _ if kinds::is_definition(address) => {
-            drop_if_blank(object, &["spec", "conversion", "webhook", "clientConfig", "caBundle"]);
-        }
-        _ => {}
-    }
-}
-
-fn spell_out_defaults(body: &mut Marked, address: &Address) {
-    // It is part of a port's merge key, which old servers do not default.
-    fn name_protocol(port: &mut Value) {
-        if let Some(port) = port.as_object_mut() {
-            port.entry("protocol").or_insert_with(|| "TCP".into());
-        }
-    }
-    if address.is("", "Service") {
-        items_mut(&mut body.value, &["spec", "ports"]).for_each(name_protocol);
-    }
-    let Some(keys) = kinds::pod_spec_keys(address) else { return };
-    let alias_is_secret = body.has_secret_at(&FieldPath::keys(keys.iter().copied()).join("serviceAccount"));
-    let Some(pod) = json::at_mut(&mut body.value, keys) else { return };
-    for list in ["initContainers", "containers"] {
-        items_mut(pod, &[list]).for_each(|container| items_mut(container, &["ports"]).for_each(name_protocol));
-    }
-    // The server copies the old field to the new one, and from then on ignores changes to the old one.
-    if let Some(account) = pod.get("serviceAccount").filter(|_| pod.get("serviceAccountName").is_none()).cloned() {
-        json::set(pod, &["serviceAccountName"], account);
-        body.secret.extend(alias_is_secret.then(|| FieldPath::keys(keys.iter().copied()).join("serviceAccountName")));
-    }
-}
-
-fn items_mut<'v>(root: &'v mut Value, keys: &[&str]) -> std::slice::IterMut<'v, Value> {
-    json::at_mut(root, keys).and_then(Value::as_array_mut).map(|items| items.iter_mut()).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -98,6 +98,13 @@ impl FieldSet {
         }
     }
 
+    /// Adds under one top-level field all that the set has under another.
+    pub fn alias(&mut self, from: &str, to: &str) {
+        if let Some(fields) = self.field(from).cloned() {
+            self.children.entry(field_element(to)).or_default().merge(&fields);
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.itself |= other.itself;
         for (element, child) in &other.children {

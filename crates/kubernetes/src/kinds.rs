@@ -57,6 +57,10 @@ const BUILT_IN_GROUPS: &[&str] = &[
     RBAC,
 ];
 
+/// The maps of built-in kinds whose values are amounts, such as `500m`.
+pub(crate) const AMOUNT_MAPS: [&str; 9] =
+    ["requests", "limits", "hard", "capacity", "max", "min", "default", "defaultRequest", "maxLimitRequestRatio"];
+
 pub(crate) fn is_built_in(address: &Address) -> bool {
     BUILT_IN_GROUPS.contains(&address.group.as_str())
 }

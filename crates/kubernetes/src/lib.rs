@@ -19,6 +19,7 @@ mod kinds;
 mod lock;
 mod marks;
 mod metadata;
+mod normalise;
 mod observe;
 mod order;
 mod readiness;

@@ -32,10 +32,12 @@ impl Conflicts {
         let mut conflicts = Self::default();
         for entry in rivals(live, handover).filter(|_| !changes.is_empty()) {
             let lost = lost(entry);
-            let is_in_vain = !conflicts.add(entry, changes.iter().filter(|change| touches(&lost, change, live, after)));
+            let contested = changes.iter().filter(|change| !(change.after.is_null() && handover.inherits_from(entry)));
+            let is_in_vain =
+                !conflicts.add(entry, contested.clone().filter(|change| touches(&lost, change, live, after)));
             // An entry in another API version spells its fields another way, so any change may be one of them.
             if is_in_vain && lost.at(&["spec"]).is_some() && entry.api_version != desired.api.api_version() {
-                conflicts.add(entry, changes.iter());
+                conflicts.add(entry, contested);
             }
         }
         // Reordering a list leaves no trace in `managedFields`, and on old servers neither does scaling.

@@ -10,10 +10,8 @@ use super::predict::leave_replicas_to_autoscaler;
 use crate::desired::Desired;
 use crate::field_set::FieldSet;
 use crate::json::{self, items};
+use crate::kinds::AMOUNT_MAPS;
 use crate::survey::View;
-
-/// The maps whose values are amounts, which the server respells.
-const AMOUNT_MAPS: [&str; 4] = ["requests", "limits", "hard", "capacity"];
 
 /// The differences in the fields that the file sets or used to set. Defaults and others' fields are left out.
 pub(super) fn estimate(desired: &Desired, live: &Live, view: &View) -> (Vec<FieldChange>, Conflicts) {

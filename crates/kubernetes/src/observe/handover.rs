@@ -78,16 +78,24 @@ impl Handover {
             }
         }
         fields.remove(&["status"]);
+        // Server-side kubectl owns the keys of a Secret's `stringData`, though the values are in `data`.
+        fields.alias("stringData", "data");
         fields
     }
 
-    /// Removes from the result of an apply what the previous tool set and nobody else wants.
-    pub fn remove_inheritance(&self, object: &mut Value, merged: &Metadata) {
-        if self.is_adoption {
+    /// Whether the manager is a previous tool, whose fields may be removed without a conflict.
+    pub fn inherits_from(&self, entry: &Entry) -> bool {
+        self.predecessor(entry).is_some()
+    }
+
+    /// Removes from the result of an apply whatever nobody wants of `abandoned` and of what the previous tool set.
+    pub fn remove_unwanted(&self, object: &mut Value, merged: &Metadata, mut abandoned: FieldSet) {
+        abandoned.merge(&self.inheritance(merged));
+        if !abandoned.is_empty() {
             let mut kept = FieldSet::default();
-            let staying = merged.managed_fields.iter().filter(|entry| self.predecessor(entry).is_none());
+            let staying = merged.managed_fields.iter().filter(|entry| !self.inherits_from(entry));
             staying.for_each(|entry| kept.merge(&entry.fields()));
-            self.inheritance(merged).remove_from(object, &kept);
+            abandoned.remove_from(object, &kept);
         }
     }
 

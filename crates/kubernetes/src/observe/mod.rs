@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
+use rayon::prelude::*;
 use serde_json::Value;
 use windlass_catalog::Catalog;
 use windlass_engine::{Address, Finding, Moment, Observation, Problem, Resource};
@@ -117,8 +118,9 @@ impl Observer<'_> {
     }
 
     async fn observe(&self, resources: &[&Resource]) -> Vec<Observation> {
-        let mut warnings = Vec::new();
-        let tasks: Vec<_> = resources.iter().map(|resource| self.task(resource, &mut warnings)).collect();
+        // Hashing is most of the work of a plan with no changes. A small batch stays on this thread.
+        let prepared = resources.par_iter().with_min_len(16).map(|resource| self.prepare(resource));
+        let (tasks, warnings): (Vec<_>, Vec<_>) = prepared.unzip();
         let mut fetched = self.prefetch(&tasks).await;
         let mut homeless = Vec::new();
         let mut pending = Vec::new();
@@ -145,18 +147,23 @@ impl Observer<'_> {
         tasks.into_iter().zip(warnings).map(finish).collect()
     }
 
-    fn task<'r>(&self, resource: &'r Resource, warnings: &mut Vec<Vec<Problem>>) -> Task<'r> {
-        let mut served = Desired::served(resource, &self.discovery, &self.cluster.settings);
-        warnings.push(served.iter_mut().flatten().flat_map(|desired| std::mem::take(&mut desired.warnings)).collect());
-        let desired = match served {
-            Ok(Some(desired)) => desired,
-            Ok(None) => return Task::Unserved(resource),
-            Err(problem) => return Task::Settled(unreadable(vec![problem])),
-        };
+    /// A resource's task, and the warnings of its conversion.
+    fn prepare<'r>(&self, resource: &'r Resource) -> (Task<'r>, Vec<Problem>) {
+        match Desired::served(resource, &self.discovery, &self.cluster.settings) {
+            Ok(Some(mut desired)) => {
+                let warnings = std::mem::take(&mut desired.warnings);
+                (self.task(desired), warnings)
+            }
+            Ok(None) => (Task::Unserved(resource), Vec::new()),
+            Err(problem) => (Task::Settled(unreadable(vec![problem])), Vec::new()),
+        }
+    }
+
+    fn task<'r>(&self, desired: Desired<'r>) -> Task<'r> {
         let key = &desired.key;
         let definition = self.view.declared.definitions.get(&GroupKind::of(key));
         if definition.is_some_and(|definition| self.is_new(&definition.address)) {
-            let unchecked = self.changing_definition(resource);
+            let unchecked = self.changing_definition(desired.resource);
             return Task::Settled(Observation {
                 unchecked,
                 deferred: true,
@@ -187,6 +194,9 @@ impl Observer<'_> {
             }
         }
         wanted.retain(|_, keys| keys.len() >= WORTH_A_LIST);
+        if wanted.is_empty() {
+            return HashMap::new();
+        }
         let namespaces = self.cluster.namespaces_of(&self.view);
         let lists =
             join_all(wanted.keys().map(|api| self.cluster.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;

@@ -12,6 +12,7 @@ use super::region::Region;
 use super::reorder::reorder;
 use crate::Cluster;
 use crate::desired::Desired;
+use crate::field_set::FieldSet;
 use crate::json::{self, items};
 use crate::marks::LAST_APPLIED;
 use crate::metadata::{Entry, Metadata};
@@ -20,6 +21,9 @@ use crate::survey::View;
 use crate::write::{Basis, Update};
 
 const REPLICAS: &[&str] = &["spec", "replicas"];
+
+/// The minor version from which an apply removes every field that it no longer sets, and not only list and map items.
+const REMOVES_ABANDONED_FIELDS: u32 = 21;
 
 pub(crate) struct Prediction {
     pub fields: Vec<FieldChange>,
@@ -74,7 +78,7 @@ impl Cluster {
         // What an apply alone does not do takes a patch, which gets a dry-run of its own.
         json::remove(&mut result.object, &["metadata", "annotations", LAST_APPLIED]);
         let mut target = result.object.clone();
-        handover.remove_inheritance(&mut target, &merged);
+        handover.remove_unwanted(&mut target, &merged, self.left_behind(before, &merged).await?);
         regions.iter().for_each(|region| region.copy(body, &mut target));
         reorder(&mut target, body);
         let mut patch = (target != result.object).then(|| patch_towards(target, desired, live));
@@ -93,6 +97,14 @@ impl Cluster {
         let update =
             Update { tidying: handover.tidying(&merged, patch.is_some()), patch, body, basis: Basis::of(live) };
         Ok(Prediction { fields, conflicts, marks_are_current, warnings: result.warnings, update })
+    }
+
+    /// The fields that have left the file, on a server too old to remove them all by itself.
+    async fn left_behind(&self, before: &Metadata, merged: &Metadata) -> Result<FieldSet, Error> {
+        let [before, after] = [before, merged].map(|it| it.our_entry().map(Entry::fields).unwrap_or_default());
+        let abandoned = before.without(&after);
+        let is_left = !abandoned.is_empty() && self.client.version().await?.minor < REMOVES_ABANDONED_FIELDS;
+        Ok(if is_left { abandoned } else { FieldSet::default() })
     }
 }
 

@@ -10,6 +10,7 @@ use super::live::Live;
 use super::predict::Prediction;
 use super::{Observer, unreadable};
 use crate::desired::Desired;
+use crate::marks::APPLIED;
 use crate::rejection::{immutable_fields, is_conflict};
 use crate::write::{ATTEMPTS, Notes, Seen};
 use crate::{hooks, kinds};
@@ -130,7 +131,10 @@ impl Observer<'_> {
     }
 
     fn comparison(&self, desired: &Desired, live: &Live, fields: Vec<FieldChange>, conflicts: Conflicts) -> Comparison {
-        let files_changed = match &desired.mark.hash {
+        // `kubectl rollout undo` brings back an older mark.
+        let has_our_mark =
+            live.ours.as_ref().is_some_and(|ours| ours.at(&["metadata", "annotations", APPLIED]).is_some());
+        let files_changed = match desired.mark.hash.as_ref().filter(|_| has_our_mark) {
             Some(hash) => live.metadata.mark().and_then(|mark| mark.hash).as_ref() != Some(hash),
             None => fields.iter().any(|field| !conflicts.paths.contains(&field.path)),
         };

@@ -83,7 +83,10 @@ impl Observer<'_> {
         if error.api().is_some_and(|error| error.is_permanent()) {
             let from_schema =
                 self.schema_errors(&Resource { body: desired.body.clone(), ..desired.resource.clone() }).await;
-            let is_explained = |problem: &Problem| from_schema.iter().any(|other| other.location == problem.location);
+            let is_explained = |problem: &Problem| {
+                let is_duplicate = problem.message.contains("duplicate entries");
+                from_schema.iter().any(|other| is_duplicate || other.location == problem.location)
+            };
             problems.retain(|problem| !is_explained(problem));
             problems.extend(from_schema);
         } else if error.api().is_some_and(|error| error.code == 404 && error.status["details"]["kind"] == "namespaces")

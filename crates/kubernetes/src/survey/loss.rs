@@ -1,4 +1,4 @@
-//! What goes with a Namespace, a CRD, a volume or a claim.
+//! What goes with a Namespace, a CRD, a volume, a claim or a StatefulSet.
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -40,6 +40,8 @@ impl Cluster {
             self.claim_loss(address).await.into_iter().collect()
         } else if address.is("", "PersistentVolume") {
             self.volume_loss(&address.name).await.into_iter().collect()
+        } else if address.is("apps", "StatefulSet") && self.deletes_its_claims(address).await {
+            vec!["its Pods' claims, as its retention policy says".into()]
         } else {
             return None;
         };
@@ -87,6 +89,15 @@ impl Cluster {
             ("ConfigMap" | "Lease", name) if name == self.inventory.name => true,
             _ => metadata.is_made_by_a_controller(),
         }
+    }
+
+    /// If the policy cannot be read, it may.
+    async fn deletes_its_claims(&self, set: &Address) -> bool {
+        let sets = ApiResource::new("apps/v1", "StatefulSet", "statefulsets", true);
+        let Ok(set) = self.client.get::<Value>(sets.object(set.scope.as_deref(), &set.name)).await else { return true };
+        let spec = &set.unwrap_or_default()["spec"];
+        spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+            && spec["volumeClaimTemplates"].is_array()
     }
 
     async fn claim_loss(&self, claim: &Address) -> Option<String> {

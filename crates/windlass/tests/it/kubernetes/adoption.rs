@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::lab::*;
 
-/// What the previous tool applied. The stack's own files lack `legacy` and the probe's delay.
+/// What the previous tool applied. The stack's own files lack `legacy`.
 fn previous() -> [Value; 4] {
     let probe = json!({"httpGet": {"port": 80}});
     let web = with(&deployment("web"), &format!("{CONTAINER}/readinessProbe"), probe);
@@ -27,6 +27,7 @@ fn adopt_and_edit(lab: &Lab, owner: &str) {
     lab.apply("--adopt");
     assert_eq!((&lab.live(&web)["spec"]["template"], &lab.live(&front)["spec"]["clusterIP"]), (&pods, &address));
     assert_eq!(lab.live(&notes)["data"], json!({"mode": "slow"}));
+    assert_eq!(lab.live(&key)["data"], json!({"a": "MQ=="}));
     assert!(!lab.live(&key).to_string().contains("last-applied-configuration\":\""));
     lab.is_settled();
 
@@ -46,9 +47,7 @@ pub fn adopt_from_kubectl(lab: &Lab, flags: &[&str]) {
 
 #[test]
 fn client_side_kubectl_hands_everything_over() {
-    let lab = Lab::new();
-    adopt_from_kubectl(&lab, &[]);
-    assert_eq!(lab.live(&secret("key", json!({})))["data"], json!({"a": "MQ=="}));
+    adopt_from_kubectl(&Lab::new(), &[]);
 }
 
 #[test]

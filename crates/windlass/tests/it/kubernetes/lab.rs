@@ -7,15 +7,15 @@ use windlass_testkit::{AuditEntry, Cluster, FaultProxy, Identity};
 
 use crate::harness::{Project, Ran};
 
-pub struct Lab {
+pub struct Lab<'c> {
     project: Project,
-    pub cluster: &'static Cluster,
+    pub cluster: &'c Cluster,
     /// The stack's name, and its namespace's.
     pub name: String,
     pub user: Identity,
 }
 
-impl Deref for Lab {
+impl Deref for Lab<'_> {
     type Target = Project;
 
     fn deref(&self) -> &Project {
@@ -23,16 +23,16 @@ impl Deref for Lab {
     }
 }
 
-impl Lab {
+impl<'c> Lab<'c> {
     pub fn new() -> Self {
         Self::on(windlass_testkit::cluster())
     }
 
-    pub fn on(cluster: &'static Cluster) -> Self {
+    pub fn on(cluster: &'c Cluster) -> Self {
         Self::acting_as(cluster, cluster.new_admin())
     }
 
-    pub fn acting_as(cluster: &'static Cluster, user: Identity) -> Self {
+    pub fn acting_as(cluster: &'c Cluster, user: Identity) -> Self {
         let (project, name) = Project::on(cluster, "lab");
         Self { project: project.with_env("KUBECONFIG", &user.kubeconfig), cluster, name, user }
     }

@@ -1,13 +1,15 @@
 //! The whole cycle on the oldest servers, with the traps that only they have.
 
 use serde_json::{Value, json};
-use windlass_testkit::{Version, cluster_at};
+use windlass_testkit::{Cluster, Version};
 
 use super::adoption::adopt_from_kubectl;
 use super::lab::*;
 
 fn cycle(version: Version) {
-    let lab = Lab::on(cluster_at(version));
+    // Not a shared one, which would idle through the rest of the tests.
+    let cluster = Cluster::start(version);
+    let lab = Lab::on(&cluster);
     let starting = |names: &[&str]| {
         let containers: Value = names.iter().map(|name| json!({"name": name, "image": "init:1"})).collect();
         with(&with(&deployment("web"), "/spec/replicas", 1), &format!("{POD}/initContainers"), containers)
@@ -24,6 +26,8 @@ fn cycle(version: Version) {
     ];
     let declare = |more: &[&Value]| lab.declare(lasting.iter().chain(more.iter().copied()));
     let web = with(&starting(&["a", "b"]), &format!("{POD}/serviceAccountName"), "operator");
+    let web = with(&web, &format!("{CONTAINER}/resources"), json!({"limits": {"cpu": 1}}));
+    let web = with(&web, &format!("{CONTAINER}/livenessProbe"), json!({"httpGet": {"port": 80}}));
     let exposed = with(&service("front"), "/spec/type", "NodePort");
     declare(&[&web, &service("web"), &exposed, &job("once")]).apply("");
     lab.is_settled();
@@ -36,6 +40,7 @@ fn cycle(version: Version) {
         .apply("--replace --force-conflicts");
     let pod = lab.live(&web).pointer(POD).unwrap().clone();
     assert_eq!([0, 1, 2].map(|index| pod["initContainers"][index]["name"].clone()), ["b", "c", "a"]);
+    assert_eq!((pod["containers"][0].get("livenessProbe"), &pod["containers"][0]["resources"]), (None, &json!({})));
     assert!(pod.get("serviceAccount").is_none() && lab.live(&job("once")).is_null());
     lab.is_settled();
 

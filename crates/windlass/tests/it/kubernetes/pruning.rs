@@ -34,6 +34,16 @@ fn consent_to_delete_a_namespace_or_a_crd_says_what_goes_with_it() {
 }
 
 #[test]
+fn a_stateful_set_needs_consent_only_if_it_takes_its_claims_along() {
+    let lab = Lab::new();
+    let templates = json!([{"metadata": {"name": "data"}, "spec": claim("")["spec"]}]);
+    let set = |name| with(&workload("StatefulSet", name), "/spec/volumeClaimTemplates", templates.clone());
+    let tidy = with(&set("tidy"), "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted", "Delete");
+    lab.declare([&set("plain"), &tidy]).apply("");
+    lab.declare([&service("web")]).refused("").says(&format!("--allow-data-loss=StatefulSet/{}/tidy\n", lab.name));
+}
+
+#[test]
 fn a_namespace_or_a_crd_that_holds_declared_objects_is_not_pruned() {
     let lab = Lab::new();
     let space = format!("{}-extra", lab.name);

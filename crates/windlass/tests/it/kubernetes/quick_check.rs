@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::lab::*;
 
-const ROUNDS: usize = 10;
+const ROUNDS: usize = 6;
 
 fn samples(stack: &str) -> Vec<Value> {
     let variables = json!([{"name": "A", "value": "1"}, {"name": "B", "value": "2"}, {"name": "C", "value": "3"}]);
@@ -96,7 +96,7 @@ fn agree(seed: u64) {
     lab.declare(declared.iter().chain([&kinds])).apply("");
     let mut changes_seen = 0;
     for round in 0..ROUNDS {
-        for _ in 0..5 {
+        for _ in 0..8 {
             let index = random.usize(..samples.len());
             disturb(&lab, &samples[index], &mut declared[index], &mut random);
         }

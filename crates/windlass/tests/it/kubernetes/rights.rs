@@ -16,7 +16,7 @@ fn grant(lab: &Lab, namespace: &str, groups: Value) {
     }
 }
 
-fn lab_of_a_tenant() -> Lab {
+fn lab_of_a_tenant() -> Lab<'static> {
     let cluster = windlass_testkit::cluster();
     Lab::acting_as(cluster, cluster.new_user())
 }
