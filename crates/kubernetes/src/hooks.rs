@@ -61,11 +61,10 @@ pub fn hook_dependencies(resources: &[&Resource]) -> Vec<Dependency> {
         groups.entry(rank).or_default().push(position);
     }
     let mut dependencies = Vec::new();
-    for ((&(phase, _, runs), earlier), later) in groups.iter().zip(groups.values().skip(1)) {
+    for ((&(_, _, runs), earlier), later) in groups.iter().zip(groups.values().skip(1)) {
+        // As in Helm, only a hook that runs is waited for. A workload may need a later hook in order to become ready.
+        let until = if runs { Until::Ready } else { Until::Written };
         for &on in earlier {
-            // A claim may bind only once the hook's Pod uses it.
-            let is_claim = resources[on].address.is("", "PersistentVolumeClaim");
-            let until = if runs || (phase == Phase::Main && !is_claim) { Until::Ready } else { Until::Written };
             dependencies.extend(later.iter().map(|&dependant| Dependency { dependant, on, until }));
         }
     }
@@ -94,7 +93,7 @@ mod tests {
             resource("v1", "Namespace", "shop", json!({})),
         ];
         let expected =
-            ["backup > account Written", "migrate > backup Ready", "web > migrate Ready", "announce > web Ready"];
+            ["backup > account Written", "migrate > backup Ready", "web > migrate Ready", "announce > web Written"];
         assert_eq!(printed(&resources, hook_dependencies), expected);
     }
 

@@ -109,6 +109,8 @@ impl Cluster {
             Err(error) if is_conflict(&error) => {}
             Err(error) => return Err(failure(error)),
         }
+        // The survey may have seen an inventory that went with the Namespace's predecessor.
+        self.inventory.load().await?;
         Ok(true)
     }
 }
