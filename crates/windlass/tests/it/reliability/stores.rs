@@ -42,7 +42,7 @@ fn a_store_that_cannot_be_used_stops_the_run_before_any_write() {
     assert_stopped(Ran::of(limited.args(APPLY.split(' ')).env("WINDLASS_HOME", rig.home())), "state.db");
 
     tamper(&rig, "INSERT INTO windlass_format VALUES (99)");
-    assert_stopped(rig.run(APPLY), "newer");
+    assert_stopped(rig.run(APPLY), "format 99");
 
     std::fs::remove_dir_all(rig.home()).unwrap();
     let damaged = rig.project.scratch("damaged.db");
