@@ -27,7 +27,7 @@ fn every_task_name_leads_back_to_its_own_operation() {
 
 #[test]
 #[ignore = "needs WINDLASS_TEST_SHARED"]
-fn all_the_original_bolt_tasks_are_reproduced() {
+fn every_bolt_task_in_the_shared_data_is_reproduced() {
     let file = std::env::var("WINDLASS_TEST_SHARED").unwrap() + "/data/bolt-tasks.json";
     let tasks: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     assert_eq!(tasks.as_object().unwrap().len(), 528);

@@ -49,7 +49,7 @@ fn a_status_is_not_refused_for_its_spec() {
 
 #[test]
 #[ignore = "needs WINDLASS_TEST_SHARED"]
-fn all_but_29_of_the_original_tasks_have_a_route_today() {
+fn all_but_29_tasks_in_the_shared_data_have_a_route_today() {
     let file = std::path::Path::new(&std::env::var("WINDLASS_TEST_SHARED").unwrap()).join("data/bolt-tasks.json");
     let tasks: serde_json::Map<String, Value> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     let removed = tasks.values().filter(|task| !task["served_by"].as_array().unwrap().contains(&json!("1.34")));

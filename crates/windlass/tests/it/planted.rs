@@ -20,7 +20,7 @@ fn a_mistake_planted_in_the_example_is_found_at_its_line() {
 
 #[test]
 #[ignore = "needs WINDLASS_TEST_SHARED"]
-fn a_mistake_planted_in_real_projects_is_found_at_its_line() {
+fn a_mistake_planted_in_the_shared_corpus_is_found_at_its_line() {
     let corpus = PathBuf::from(std::env::var_os("WINDLASS_TEST_SHARED").unwrap()).join("corpus");
     for project in std::fs::read_dir(&corpus).unwrap() {
         Project::new().run(&format!("validate {}", project.unwrap().path().display())).succeeds().never_says("warning");

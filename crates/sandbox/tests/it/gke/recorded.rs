@@ -16,7 +16,7 @@ fn read(file: &str) -> String {
 
 #[tokio::test]
 #[ignore = "needs the test data in WINDLASS_TEST_SHARED"]
-async fn a_full_body_of_each_kind_is_created() {
+async fn the_shared_body_of_each_kind_is_created() {
     let api = Api::new().await;
     for (file, path) in [
         ("vmware-admin-cluster", "vmwareAdminClusters/vm-admin"),
@@ -33,7 +33,7 @@ async fn a_full_body_of_each_kind_is_created() {
 
 #[tokio::test]
 #[ignore = "needs the test data in WINDLASS_TEST_SHARED"]
-async fn no_recorded_request_is_refused_for_its_shape() {
+async fn no_request_in_the_shared_recordings_is_refused_for_its_shape() {
     let api = Api::new().await;
     // The recording has each shape once, so a delete that was refused for the cluster's pools is never repeated in it.
     for line in read("client-requests.jsonl").lines() {

@@ -100,7 +100,7 @@ fn a_refusal_comes_before_any_write() {
 
 #[test]
 #[ignore = "needs WINDLASS_TEST_SHARED"]
-fn the_module_has_every_original_task_with_its_route_and_parameters() {
+fn the_module_has_every_task_in_the_shared_data_with_its_route_and_parameters() {
     let file = Path::new(&std::env::var("WINDLASS_TEST_SHARED").unwrap()).join("data/bolt-tasks.json");
     let originals: BTreeMap<String, Value> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     let (ours, catalog) = (metadata(false), Catalog::builtin());

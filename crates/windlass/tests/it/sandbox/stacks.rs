@@ -19,7 +19,7 @@ fn each_context_gets_a_cluster_of_its_own_and_real_credentials_are_ignored() {
 
 #[test]
 #[ignore = "needs the corpus in WINDLASS_TEST_SHARED"]
-fn ingress_nginx_becomes_ready_and_then_plans_no_changes() {
+fn ingress_nginx_from_the_shared_corpus_becomes_ready_and_then_plans_no_changes() {
     let home = Home::new();
     let shared = PathBuf::from(std::env::var_os("WINDLASS_TEST_SHARED").expect("WINDLASS_TEST_SHARED is set"));
     home.0.copy_from(&shared.join("corpus/ingress-nginx"));
