@@ -1,6 +1,8 @@
 //! Converts Kubernetes objects and requests from removed API versions to their successors.
 //!
 //! Everything here is pure: callers say what their server serves.
+//!
+//! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 mod convert;
 mod error;

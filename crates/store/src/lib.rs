@@ -1,6 +1,8 @@
 //! Runs, the journal, recorded states and locks, in SQLite or PostgreSQL.
 //!
 //! The store keeps what it is given, so callers mask secrets first.
+//!
+//! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 mod clusters;
 mod connection;

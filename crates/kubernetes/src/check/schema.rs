@@ -134,7 +134,7 @@ fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdate
     })
 }
 
-/// Says what YAML made of a bare word such as `no` or `0755`, where the author surely meant text.
+/// Says what became of an expression, or of a bare word such as `no` or `0755`, where the author surely meant text.
 fn yaml_surprise(report: &Report<'_>, path: &FieldPath) -> Option<Problem> {
     let resource = report.resource();
     let (sort, read) = match path.get(report.object()).filter(|_| !resource.body.has_secret_at(path))? {
@@ -144,6 +144,10 @@ fn yaml_surprise(report: &Report<'_>, path: &FieldPath) -> Option<Problem> {
     };
     let place = resource.origin.locate(path, Part::Value)?;
     let written: String = place.excerpt?.chars().skip(place.column.saturating_sub(1)).take(place.width).collect();
+    if written.contains("${{") {
+        let message = format!("`{path}` must be a string, but its expression gives the {sort} {read}");
+        return Some(Problem::error(message).hint("convert it inside the expression, with `string(…)`"));
+    }
     let is_bare = !written.is_empty() && written.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
     is_bare.then(|| {
         Problem::error(format!("`{path}` must be a string, but YAML reads `{written}` as the {sort} {read}"))

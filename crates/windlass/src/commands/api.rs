@@ -10,7 +10,7 @@ use windlass_engine::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::flags::LookupFlags;
-use crate::view::{Text, style};
+use crate::view::{Text, count, style};
 
 /// Search, extend and compare the API descriptions
 #[derive(Args)]
@@ -111,7 +111,6 @@ fn list_text(operations: &[OperationSummary]) -> Text {
 }
 
 fn added_text(added: &[Added]) -> Text {
-    let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let mut text = Text::default();
     for api in added {
         text.plain(if api.replaced { "Replaced " } else { "Added " }).styled(style::STRONG, &api.name);

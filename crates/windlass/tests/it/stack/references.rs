@@ -82,3 +82,13 @@ fn cycles_and_misspelt_addresses_are_found_offline() {
     project.write("a.yaml", &(depending("web", "default/dbb") + &deployment("db", "")));
     project.run("validate").fails().says("did you mean `Deployment/default/db`?").says("a.yaml:6");
 }
+
+#[test]
+fn a_number_where_text_belongs_gets_a_hint_that_fits_how_it_was_written() {
+    let project = Project::new();
+    project.write("windlass.yaml", "name: shop\nvars: {port: 80}\nsources: [{path: app.yaml, expand: true}]");
+    project.write("app.yaml", &config_map("port", "${{ vars.port }}"));
+    project.run("validate").fails().says("`string(…)`").never_says("in quotes");
+    project.write("app.yaml", &config_map("port", "80"));
+    project.run("validate").fails().says("put it in quotes");
+}
