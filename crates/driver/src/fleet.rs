@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use windlass_engine::{Address, Coverage, Failure, Graph, Input, Node, Problem, Provider, Target};
+use windlass_engine::{Address, Coverage, Failure, Graph, Input, Node, Problem, Provider, Recorded, Target};
 use windlass_google::{Defaults, OnPrem};
 use windlass_stack::{ClusterEntry, Stack};
 
@@ -34,8 +34,8 @@ pub(crate) struct Fleet {
 }
 
 impl Fleet {
-    /// Connects to nothing yet.
-    pub fn new(session: &Arc<Session>, stack: &Stack, manner: Manner) -> Result<Self, Failure> {
+    /// Connects to nothing yet. In a saved plan or a rollback, `recorded` stands for the stack's documents.
+    pub fn new(session: &Arc<Session>, stack: &Stack, recorded: &[Recorded], manner: Manner) -> Result<Self, Failure> {
         let name = name_of(stack)?;
         check_context_flags(session, &stack.clusters)?;
         let site = |entry: Option<&ClusterEntry>| {
@@ -49,7 +49,7 @@ impl Fleet {
                 locking: !manner.without_lock,
                 events: session.settings.events.clone(),
             };
-            Site::new(session, route(session, stack, entry), settings)
+            Site::new(session, route(session, stack, recorded, entry), settings)
         };
         let sites = if stack.clusters.is_empty() {
             vec![site(None)]
@@ -173,13 +173,14 @@ impl Fleet {
     }
 }
 
-pub(crate) fn route(session: &Session, stack: &Stack, entry: Option<&ClusterEntry>) -> Route {
+pub(crate) fn route(session: &Session, stack: &Stack, recorded: &[Recorded], entry: Option<&ClusterEntry>) -> Route {
     let overridden =
         |entry: &ClusterEntry| session.settings.entry_contexts.iter().rfind(|(name, _)| *name == entry.name);
     let context =
         entry.and_then(|entry| overridden(entry).map(|(_, context)| context.clone()).or(entry.context.clone()));
     let host = entry.and_then(|entry| entry.from.clone()).map(|from| {
-        let mut bodies = stack.documents.iter().map(|document| &document.body.value).filter(|body| is_google(body));
+        let in_files = stack.documents.iter().map(|document| &document.body.value);
+        let mut bodies = in_files.chain(recorded.iter().map(|saved| &saved.body)).filter(|body| is_google(body));
         let declared = bodies.find(|body| {
             body["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case(&from.kind))
                 && body["metadata"]["name"] == *from.name

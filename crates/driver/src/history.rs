@@ -68,7 +68,11 @@ pub async fn resource(session: &Session, files: &Files, name: &str, limit: u64) 
     }
     if let Ok(wanted) = name.parse::<Selector>() {
         let is_wanted = |change: &ReportedChange| {
-            change.address.parse::<Selector>().is_ok_and(|changed| wanted.matches(&changed.into()))
+            change.address.parse::<Selector>().is_ok_and(|changed| {
+                // A report spells out a group only where kinds clash.
+                let group = changed.group.clone().or_else(|| wanted.group.clone());
+                wanted.matches(&Selector { group, ..changed }.into())
+            })
         };
         history.runs = runs(session, files, u64::from(u32::MAX)).await?;
         history.runs.iter_mut().for_each(|past| {

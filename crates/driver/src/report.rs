@@ -87,7 +87,7 @@ impl Report {
     pub(crate) fn add(&mut self, problems: impl IntoIterator<Item = Problem>) {
         let key = |problem: &Problem| {
             let place = problem.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
-            (problem.message.clone(), place.ok_or_else(|| problem.address.clone()))
+            (problem.is_error(), problem.message.clone(), place.ok_or_else(|| problem.address.clone()))
         };
         let mut seen: std::collections::HashSet<_> = self.problems.iter().map(key).collect();
         self.problems.extend(problems.into_iter().filter(|problem| seen.insert(key(problem))));

@@ -207,12 +207,16 @@ impl Planner<'_> {
             let host = target.host.map(|host| &self.graph.nodes[host].resource.address);
             let deletes_host =
                 |removal: &Removal| removal.change.action == Action::Delete && Some(&removal.change.address) == host;
+            let is_read = |node: usize| {
+                inputs::of(self.graph, node).any(|(input, _)| matches!(input, Input::Live(at, _) if *at == number))
+            };
+            let is_needed = |node: usize| self.graph.nodes[node].target == number || is_read(node);
             if self.plan.removals.iter().any(deletes_host) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
                 *standing = Standing::Untouched;
             } else if self.goal.purpose == Purpose::Converge
                 && target.site.is_some()
-                && !self.graph.nodes.iter().any(|node| node.target == number)
+                && !(0..self.graph.nodes.len()).any(is_needed)
             {
                 self.plan.problems.push(Problem::warning(format!("{problem}; nothing is pruned there")));
                 *standing = Standing::Untouched;

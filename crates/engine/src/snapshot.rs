@@ -1,5 +1,7 @@
 //! A stack's resources as they are kept for a rollback or in a saved plan.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,6 +17,9 @@ pub struct Snapshot {
     /// Whether the run was narrowed, so that these may not be all of the stack's resources.
     #[serde(default)]
     pub partial: bool,
+    /// The identity of each cluster that the run reached, by its entry of `clusters`, or by `""` if there are none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reached: BTreeMap<String, String>,
 }
 
 /// One resource of a snapshot.
@@ -50,7 +55,7 @@ impl Snapshot {
             outside: node.coverage != Coverage::Selected,
         };
         let resources = graph.nodes.iter().zip(resources).map(record).collect();
-        Self { resources, dependencies: graph.order.dependencies().collect(), partial }
+        Self { resources, dependencies: graph.order.dependencies().collect(), partial, reached: BTreeMap::new() }
     }
 }
 

@@ -11,7 +11,7 @@ use windlass_engine::{
 
 use super::guard::Guard;
 use super::record::{self, Recorder};
-use super::{PlanOptions, Wanted, retire};
+use super::{PlanOptions, Wanted, identity, retire};
 use crate::blueprint::unmatched;
 use crate::files::stop_at_errors;
 use crate::report::{ReportedChange, in_order};
@@ -156,6 +156,7 @@ async fn run(
             site.expect_new().await;
         }
     }
+    let reached = identity::reached(&wanted.graph, &plan);
     let settings = &wanted.session.settings;
     let stop = settings.stop.child_token();
     let turn = Turn { journal: recorder.journal(), stop: stop.clone(), timeout: how.timeout, patient: !how.no_wait };
@@ -197,5 +198,5 @@ async fn run(
     } else if !report.failed() {
         report.add(retire::forget_destroyed(wanted, recorder.store()).await);
     }
-    recorder.finish(wanted, &results.resources, report).await;
+    recorder.finish(wanted, &results.resources, reached, report).await;
 }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod guard;
+mod identity;
 mod record;
 mod retire;
 mod rollback;

@@ -1,9 +1,10 @@
 //! Keeps a run in the store: who, when and from which commit, and then what came of it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use windlass_engine::{Journal, Problem, Purpose, Resource};
+use windlass_engine::{Journal, Problem, Purpose, Resource, Snapshot};
 use windlass_store::{Ending, NewRun, OpenRun, Store};
 
 use super::Wanted;
@@ -45,7 +46,13 @@ impl Recorder {
     }
 
     /// Records the end. If that fails the report still says what was applied, with one more error.
-    pub async fn finish(self, wanted: &Wanted, resources: &[Arc<Resource>], report: &mut Report) {
+    pub async fn finish(
+        self,
+        wanted: &Wanted,
+        resources: &[Arc<Resource>],
+        reached: BTreeMap<String, String>,
+        report: &mut Report,
+    ) {
         let ending = match (wanted.session.settings.stop.is_cancelled(), report.failed()) {
             (true, _) => Ending::Interrupted,
             (false, true) => Ending::Failed,
@@ -53,7 +60,8 @@ impl Recorder {
         };
         let record = async {
             if wanted.purpose == Purpose::Converge {
-                self.run.save_snapshot(&wanted.snapshot(resources.iter().map(Arc::as_ref))).await?;
+                let snapshot = Snapshot { reached, ..wanted.snapshot(resources.iter().map(Arc::as_ref)) };
+                self.run.save_snapshot(&snapshot).await?;
             }
             self.run.finish(ending, &serde_json::json!(report.summary), &serde_json::json!(report)).await
         };

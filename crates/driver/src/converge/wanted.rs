@@ -1,13 +1,13 @@
 //! Gathers what a run is meant to bring about, from files, a saved plan or history, and plans it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use windlass_engine::{Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Plan, Problem, Purpose, Snapshot};
 use windlass_stack::{Extent, Loaded, Stack};
 
 use super::saved::SavedPlan;
-use super::{Aim, PlanOptions, retire, rollback};
+use super::{Aim, PlanOptions, identity, retire, rollback};
 use crate::blueprint::{self, Blueprint, Narrowing, step_of, target_of};
 use crate::files::stop_at_errors;
 use crate::fleet::{Fleet, Manner};
@@ -27,7 +27,8 @@ pub(crate) struct Wanted {
     pub is_whole: bool,
     /// The plan that was reviewed, which the new one must equal.
     pub(super) reviewed: Option<SavedPlan>,
-    pub(super) is_rollback: bool,
+    /// For a rollback, the clusters that its run reached.
+    pub(super) rolled_back_on: Option<BTreeMap<String, String>>,
 }
 
 impl Wanted {
@@ -55,13 +56,18 @@ impl Wanted {
         stop_at_errors(&mut problems)?;
         let PlanOptions { files, aim, narrowing, prune, .. } = options;
         let purpose = if matches!(aim, Aim::Destroy) { Purpose::Destroy } else { Purpose::Converge };
-        let fleet = Fleet::new(session, &stack, manner)?;
+        let past = if let Aim::Run(run) = aim { Some(rollback::snapshot(session, &stack, run).await?) } else { None };
+        let snapshot = past.as_ref().or(reviewed.as_ref().map(SavedPlan::snapshot));
+        let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
+        let fleet = Fleet::new(session, &stack, recorded, manner)?;
         problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
         stop_at_errors(&mut problems)?;
-        let (mut blueprint, is_whole) = match (&reviewed, &aim) {
+        let (mut blueprint, is_whole) = match (&reviewed, &past) {
             (Some(saved), _) => (saved.blueprint(session, &files, &fleet).await?, saved.is_whole()),
-            (None, Aim::Run(run)) => rollback::blueprint(session, &files, &fleet, *run, &mut problems).await?,
-            (None, _) => {
+            (None, Some(past)) => {
+                (rollback::blueprint(session, &files, &fleet, past, &mut problems).await?, !past.partial)
+            }
+            (None, None) => {
                 let blueprint = Blueprint::draw(&stack, &fleet.scopes(&stack, &narrowing).await?, &mut problems)?;
                 (blueprint, stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && prune))
             }
@@ -71,10 +77,13 @@ impl Wanted {
             let hint = "check the path and `sources`; to delete all that the stack owns, run `windlass destroy`";
             return Err(Problem::error("the stack has no resources").hint(hint).into());
         }
+        let unwritable = if past.is_some() { rollback::with_placeholders(&blueprint) } else { Vec::new() };
         narrowing.apply(&mut blueprint);
+        for node in unwritable {
+            blueprint.nodes[node].coverage = Coverage::Outside;
+        }
         stack.documents = Vec::new();
         let graph = Arc::new(fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?);
-        let is_rollback = matches!(aim, Aim::Run(_));
         Ok(Self {
             session: session.clone(),
             files,
@@ -85,7 +94,7 @@ impl Wanted {
             narrowing,
             is_whole,
             reviewed,
-            is_rollback,
+            rolled_back_on: past.map(|past| past.reached),
         })
     }
 
@@ -97,7 +106,11 @@ impl Wanted {
         problems.extend(crate::validate::unjudged(&self.graph, &plan));
         problems.extend(self.unmatched_targets(&plan));
         problems.extend(retire::forgotten(self, &plan).await);
-        problems.extend(self.is_rollback.then(|| rollback::lost_data(&plan)).flatten());
+        problems.extend(identity::shared(&self.graph, &plan));
+        if let Some(then) = &self.rolled_back_on {
+            problems.extend(identity::others(&self.graph, &plan, then));
+            problems.extend(rollback::lost_data(&plan));
+        }
         report.target = Some(self.fleet.heading(&self.graph));
         report.show_plan(&self.graph, &plan);
         report.add(plan.unreachable().cloned());

@@ -116,11 +116,13 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
 /// Removes orphans from the last step to the first, and from clusters before the clusters themselves.
 async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
     let locked = run.plan.writes();
-    let (early, late): (Vec<_>, Vec<_>) =
-        (0..run.graph.targets.len()).partition(|&target| run.graph.targets[target].holds_objects);
-    for targets in [early, late] {
+    for targets in run.how.rollout.pruning_order(&run.graph) {
         let clean = async |target: usize| {
-            let mut cleaned = run.remove_orphans(target, all_well).await;
+            // What could not be planned may be the successor of an orphan.
+            let mut nodes = run.graph.nodes.iter().zip(&run.plan.nodes);
+            let is_blocked =
+                nodes.any(|(node, planned)| node.target == target && matches!(planned.fate, Fate::Blocked));
+            let mut cleaned = run.remove_orphans(target, all_well && !is_blocked).await;
             let surveyed = matches!(run.plan.targets[target], Standing::Surveyed(_));
             if locked && (surveyed || matches!(run.gates[target].opened.get(), Some(Ok(())))) {
                 cleaned.problems.extend(run.graph.targets[target].provider.finish().await.err());

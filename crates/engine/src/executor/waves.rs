@@ -20,6 +20,17 @@ impl Rollout {
     pub fn wave(&self, site: &str) -> usize {
         self.stages.iter().position(|stage| stage.is_match(site)).unwrap_or(self.stages.len())
     }
+
+    /// The targets in groups that are pruned side by side: clusters wave by wave, and then what makes clusters.
+    pub(super) fn pruning_order(&self, graph: &Graph) -> Vec<Vec<usize>> {
+        let mut waves: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (number, target) in graph.targets.iter().enumerate() {
+            let wave = target.site.as_deref().map_or(0, |site| self.wave(site));
+            waves.entry(if target.holds_objects { wave } else { usize::MAX }).or_default().push(number);
+        }
+        let most = self.max_sites.unwrap_or(usize::MAX).max(1);
+        waves.values().flat_map(|targets| targets.chunks(most)).map(<[usize]>::to_vec).collect()
+    }
 }
 
 struct Site {

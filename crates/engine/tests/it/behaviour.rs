@@ -100,3 +100,28 @@ fn a_reference_is_unknown_until_its_resource_is_written() {
         assert_eq!(make_plan(&graph).changes().count(), 0);
     }
 }
+
+#[test]
+fn pruning_goes_wave_by_wave_and_stops_at_a_failure() {
+    let world = World::default();
+    converge(&world.graph(&one_on_each_site(1), Vec::new()));
+    world.state().rejects.insert("r0".into());
+    let graph = world.graph(&[], Vec::new());
+    let results = carry_out(&graph, make_plan(&graph), stages(&["c", "a"]));
+    assert_eq!(outcomes(&results), [Outcome::Done, Outcome::Failed, Outcome::Skipped]);
+    assert!(world.state().live.contains_key(&address(1, "r1")));
+}
+
+#[test]
+fn a_lookup_on_an_unreachable_site_fails_the_run_and_holds_back_the_prune() {
+    let world = World::default();
+    world.state().live.insert(address(0, "predecessor"), json!({}));
+    world.state().unreachable.insert("b".into());
+    let mut graph = world.graph(&[Thing { site: 0, step: 0, value: 1 }], Vec::new());
+    let selector = Selector::from(&address(1, "theirs"));
+    let reference = Reference { selector: selector.clone(), reach: Reach::Live, location: None };
+    graph.nodes[0].template =
+        Some(Template { resolver: Arc::new(Copy([reference])), inputs: vec![Input::Live(1, selector)] });
+    assert_eq!(make_plan(&graph).unreachable().count(), 1);
+    assert_eq!(outcomes(&converge(&graph)), [Outcome::Skipped]);
+}

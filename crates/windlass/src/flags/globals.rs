@@ -1,6 +1,6 @@
 //! The flags that every command takes.
 
-use std::num::NonZeroUsize;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -66,7 +66,7 @@ pub struct Globals {
     state: Option<String>,
     /// The most requests in flight to one API [default: 32]
     #[arg(long, global = true, value_name = "N", hide_short_help = true)]
-    parallel: Option<NonZeroUsize>,
+    parallel: Option<NonZeroU16>,
     /// Log each request, with no secrets
     #[arg(short, long, global = true)]
     pub verbose: bool,
@@ -95,7 +95,7 @@ impl Globals {
             },
             defaults: Defaults { project: self.project, location: self.location },
             state: self.state,
-            parallel: self.parallel.map(NonZeroUsize::get),
+            parallel: self.parallel.map(|most| usize::from(most.get())),
             sandbox: self.sandbox.then(|| Arc::new(LocalSandbox::new(terminal.clone())) as _),
             events: terminal.events(),
             ..Settings::default()

@@ -9,10 +9,13 @@ use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_engine::{
     Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, Problem, Provider, Selector,
+    Snapshot,
 };
+use windlass_stack::{Extent, Stack};
 
 use super::wanted::redraw;
 use crate::blueprint::{Blueprint, GOOGLE, Scopes, restart};
+use crate::files::name_of;
 use crate::fleet::Fleet;
 use crate::{Files, Session};
 
@@ -26,23 +29,41 @@ const HOLD_DATA: [&str; 6] = [
     "BareMetalCluster",
 ];
 
-/// The run's resources, and whether they were the whole stack.
+/// What the store kept of a run.
+pub(super) async fn snapshot(session: &Session, stack: &Stack, run: u64) -> Result<Snapshot, Problem> {
+    let name = name_of(stack)?;
+    if stack.extent == Extent::Narrowed {
+        return Err(Problem::error("a path cannot narrow a rollback, as history does not keep the files")
+            .hint("give the stack's folder, and narrow it with --target or --cluster"));
+    }
+    let snapshot = match session.existing_store().await? {
+        Some(store) => store.snapshot(&name, run).await?,
+        None => None,
+    };
+    snapshot.ok_or_else(|| {
+        Problem::error(format!("the store has no resources for run {run} of {name}"))
+            .hint("`windlass history` lists the runs; a destroy, or a run that was killed, keeps none")
+    })
+}
+
+/// The nodes that still hold placeholders, and so must not be made even if something depends on them.
+pub(super) fn with_placeholders(blueprint: &Blueprint) -> Vec<usize> {
+    let has_placeholders = |node: &Node| {
+        let body = &node.resource.body;
+        node.coverage == Coverage::Outside && !(body.secret.is_empty() && body.unknown.is_empty())
+    };
+    (0..blueprint.nodes.len()).filter(|&node| has_placeholders(&blueprint.nodes[node])).collect()
+}
+
+/// The run's resources.
 pub(super) async fn blueprint(
     session: &Session,
     files: &Files,
     fleet: &Fleet,
-    run: u64,
+    snapshot: &Snapshot,
     problems: &mut Vec<Problem>,
-) -> Result<(Blueprint, bool), Failure> {
-    let snapshot = match session.existing_store().await? {
-        Some(store) => store.snapshot(&fleet.name, run).await?,
-        None => None,
-    };
-    let snapshot = snapshot.ok_or_else(|| {
-        Problem::error(format!("the store has no resources for run {run} of {}", fleet.name))
-            .hint("`windlass history` lists the runs; a destroy, or a run that was killed, keeps none")
-    })?;
-    let Graph { targets, mut nodes, order } = fleet.graph(redraw(&snapshot, fleet)?, None).await?;
+) -> Result<Blueprint, Failure> {
+    let Graph { targets, mut nodes, order } = fleet.graph(redraw(snapshot, fleet)?, None).await?;
     let in_files = LazyLock::new(|| {
         let stack = files.load(session).stack;
         Blueprint::sketch(&stack, &Scopes::offline(&stack, &Catalog::builtin()), &mut Vec::new()).0
@@ -61,7 +82,7 @@ pub(super) async fn blueprint(
     let covered = nodes.iter_mut().filter(|node| node.coverage == Coverage::Selected);
     problems.extend(join_all(covered.map(update)).await.into_iter().flatten());
     restart::relink(&mut nodes)?;
-    Ok((Blueprint { nodes, order }, !snapshot.partial))
+    Ok(Blueprint { nodes, order })
 }
 
 /// Puts in what a rollback cannot restore, and returns a warning for each such thing; or says why it cannot be done.

@@ -119,6 +119,10 @@ impl SavedPlan {
         }
     }
 
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
     pub fn is_whole(&self) -> bool {
         self.whole
     }

@@ -1,7 +1,7 @@
 //! `history`, `rollback` and `status`.
 
 use serde_json::json;
-use windlass_testkit::cluster;
+use windlass_testkit::{cluster, cluster_with_nodes};
 
 use super::samples::{config_map, live_value, secret, shell};
 use crate::harness::Project;
@@ -65,4 +65,25 @@ fn status_shows_drift_and_fails_for_what_is_missing() {
     project.run("status").succeeds().says("drift: changed by").says("data.value");
     let status = project.write("b.yaml", &config_map("b", "b")).run("status -o json").fails().json();
     assert_eq!((&status["healthy"], &status["resources"][1]["health"]), (&json!(false), &json!("missing")));
+}
+
+#[test]
+fn a_rollback_never_writes_a_placeholder_in_place_of_a_secret() {
+    let (project, name) = Project::on(cluster(), "placeholder");
+    let annotation = "  annotations: {windlass/depends-on: Secret/s}\ndata:";
+    project.write("a.yaml", &config_map("a", "one").replace("data:\n  value", &format!("{annotation}\n  value")));
+    project.write("s.yaml", &secret("s", "otter")).run("apply --yes").succeeds();
+    project.write("a.yaml", &config_map("a", "one")).remove("s.yaml").run("apply --yes").succeeds();
+    project.run("rollback --to 1 --yes --timeout 1s").says("it is left alone");
+    assert!(cluster().get(&format!("/api/v1/namespaces/{name}/secrets/s")).is_none());
+}
+
+#[test]
+fn a_rollback_is_refused_for_a_part_of_the_files_and_on_another_cluster() {
+    let project = Project::new().with_env("KUBECONFIG", cluster().kubeconfig());
+    project.write("windlass.yaml", "name: astray").write("a.yaml", &config_map("astray", "one"));
+    project.run("apply --yes").succeeds();
+    project.run("rollback a.yaml --to 1 --yes").fails().says("--target");
+    let project = project.with_env("KUBECONFIG", cluster_with_nodes().kubeconfig());
+    project.run("rollback --to 1 --yes").fails().says("different cluster");
 }

@@ -60,3 +60,16 @@ fn an_unreachable_site_is_reported_and_the_others_go_ahead() {
     project.run("destroy --cluster down --yes").succeeds();
     project.run("plan --detailed-exitcode").succeeds().never_says("warning");
 }
+
+#[test]
+fn two_entries_that_lead_to_one_cluster_are_refused() {
+    let (project, name) = Project::on(cluster(), "twins");
+    let context = cluster().kubectl(&["config", "current-context"]);
+    let clusters = format!("clusters:\n  a: {{context: {0}}}\n  b: {{context: {0}}}\n", context.trim());
+    project.write(
+        "windlass.yaml",
+        &format!("name: {name}\nnamespace: {name}\n{clusters}sources: [{{path: app, cluster: a}}]"),
+    );
+    project.write("app/a.yaml", &config_map("a", "a")).run("apply --yes").fails().says("the same cluster");
+    assert_eq!(live_value(&name, "a"), None);
+}
