@@ -136,8 +136,10 @@ impl Client {
         let mut retries = Retries::new(request);
         let (mut renewed, mut repeated) = (false, false);
         loop {
+            let queued = Instant::now();
             // The slot comes first, or a token could expire while its request stands in the queue.
             let slot = if request.urgent { None } else { Some(self.budget().slot().await) };
+            retries.stood_in_queue(queued.elapsed());
             if request.urgent {
                 self.budget().charge();
             }

@@ -30,6 +30,11 @@ impl<'a> Retries<'a> {
         Self { request, attempts: 0, server_errors: 0, first_failure: None }
     }
 
+    /// Time spent waiting for a turn in the budget says nothing about the server, so it uses up no patience.
+    pub(crate) fn stood_in_queue(&mut self, time: Duration) {
+        self.first_failure = self.first_failure.map(|moment| moment + time);
+    }
+
     /// How long to wait before trying again after this reply, if at all.
     pub(crate) fn after_reply(&mut self, response: &Response) -> Option<Duration> {
         let retry = match response.status {
@@ -60,5 +65,20 @@ impl<'a> Retries<'a> {
         let waited = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         self.attempts += 1;
         (self.attempts < self.request.max_attempts && waited.saturating_add(delay) <= patience).then_some(delay)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_queue_between_two_resets_is_no_outage() {
+        let (request, patience) = (Request::get("/"), Duration::from_secs(10));
+        let reset = Error::ReplyLost { server: "a".into(), cause: "reset".into() };
+        let mut retries = Retries { first_failure: Some(Instant::now() - patience), ..Retries::new(&request) };
+        assert_eq!(retries.after_error(&reset, Some(patience)), None);
+        retries.stood_in_queue(patience);
+        assert!(retries.after_error(&reset, Some(patience)).is_some());
     }
 }
