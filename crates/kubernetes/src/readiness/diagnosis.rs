@@ -23,7 +23,7 @@ pub(super) struct TroubledPod {
     /// Nothing but a change to the workload can help.
     pub hopeless: bool,
     /// Whether the reason is a fault, as opposed to a start that is under way.
-    at_fault: bool,
+    pub at_fault: bool,
 }
 
 pub(super) async fn unready(client: &Client, subject: Subject<'_>, object: &Value, headline: String) -> Problem {

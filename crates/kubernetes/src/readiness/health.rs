@@ -4,23 +4,35 @@ use serde_json::Value;
 use windlass_engine::{Address, Condition, Health};
 use windlass_kube_client::ApiResource;
 
+use super::diagnosis::troubled_pod;
+use super::follower::Subject;
 use super::verdict::{Verdict, condition, items};
 use super::waiter::Waiter;
 
 impl Waiter {
-    /// The health of an object that was just read. Only an unbound claim costs a request.
+    /// The health of an object that was just read. Only one that is not ready may cost a request.
     pub async fn health(&self, address: &Address, resource: &ApiResource, live: Option<&Value>) -> Health {
         let (condition, detail) = match live {
             None => (Condition::Missing, String::new()),
             Some(object) => match self.judge(resource, object).await {
                 Verdict::Ready(detail) => (Condition::Healthy, detail),
-                Verdict::Pending(detail) if has_lost_its_pods(object) => (Condition::Unhealthy, detail),
-                Verdict::Pending(detail) => (Condition::Progressing, detail),
+                Verdict::Pending(detail) => match self.fault(address, resource, object).await {
+                    Some(fault) => (Condition::Unhealthy, format!("{detail}; {fault}")),
+                    None if has_lost_its_pods(object) => (Condition::Unhealthy, detail),
+                    None => (Condition::Progressing, detail),
+                },
                 Verdict::Stalled(detail) | Verdict::Failed(detail) => (Condition::Unhealthy, detail),
             },
         };
         let detail = Some(detail).filter(|detail| !detail.is_empty());
         Health { address: address.clone(), condition, detail, version: live.and_then(images), operation: None }
+    }
+
+    /// Why a Pod of the workload cannot start. The workload itself says so only after its deadline, if ever.
+    async fn fault(&self, address: &Address, resource: &ApiResource, object: &Value) -> Option<String> {
+        let (namespace, name) = (address.scope.as_deref(), address.name.as_str());
+        let subject = Subject { resource, namespace, name, uid: None, resource_version: None };
+        troubled_pod(&self.client, subject, object).await.filter(|pod| pod.at_fault).map(|pod| pod.reason)
     }
 }
 
