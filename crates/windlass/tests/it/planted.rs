@@ -80,8 +80,7 @@ fn plant_and_compare(cluster: &Cluster, objects: &[Value], count: usize) {
     });
     assert_eq!(disagreements.collect::<Vec<_>>().join("\n"), "");
     let refused = planted.iter().filter(|(.., refusal)| refusal.is_some()).count();
-    println!("the server refused {refused} of {count}");
-    assert!(refused > count / 2);
+    assert!(refused > count / 2, "the server refused only {refused} of {count}");
 }
 
 fn copy(original: &Value, name: &str) -> Value {
