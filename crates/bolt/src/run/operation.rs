@@ -22,12 +22,15 @@ pub async fn run(mut input: Input) -> Result<Fields, Failure> {
 
 fn arguments(operation: OperationRef<'_>, input: &mut Input, warnings: &mut Vec<String>) -> Result<Arguments, Failure> {
     let (mut arguments, mut body, mut fields) = (Arguments::default(), None, Fields::new());
-    let (mut name, mut watches) = (None, operation.action.as_deref().is_some_and(|action| action.starts_with("watch")));
+    let mut identity = Fields::new();
+    let mut watches = operation.action.as_deref().is_some_and(|action| action.starts_with("watch"));
     for (parameter, role) in roles(operation) {
         let Some(given) = input.take(&parameter) else { continue };
         match role {
             Role::Argument(argument) => {
-                name = name.or_else(|| (parameter == "name").then(|| given.clone()));
+                if parameter == "name" || parameter == "namespace" {
+                    identity.insert(parameter.clone(), given.clone());
+                }
                 watches |= parameter == "watch" && (given == true || given == "true");
                 arguments.set(&argument.name, with_commas(&parameter, given));
             }
@@ -43,7 +46,7 @@ fn arguments(operation: OperationRef<'_>, input: &mut Input, warnings: &mut Vec<
         warnings.push("parameters override fields that `body` sets too".into());
     }
     if operation.api.family() == Family::Kubernetes {
-        body = for_kubernetes(operation, body, name);
+        body = for_kubernetes(operation, body, identity);
     }
     body.into_iter().for_each(|body| arguments.set_body(body));
     Ok(arguments)
@@ -57,19 +60,20 @@ fn with_commas(parameter: &str, given: Value) -> Value {
     }
 }
 
-fn for_kubernetes(operation: OperationRef<'_>, body: Option<Value>, name: Option<Value>) -> Option<Value> {
+/// `identity` is the name and namespace in the path, which old servers want in the body too.
+fn for_kubernetes(operation: OperationRef<'_>, body: Option<Value>, identity: Fields) -> Option<Value> {
     let kind = operation.gvk.as_ref().map(|gvk| gvk.kind.as_str());
-    match (operation.method, name) {
+    match operation.method {
         // Callers pass a delete the object's own file, which says nothing about how to delete it.
-        (Method::Delete, _) => body.filter(|body| body["kind"].as_str() != kind),
-        (Method::Post | Method::Put, Some(name)) if operation.body.is_some() => {
-            let mut named = if kind == Some("DeploymentRollback") {
-                json!({"name": name})
-            } else {
-                json!({"metadata": {"name": name}})
+        Method::Delete => body.filter(|body| body["kind"].as_str() != kind),
+        Method::Post | Method::Put if operation.body.is_some() && !identity.is_empty() => {
+            // An eviction needs no more than its Pod's name. A replace with no body must be refused.
+            let needs_no_body = operation.method == Method::Post && identity.contains_key("name");
+            let body = body.or_else(|| needs_no_body.then(|| json!({})))?;
+            let mut named = match kind {
+                Some("DeploymentRollback") => json!({"name": identity.get("name")}),
+                _ => json!({"metadata": identity}),
             };
-            // A replace with no body must be refused, and not empty the object.
-            let body = body.or_else(|| (operation.method == Method::Post).then(|| json!({})))?;
             values::overlay(&mut named, body);
             Some(named)
         }

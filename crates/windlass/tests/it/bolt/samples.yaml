@@ -23,7 +23,8 @@ CertificateSigningRequest:
       request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlITE1ITUNBUUF3RVRFUE1BMEdBMVVFQXd3R2MyRnRjR3hsTUZrd0V3WUhLb1pJemowQ0FRWUlLb1pJemowRApBUWNEUWdBRXl2MjkxcHFLWGN4ZW5XNnlYQ0JxUENjT2Q1NnBMVzJ6dzIyaDhMZzErN0Q5SHlGMlNMZ28zaEp6ClRQRncycTI3bWVzMFVoK29MdkdpYmUwc0NHTkFSNkFBTUFvR0NDcUdTTTQ5QkFNQ0EwZ0FNRVVDSUJKenVFWXMKVC92cUtSRTN3MDRsZmk4UTEzMnAwMUcwd21XbkR6UUE3K2dSQWlFQXhodWhISTlNNklIVzQxZXBXaHg2bFpnYwp4TW0zVWd5d21aV1J4eWkwRHFNPQotLS0tLUVORCBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0K
       signerName: example.com/sweep
   stored: {spec: {usages: [digital signature, key encipherment]}}
-  status: {conditions: [{type: Failed, reason: Swept}]}
+  status:
+    certificate: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCk1JSUJlVENDQVIrZ0F3SUJBZ0lVZWk1endGSjNiYzJkcGhYcGxXODFicjdNVlZNd0NnWUlLb1pJemowRUF3SXcKRVRFUE1BMEdBMVVFQXd3R2MyRnRjR3hsTUNBWERUSTJNVEl5TlRFMk5UUTFORm9ZRHpJeE1qWXhNakF4TVRZMQpORFUwV2pBUk1ROHdEUVlEVlFRRERBWnpZVzF3YkdVd1dUQVRCZ2NxaGtqT1BRSUJCZ2dxaGtqT1BRTUJCd05DCkFBU21jM2c3ZTVmNVVUekxnY3pFOVE1cWNIK29CT0hPd0dwRms4MGIzZzdWejdwYXoycmtydXo5dkJxc09idG4Kbnkzak5ubjM4ZDE3cStIaHUyQjBBWGFQbzFNd1VUQWRCZ05WSFE0RUZnUVVXRXJKc09IclFFckZ6em1FOTJlRgpqckVpalVBd0h3WURWUjBqQkJnd0ZvQVVXRXJKc09IclFFckZ6em1FOTJlRmpyRWlqVUF3RHdZRFZSMFRBUUgvCkJBVXdBd0VCL3pBS0JnZ3Foa2pPUFFRREFnTklBREJGQWlCcDh0NnlVN0tlQU85djRsYnhySFd4RCt2VVA5djUKWTlNKzI0MVQ2ZE81d1FJaEFPcll3YTdTaFQrZjR5TUhBY0ZjTUdOZ0dIbXNVNVJ6TDBnelJnUlkvUFZiCi0tLS0tRU5EIENFUlRJRklDQVRFLS0tLS0K
 ClusterRole: &role
   object: {rules: [{apiGroups: [""], resources: [pods], verbs: [get, list]}]}
 ClusterRoleBinding: &binding
@@ -160,5 +161,5 @@ TokenReview:
   reply: {status: {authenticated: true}}
 ValidatingWebhookConfiguration: *webhooks
 VolumeAttachment:
-  object: {spec: {attacher: example.com/disk, nodeName: node-1, source: {persistentVolumeName: disk}}}
+  object: {spec: {attacher: disk.example.com, nodeName: node-1, source: {persistentVolumeName: disk}}}
   status: {attached: true}

@@ -1,6 +1,6 @@
 //! Runs every original task with valid input, and checks what it did to the server. Each write is first run as a noop.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -34,7 +34,9 @@ fn sweep(cluster: &Cluster) -> (usize, usize) {
     let api = builtin::kubernetes(KubeVersion::BUILT_IN[0]);
     let tasks: Vec<_> = original_tasks().iter().map(|name| api.operation(name).expect("an operation")).collect();
     let namespace = cluster.namespace("sweep");
-    let mut sweep = Sweep { cluster, namespace, tasks: &tasks, worked: BTreeSet::new() };
+    let templates: BTreeSet<String> = tasks.iter().map(|task| task.path.clone()).collect();
+    let routes = templates.into_iter().filter_map(|path| route_on(cluster, &path).map(|route| (path, route))).collect();
+    let mut sweep = Sweep { routes, cluster, namespace, tasks: &tasks, worked: BTreeSet::new() };
     let (live, gone) = tasks.iter().partition::<Vec<&OperationRef<'_>>, _>(|task| sweep.served(&task.path).is_some());
     let mut failed = Vec::new();
     for &task in &live {
@@ -60,7 +62,22 @@ fn sweep(cluster: &Cluster) -> (usize, usize) {
     (sweep.worked.len(), gone.len())
 }
 
+/// The template at which a server serves the same thing, going by its discovery pages.
+fn route_on(cluster: &Cluster, template: &str) -> Option<String> {
+    let later = successors(template).into_iter().flat_map(|found| found.routes).map(|route| route.path);
+    std::iter::once(template.to_owned()).chain(later).find(|path| {
+        let path = path.replace("/namespaces/{namespace}", "").replace("/{name}", "");
+        let parts: Vec<_> = path.trim_end_matches('/').split('/').collect();
+        let (page, resource) = parts.split_at(parts.len().min(if path.starts_with("/api/") { 3 } else { 4 }));
+        cluster.get(&page.join("/")).is_some_and(|page| {
+            resource.is_empty() || contains(&page, &json!({"resources": [{"name": resource.join("/")}]}))
+        })
+    })
+}
+
 struct Sweep<'a> {
+    /// Each task's path template that the server has a route for, and that route.
+    routes: BTreeMap<String, String>,
     cluster: &'a Cluster,
     namespace: String,
     tasks: &'a [OperationRef<'static>],
@@ -78,17 +95,8 @@ struct Subject {
 }
 
 impl Sweep<'_> {
-    /// The template at which this server serves the same thing, going by its discovery pages.
     fn served(&self, template: &str) -> Option<String> {
-        let later = successors(template).into_iter().flat_map(|found| found.routes).map(|route| route.path);
-        std::iter::once(template.to_owned()).chain(later).find(|path| {
-            let path = path.replace("/namespaces/{namespace}", "").replace("/{name}", "");
-            let parts: Vec<_> = path.trim_end_matches('/').split('/').collect();
-            let (page, resource) = parts.split_at(parts.len().min(if path.starts_with("/api/") { 3 } else { 4 }));
-            self.cluster.get(&page.join("/")).is_some_and(|page| {
-                resource.is_empty() || contains(&page, &json!({"resources": [{"name": resource.join("/")}]}))
-            })
-        })
+        self.routes.get(template).cloned()
     }
 
     fn task(&self, method: Method, template: &str) -> Option<OperationRef<'static>> {
@@ -211,7 +219,7 @@ impl Sweep<'_> {
 
     fn subresources(&mut self, subject: &Subject) {
         let status = json!({"status": subject.sample["status"]});
-        let approved = json!({"status": {"conditions": [{"type": "Approved"}, {"type": "Failed", "reason": "Swept"}]}});
+        let approved = json!({"status": {"conditions": [{"type": "Approved"}]}});
         let scaled = json!({"spec": {"replicas": 4}});
         let rollback = json!({"rollbackTo": {"revision": 2}});
         let finalized = json!({"spec": {"finalizers": ["example.com/sweep"]}});
