@@ -40,7 +40,10 @@ fn edit_bytes(bytes: &mut Vec<u8>, donor: &[u8], random: &mut Rng) {
         26..36 => (part, token.to_vec()),
         36..46 => (part, donor[span(donor, random)].to_vec()),
         46..54 => (before, donor[span(donor, random)].to_vec()),
-        54..58 => (before, bytes[part].repeat(1 << random.u8(..10))),
+        54..58 => {
+            let length = LARGEST.min(part.len() << random.u8(..10));
+            (before, bytes[part].iter().copied().cycle().take(length).collect())
+        }
         58..61 => (before, token.repeat(1 << random.u8(..13))),
         61..63 => (part.start..bytes.len(), Vec::new()),
         _ => (0..bytes.len(), utf_16(bytes)),
