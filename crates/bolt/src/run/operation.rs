@@ -72,6 +72,8 @@ fn for_kubernetes(operation: OperationRef<'_>, body: Option<Value>, identity: Fi
             let body = body.or_else(|| needs_no_body.then(|| json!({})))?;
             let mut named = match kind {
                 Some("DeploymentRollback") => json!({"name": identity.get("name")}),
+                // Servers before 1.22 know only this version, and later ones still take it.
+                Some("Eviction") => json!({"apiVersion": "policy/v1beta1", "metadata": identity}),
                 _ => json!({"metadata": identity}),
             };
             values::overlay(&mut named, body);
