@@ -39,7 +39,7 @@ pub const CALL: Options = &[
 
 pub const STACK: Options = &[
     ("path", TEXT, "The stack's folder, on the machine that runs the task"),
-    ("stack", TEXT, "The stack's name, unless windlass.yaml has one"),
+    ("stack", TEXT, "The stack's name, in place of the one in windlass.yaml"),
     ("namespace", TEXT, "The stack's namespace"),
     ("vars", TEXT_OR_HASH, "Variables"),
     ("cluster", NAMES, "Only the entries of clusters that match"),
