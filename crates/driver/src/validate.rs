@@ -27,9 +27,10 @@ pub struct Validation {
 
 /// Checks the files, and reports every problem.
 pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
-    let Loaded { stack, mut problems } = files.load(session);
+    let Loaded { mut stack, mut problems } = files.load(session);
     let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
-    let (nodes, _) = Blueprint::sketch(&stack, &Scopes::offline(&stack, &catalog), &mut problems);
+    let scopes = Scopes::offline(&stack, &catalog);
+    let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
     let on = |target: usize| -> Vec<&Resource> {
         nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
     };

@@ -78,16 +78,15 @@ enum Identifier {
 }
 
 impl Identifier {
-    fn new(stack: &Stack, document: &Document, scopes: &Scopes) -> Self {
-        if is_google(&document.body.value) {
+    fn new(stack: &Stack, document: &Document, body: &Value, scopes: &Scopes) -> Self {
+        if is_google(body) {
             return Self::Google(defaults_of(stack));
         }
         let depends_on: Vec<_> = document.depends_on.iter().map(|reference| reference.selector.to_string()).collect();
         Self::Object {
             namespace: document.namespace.as_deref().or(stack.namespace.as_deref()).unwrap_or("default").to_owned(),
-            namespaced: scopes.is_namespaced(&document.body.value),
-            depends_on: (!depends_on.is_empty() && scopes.unknown(&document.body.value).is_some())
-                .then(|| depends_on.join(",")),
+            namespaced: scopes.is_namespaced(body),
+            depends_on: (!depends_on.is_empty() && scopes.unknown(body).is_some()).then(|| depends_on.join(",")),
         }
     }
 
@@ -134,13 +133,14 @@ impl Resolve for Identified {
 /// A node for each usable document, and that document. Templates have no inputs yet.
 pub(super) fn nodes<'a>(
     stack: &'a Stack,
+    bodies: Vec<Marked>,
     scopes: &Scopes,
     problems: &mut Vec<Problem>,
 ) -> (Vec<Node>, Vec<&'a Document>) {
     let (mut nodes, mut documents): (Vec<Node>, _) = (Vec::new(), Vec::new());
     let mut seen: HashMap<Address, usize> = HashMap::new();
-    for document in &stack.documents {
-        match node(stack, document, scopes) {
+    for (document, body) in stack.documents.iter().zip(bodies) {
+        match node(stack, document, body, scopes) {
             Err(problem) => problems.push(problem),
             Ok(node) => match seen.get(&node.resource.address) {
                 Some(&first) => problems.push(duplicate(&nodes[first].resource, &node.resource)),
@@ -156,14 +156,13 @@ pub(super) fn nodes<'a>(
     (nodes, documents)
 }
 
-fn node(stack: &Stack, document: &Document, scopes: &Scopes) -> Result<Node, Problem> {
+fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -> Result<Node, Problem> {
     let place = |problem: Problem| problem.at(document.origin.locate(&FieldPath::keys(["metadata"]), Part::Key));
-    if let Some(hook) = windlass_kubernetes::skipped_hook(&document.body.value) {
-        let (kind, name) = (text(&document.body.value["kind"]), text(&document.body.value["metadata"]["name"]));
+    if let Some(hook) = windlass_kubernetes::skipped_hook(&body.value) {
+        let (kind, name) = (text(&body.value["kind"]), text(&body.value["metadata"]["name"]));
         return Err(place(Problem::warning(format!("{kind}/{name} is a Helm {hook} hook, and is skipped"))));
     }
-    let identifier = Identifier::new(stack, document, scopes);
-    let mut body = document.body.clone();
+    let identifier = Identifier::new(stack, document, &body.value, scopes);
     let mut address = identifier.identify(&mut body).map_err(place)?;
     if matches!(identifier, Identifier::Object { .. }) {
         address = address.on(document.cluster.as_deref());

@@ -25,17 +25,19 @@ pub(crate) struct Blueprint {
 }
 
 impl Blueprint {
-    /// Gives each document its address and its place. Warnings are added to `problems`.
-    pub fn draw(stack: &Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> Result<Self, Failure> {
+    /// Moves the stack's documents into nodes, each with its address and its place. Warnings are added to `problems`.
+    pub fn draw(stack: &mut Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> Result<Self, Failure> {
         let (nodes, order) = Self::sketch(stack, scopes, problems);
         stop_at_errors(problems)?;
         Ok(Self { nodes, order })
     }
 
     /// As much as can be drawn despite the errors that are added to `problems`.
-    pub fn sketch(stack: &Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> (Vec<Node>, Order) {
-        let (mut nodes, documents) = identify::nodes(stack, scopes, problems);
+    pub fn sketch(stack: &mut Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> (Vec<Node>, Order) {
+        let bodies = stack.documents.iter_mut().map(|document| std::mem::take(&mut document.body)).collect();
+        let (mut nodes, documents) = identify::nodes(stack, bodies, scopes, problems);
         let dependencies = links::link(stack, &mut nodes, &documents, problems);
+        stack.documents = Vec::new();
         let order = Order::new(&resources(&nodes), dependencies).map_err(|cycles| problems.extend(cycles));
         (nodes, order.unwrap_or_default())
     }

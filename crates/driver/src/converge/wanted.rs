@@ -68,7 +68,8 @@ impl Wanted {
                 (rollback::blueprint(session, &files, &fleet, past, &mut problems).await?, !past.partial)
             }
             (None, None) => {
-                let blueprint = Blueprint::draw(&stack, &fleet.scopes(&stack, &narrowing).await?, &mut problems)?;
+                let scopes = fleet.scopes(&stack, &narrowing).await?;
+                let blueprint = Blueprint::draw(&mut stack, &scopes, &mut problems)?;
                 (blueprint, stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && prune))
             }
         };
@@ -82,7 +83,6 @@ impl Wanted {
         for node in unwritable {
             blueprint.nodes[node].coverage = Coverage::Outside;
         }
-        stack.documents = Vec::new();
         let graph = Arc::new(fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?);
         Ok(Self {
             session: session.clone(),

@@ -65,8 +65,9 @@ pub(super) async fn blueprint(
 ) -> Result<Blueprint, Failure> {
     let Graph { targets, mut nodes, order } = fleet.graph(redraw(snapshot, fleet)?, None).await?;
     let in_files = LazyLock::new(|| {
-        let stack = files.load(session).stack;
-        Blueprint::sketch(&stack, &Scopes::offline(&stack, &Catalog::builtin()), &mut Vec::new()).0
+        let mut stack = files.load(session).stack;
+        let scopes = Scopes::offline(&stack, &Catalog::builtin());
+        Blueprint::sketch(&mut stack, &scopes, &mut Vec::new()).0
     });
     let declared = |address: &Address| in_files.iter().find(|twin| twin.resource.address == *address);
     let update = async |node: &mut Node| {

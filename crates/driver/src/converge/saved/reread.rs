@@ -20,13 +20,14 @@ impl SavedPlan {
         if incomplete.is_empty() {
             return Ok(blueprint);
         }
-        let Loaded { stack, mut problems } = windlass_stack::load(&LoadOptions {
+        let Loaded { mut stack, mut problems } = windlass_stack::load(&LoadOptions {
             namespace: self.stack.namespace.clone(),
             project: self.stack.project.clone(),
             location: self.stack.location.clone(),
             ..files.options(session)
         });
-        let (current, _) = Blueprint::sketch(&stack, &fleet.scopes(&stack, &self.narrowing).await?, &mut problems);
+        let scopes = fleet.scopes(&stack, &self.narrowing).await?;
+        let (current, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
         let twins: HashMap<_, _> = current.iter().map(|twin| (&twin.resource.address, twin)).collect();
         let positions: HashMap<_, _> = self.snapshot.resources.iter().map(|saved| &saved.address).zip(0..).collect();
         for position in incomplete {
