@@ -9,9 +9,9 @@ pub(crate) const DOCUMENTS: usize = 100_000;
 /// Maps and lists inside each other. Below the 128 that JSON readers allow, so that a stored body can be read again.
 pub(crate) const NESTING: usize = 100;
 /// Keys and values in one document.
-pub(crate) const DOCUMENT_VALUES: usize = 1_000_000;
+pub(crate) const DOCUMENT_VALUES: usize = 500_000;
 /// Keys and values that anchors and aliases copy in one file.
-pub(crate) const COPIED_VALUES: usize = 500_000;
+pub(crate) const COPIED_VALUES: usize = 250_000;
 /// Bytes of text that anchors and aliases copy in one file.
 pub(crate) const COPIED_BYTES: usize = 32 * MIB;
 /// Problems reported for one file.
