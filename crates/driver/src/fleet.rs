@@ -56,8 +56,7 @@ impl Fleet {
         } else {
             stack.clusters.iter().map(Some).map(site).collect()
         };
-        let names_google =
-            stack.names_google || stack.clusters.iter().any(|entry| entry.from.is_some() && entry.context.is_none());
+        let names_google = stack.names_google || stack.clusters.iter().any(uses_gateway);
         Ok(Self {
             session: session.clone(),
             name,
@@ -216,6 +215,14 @@ fn check_context_flags(session: &Session, entries: &[ClusterEntry]) -> Result<()
             Err(Problem::error("--server would send every entry of `clusters` to one cluster")
                 .hint("give each entry a `context` instead"))
         }
+        (_, Some(_)) if settings.entry_contexts.is_empty() && entries.iter().any(uses_gateway) => {
+            Err(Problem::error("--server does not apply to a cluster that is reached through Connect Gateway")
+                .hint("give its entry a `context`"))
+        }
         _ => Ok(()),
     }
+}
+
+fn uses_gateway(entry: &ClusterEntry) -> bool {
+    entry.from.is_some() && entry.context.is_none()
 }

@@ -47,7 +47,9 @@ impl App {
         if let Some(directory) = &self.directory
             && let Err(error) = std::env::set_current_dir(directory)
         {
-            return self.fail(Problem::error(format!("cannot work in {}: {error}", directory.display())).into());
+            let problem = Problem::error(format!("cannot work in {}: {error}", directory.display()));
+            crate::usage::report(problem.clone());
+            return self.fail(problem.into());
         }
         let stop = &self.session.settings.stop;
         signals::listen(stop.clone(), self.terminal.clone(), command.stops_gracefully());

@@ -7,6 +7,7 @@ mod commands;
 mod flags;
 mod signals;
 mod task;
+mod usage;
 mod view;
 mod writing;
 
@@ -25,15 +26,7 @@ fn main() -> ExitCode {
     if windlass_bolt::is_task() {
         return task::run().into();
     }
-    let exit = match Cli::try_parse() {
-        Ok(cli) => run(cli),
-        // clap would exit 2, which here means only "there are changes".
-        Err(error) => match (error.print(), error.use_stderr()) {
-            (_, true) => Exit::Failure,
-            (_, false) => Exit::Success,
-        },
-    };
-    exit.into()
+    Cli::try_parse().map_or_else(|error| usage::explain(&error), run).into()
 }
 
 fn run(cli: Cli) -> Exit {

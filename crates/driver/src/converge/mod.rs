@@ -63,6 +63,7 @@ pub struct PlanOptions {
 pub async fn plan(session: &Arc<Session>, options: &PlanOptions, out: Option<&Path>) -> Report {
     let mut report = Report::default();
     let attempt = async {
+        out.map_or(Ok(()), saved::discard)?;
         let wanted = Wanted::gather(session, options, false, &mut report).await?;
         let plan = wanted.plan(Moment::Preview, &mut report).await?;
         match out {

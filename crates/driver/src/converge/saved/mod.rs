@@ -90,6 +90,15 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
     std::fs::write(path, text).map_err(|error| Problem::error(format!("cannot write {}: {error}", path.display())))
 }
 
+/// Removes an earlier plan, so that a pipeline cannot take it for the result of a `plan` that failed.
+pub(super) fn discard(path: &Path) -> Result<(), Problem> {
+    if path.is_file() && SavedPlan::read(path).is_ok() {
+        std::fs::remove_file(path)
+            .map_err(|error| Problem::error(format!("cannot replace {}: {error}", path.display())))?;
+    }
+    Ok(())
+}
+
 fn identity(standing: &Standing) -> Option<String> {
     if let Standing::Surveyed(identity) = standing { identity.clone() } else { None }
 }

@@ -55,7 +55,10 @@ fn without_a_terminal_nothing_is_written_unless_yes_is_given() {
 
 #[test]
 fn a_usage_error_exits_1_because_2_means_changes() {
-    Project::new().run("plan --no-such-flag").fails();
+    for line in ["plan --no-such-flag -o json", "-C no-such-folder validate --output=json"] {
+        let report = Project::new().run(line).fails().json();
+        assert!(report["problems"][0]["message"].as_str().unwrap().contains("no-such"), "{report}");
+    }
     Project::new().run("completions bash").succeeds().says("--detailed-exitcode");
 }
 

@@ -62,6 +62,14 @@ fn a_saved_destroy_destroys() {
 }
 
 #[test]
+fn a_plan_that_fails_leaves_no_earlier_plan_behind() {
+    let (project, _) = Project::on(cluster(), "discarded");
+    project.write("a.yaml", &config_map("a", "a")).run("plan --out ../plan").succeeds();
+    project.write("a.yaml", "kind: [").run("plan --out ../plan").fails();
+    assert!(!project.scratch("plan").exists());
+}
+
+#[test]
 fn other_files_and_newer_formats_are_named() {
     let project = Project::new();
     project.write("plan", "a: b").run("apply --plan plan --yes").fails().says("plan --out");

@@ -1,0 +1,31 @@
+//! A command line that cannot be run. Scripts that asked for a JSON report get one all the same.
+
+use windlass_driver::Report;
+use windlass_engine::Problem;
+
+use crate::app::Exit;
+use crate::view::{Format, Terminal};
+
+const REPORTING_COMMANDS: [&str; 5] = ["plan", "apply", "destroy", "rollback", "validate"];
+
+/// Prints what clap has to say, which may only be the help. clap would exit 2, which here means "there are changes".
+pub fn explain(error: &clap::Error) -> Exit {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return Exit::Success;
+    }
+    let text = error.to_string();
+    report(Problem::error(text.lines().next().unwrap_or_default().trim_start_matches("error: ")).hint("see --help"));
+    Exit::Failure
+}
+
+/// Prints the problem as a report, if one was asked for. The words are searched, as they could not be parsed.
+pub fn report(problem: Problem) {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let has = |any: &[&str]| words.iter().any(|word| any.iter().any(|one| word == one));
+    let is_json = has(&["-ojson", "-o=json", "--output=json"])
+        || words.windows(2).any(|pair| (pair[0] == "-o" || pair[0] == "--output") && pair[1] == "json");
+    if is_json && has(&REPORTING_COMMANDS) {
+        let _ = Terminal::new(Format::Json, false).data(&Report { problems: vec![problem], ..Report::default() });
+    }
+}
