@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+use crate::ROOT;
 
 /// Build a release archive with the binary, the licence and the README, and write its SHA-256 beside it
 #[derive(clap::Args)]

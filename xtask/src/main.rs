@@ -13,6 +13,9 @@ use std::process::Command;
 
 use clap::Parser;
 
+/// The repository.
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 /// Chores of windlass's developers.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]

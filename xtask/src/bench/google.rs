@@ -11,8 +11,6 @@ use super::measure::{Time, heading, is_installed, succeed};
 
 const CLUSTERS: usize = 50;
 const POOLS: usize = 4;
-const ADMIN: &str = include_str!("../../../examples/fleet/admin/vmware.yaml");
-const SITE: &str = include_str!("../../../examples/fleet/sites/vmware.yaml");
 
 struct Emulator(Child);
 
@@ -36,7 +34,8 @@ pub fn run(lab: &Lab) -> Result<()> {
         folder.join("windlass.yaml"),
         "name: many\nvars: {version: 1.32.100-gke.106}\ngoogle: {project: acme-edge, location: us-west1}",
     )?;
-    std::fs::write(folder.join("all.yaml"), ADMIN.to_owned() + &(0..CLUSTERS).map(site).collect::<Result<String>>()?)?;
+    let sites = (0..CLUSTERS).map(site).collect::<Result<String>>()?;
+    std::fs::write(folder.join("all.yaml"), example("admin/vmware.yaml")? + &sites)?;
     let windlass = |endpoint: &str, arguments: &[&str]| {
         let mut command = lab.windlass(arguments);
         command.current_dir(&folder).env("GCP_API_ENDPOINT", endpoint).env("GCP_ACCESS_TOKEN", "any");
@@ -61,8 +60,13 @@ pub fn run(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
+fn example(file: &str) -> Result<String> {
+    Ok(std::fs::read_to_string(format!("{}/examples/fleet/{file}", crate::ROOT))?)
+}
+
 fn site(number: usize) -> Result<String> {
-    let text = SITE.replace("${{ cluster.name }}", &format!("s{number}")).replace("${{ cluster.vars.town }}", "a town");
+    let text = example("sites/vmware.yaml")?;
+    let text = text.replace("${{ cluster.name }}", &format!("s{number}")).replace("${{ cluster.vars.town }}", "a town");
     let text = text.replace("${{ cluster.vars.net }}", &format!("10.70.{number}"));
     let (cluster, pool) = text.split_once("---\n").context("the example has no pool")?;
     let pools = (0..POOLS)
