@@ -68,8 +68,9 @@ pub fn corpus(lab: &Lab, folder: &Path) -> Result<()> {
     }
     heading(&["kube-prometheus, no changes", "windlass plan", "kubectl diff", "kubectl ÷ windlass"]);
     for (route, ours) in lab.routes.iter().zip(ours) {
-        let diff =
-            |_| Time::of(lab.kubectl(route, &["diff", "--server-side", "--concurrency=16", "-R", "-f"]).arg(folder));
+        // Fields that the server drops, such as `readOnly: false`, would otherwise conflict with windlass's.
+        let arguments = ["diff", "--server-side", "--force-conflicts", "--concurrency=16", "-R", "-f"];
+        let diff = |_| Time::of(lab.kubectl(route, &arguments).arg(folder));
         let theirs = Time::median(3, diff)?;
         println!("| {} | {ours} | {theirs} | {} |", route.name, theirs.over(ours));
     }
