@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use url::Url;
 use windlass_transport::{self as transport, Budget, HeaderMap, HeaderValue, Request, TokenError};
@@ -156,7 +157,7 @@ impl Client {
 
     fn connection(&self, root_url: &str) -> Result<transport::Client, transport::Error> {
         let root = self.root(root_url);
-        let mut connections = self.0.connections.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connections = self.0.connections.lock();
         if let Some(connection) = connections.get(&root) {
             return Ok(connection.clone());
         }

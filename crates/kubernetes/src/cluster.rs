@@ -1,9 +1,10 @@
 //! The provider for one cluster of one stack.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use windlass_engine::{
     Address, Change, Events, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
     Resource, Selector, Survey, Turn, WriteError,
@@ -19,7 +20,6 @@ use crate::observe::Prospect;
 use crate::readiness::Waiter;
 use crate::rejection::failed;
 use crate::survey::View;
-use crate::sync::locked;
 use crate::write::Receipt;
 
 /// Which stack a [`Cluster`] acts for, and how.
@@ -101,7 +101,7 @@ impl Cluster {
     }
 
     pub(crate) fn view(&self) -> Arc<View> {
-        locked(&self.view).clone().unwrap_or_default()
+        self.view.lock().clone().unwrap_or_default()
     }
 
     pub(crate) async fn discovery(&self) -> Result<Arc<Discovery>, Problem> {
@@ -202,7 +202,7 @@ impl Provider for Cluster {
     async fn finish(&self) -> Result<(), Problem> {
         let view = self.view();
         let (left, is_home_gone): (Vec<_>, _) = {
-            let progress = locked(&self.progress);
+            let progress = self.progress.lock();
             let is_home_gone = view.purpose == Purpose::Destroy && progress.lingering.contains(&self.home());
             (progress.remaining.union(&progress.lingering).cloned().collect(), is_home_gone)
         };

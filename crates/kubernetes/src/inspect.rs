@@ -16,7 +16,6 @@ use crate::readiness::{Subject, needs_wait};
 use crate::rejection::failed;
 use crate::secrecy::{SecretPath, guard};
 use crate::survey::api_of;
-use crate::sync::locked;
 use crate::write::PATIENCE;
 use crate::{Cluster, json};
 
@@ -72,7 +71,7 @@ impl Cluster {
         let own_version = discovery.find(resource.body.value["apiVersion"].as_str().unwrap_or_default(), &api.kind);
         let api = own_version.ok().flatten().filter(|_| !kinds::is_built_in(&resource.address)).unwrap_or(api);
         let key = scoped(&resource.address, api, &self.settings.namespace);
-        let receipt = locked(&self.progress).written.get(&resource.address).cloned();
+        let receipt = self.progress.lock().written.get(&resource.address).cloned();
         let subject = Subject {
             resource: api,
             namespace: key.scope.as_deref(),

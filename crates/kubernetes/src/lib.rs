@@ -26,7 +26,7 @@ mod readiness;
 mod rejection;
 mod secrecy;
 mod survey;
-mod sync;
+
 mod write;
 
 pub use cluster::{Cluster, Settings};

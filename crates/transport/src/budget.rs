@@ -1,8 +1,9 @@
 //! How much may be asked of a server at once.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
@@ -110,7 +111,7 @@ impl Budget {
     }
 
     pub(crate) fn back_off(&self) {
-        let mut window = lock(&self.in_flight.window);
+        let mut window = self.in_flight.window.lock();
         if window.backed_off.is_some_and(|at| at.elapsed() < BACK_OFF_INTERVAL) {
             return;
         }
@@ -122,7 +123,7 @@ impl Budget {
     }
 
     pub(crate) fn recover(&self) {
-        let mut window = lock(&self.in_flight.window);
+        let mut window = self.in_flight.window.lock();
         if window.limit == self.in_flight.ceiling {
             return;
         }
@@ -142,7 +143,7 @@ impl Pace {
     /// Takes the next turn, and returns how long it is until then.
     fn reserve(&self) -> Duration {
         let now = Instant::now();
-        let mut full_at = lock(&self.full_at);
+        let mut full_at = self.full_at.lock();
         let backlog = full_at.saturating_duration_since(now);
         *full_at = now + backlog + self.interval;
         backlog.saturating_sub(self.burst)
@@ -151,16 +152,12 @@ impl Pace {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let mut window = lock(&self.in_flight.window);
+        let mut window = self.in_flight.window.lock();
         if let Some(permit) = self.permit.take().filter(|_| window.excess > 0) {
             window.excess -= 1;
             permit.forget();
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! The pool of connections to one server.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
@@ -44,7 +44,7 @@ impl Connector {
         if let Some(name) = &self.sni {
             url.set_host(Some(name)).map_err(|error| Error::Settings(format!("the TLS server name: {error}")))?;
         }
-        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pool = self.pool.lock();
         if identity.is_some() && identity != pool.0.as_ref() {
             *pool = (identity.cloned(), build(&self.endpoint, &self.settings, self.sni.is_some(), identity)?);
         }

@@ -1,9 +1,9 @@
 //! The dialogue of `apply`, `destroy` and `rollback`: show the plan, ask, and say what came of it.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use windlass_driver::{Aim, PlanOptions, Report, Review};
 use windlass_engine::{Failure, Problem};
 
@@ -22,8 +22,9 @@ pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<E
     match terminal.format {
         Format::Json | Format::Yaml => terminal.data(&report)?,
         Format::Markdown => terminal.print(&view::markdown(&report))?,
-        Format::Text if report.run.is_some() && !report.changes.is_empty() => terminal
-            .print(&view::outcome(&report, dialogue.began.lock().unwrap_or_else(PoisonError::into_inner).elapsed()))?,
+        Format::Text if report.run.is_some() && !report.changes.is_empty() => {
+            terminal.print(&view::outcome(&report, dialogue.began.lock().elapsed()))?
+        }
         Format::Text => {}
     }
     if in_sandbox
@@ -48,7 +49,7 @@ struct Dialogue<'a> {
 
 impl Dialogue<'_> {
     fn show_new_problems(&self, report: &Report) {
-        let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shown = self.shown.lock();
         self.terminal.problems(&report.problems[*shown..]);
         *shown = report.problems.len();
     }
@@ -80,7 +81,7 @@ impl Review for Dialogue<'_> {
             if !self.terminal.confirm("Make these changes?").await {
                 return Err(Problem::error("not approved, so nothing was changed"));
             }
-            *self.began.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+            *self.began.lock() = Instant::now();
         }
         Ok(())
     }

@@ -8,9 +8,10 @@ mod preflight;
 mod write;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use windlass_engine::{
     Change, Events, FieldPath, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
@@ -57,11 +58,11 @@ impl OnPrem {
     }
 
     fn inventory(&self) -> MutexGuard<'_, Inventory> {
-        self.inventory.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inventory.lock()
     }
 
     fn lane(&self, name: &Name) -> Arc<tokio::sync::Mutex<()>> {
-        self.lanes.lock().unwrap_or_else(PoisonError::into_inner).entry(name.lane()).or_default().clone()
+        self.lanes.lock().entry(name.lane()).or_default().clone()
     }
 
     fn stack(&self) -> Option<&str> {

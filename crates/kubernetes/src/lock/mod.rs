@@ -4,9 +4,10 @@ mod holder;
 mod lease;
 mod tenure;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use windlass_engine::{Event, Events, Freshness, LockRequest, Problem};
 use windlass_kube_client::{Client, Error};
 
@@ -14,7 +15,6 @@ use self::holder::Holder;
 use self::lease::{Lease, State};
 use self::tenure::{Moment, Tenure};
 use crate::rejection::{failed, is_conflict};
-use crate::sync::locked;
 use crate::write::ATTEMPTS;
 
 /// Giving the lock up is a courtesy, which must not hold up the exit.
@@ -56,7 +56,7 @@ impl Lock {
     /// Notes the state of the Lease before a survey. A plan needs no right to it, so a failure is left to `acquire`.
     pub async fn look(&self) {
         let state = self.lease.read().await.ok();
-        *locked(&self.surveyed) = state;
+        *self.surveyed.lock() = state;
     }
 
     pub async fn acquire(&self, request: &LockRequest) -> Result<Freshness, Refusal> {
@@ -65,7 +65,7 @@ impl Lock {
         }
         let (started, holder) = (Instant::now(), Holder::this_process());
         let surveyed =
-            locked(&self.surveyed).clone().filter(|state| state.as_ref().is_none_or(|it| it.held_by.is_none()));
+            self.surveyed.lock().clone().filter(|state| state.as_ref().is_none_or(|it| it.held_by.is_none()));
         let mut freshness = if surveyed.is_some() { Freshness::Current } else { Freshness::Stale };
         let mut seen = match surveyed {
             Some(free) => free,
@@ -88,8 +88,7 @@ impl Lock {
                     Err(error) => return Err(self.refusal(&error)),
                 };
                 if let Some(state) = seen.as_ref().filter(|state| state.holder.as_ref() == Some(&holder)) {
-                    *locked(&self.tenure) =
-                        Some(Tenure::begin(self.lease.clone(), holder, state.version.clone(), sent));
+                    *self.tenure.lock() = Some(Tenure::begin(self.lease.clone(), holder, state.version.clone(), sent));
                     return Ok(freshness);
                 }
                 if seen.as_ref().map(|state| &state.version) != before.as_ref() {
@@ -125,7 +124,7 @@ impl Lock {
     }
 
     pub async fn release(&self) {
-        let tenure = locked(&self.tenure).take();
+        let tenure = self.tenure.lock().take();
         if let Some(tenure) = tenure {
             let _ = tokio::time::timeout(RELEASE_TIMEOUT, tenure.release()).await;
         }
@@ -133,12 +132,12 @@ impl Lock {
 
     /// Deletes the Lease, if it is ours.
     pub async fn dissolve(&self) -> Result<(), Problem> {
-        let Some(tenure) = locked(&self.tenure).take() else { return Ok(()) };
+        let Some(tenure) = self.tenure.lock().take() else { return Ok(()) };
         tenure.delete().await.map_err(|error| failed(format!("cannot delete {}", self.lease), &error))
     }
 
     fn tenure(&self) -> Option<Arc<Tenure>> {
-        locked(&self.tenure).clone()
+        self.tenure.lock().clone()
     }
 
     /// A Lease runs out when its version has not changed for its duration by our own clock, so clocks need not agree.

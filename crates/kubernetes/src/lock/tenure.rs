@@ -1,15 +1,15 @@
 //! A Lease that this run holds, and keeps renewing.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use windlass_kube_client::Error;
 
 use super::holder::Holder;
 use super::lease::{DURATION, Lease};
 use crate::rejection::is_conflict;
-use crate::sync::locked;
 
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 
@@ -73,7 +73,7 @@ impl Tenure {
     }
 
     fn is_fresh(&self) -> bool {
-        locked(&self.renewed).is_some_and(|renewed| renewed.age() < SAFE_FOR)
+        self.renewed.lock().is_some_and(|renewed| renewed.age() < SAFE_FOR)
     }
 
     async fn renew(&self, is_needless: fn(&Self) -> bool) -> Result<(), Error> {
@@ -85,7 +85,7 @@ impl Tenure {
         let renewal = self.on_current(&mut version, |version| async move { self.lease.renew(&version).await });
         if let Some(state) = renewal.await? {
             *version = Some(state.version);
-            *locked(&self.renewed) = Some(sent);
+            *self.renewed.lock() = Some(sent);
         } else if self.lease.read().await?.is_some() {
             // One that is missing went with its Namespace, which a destroy brings about itself.
             self.taken_over.notify_one();
@@ -114,14 +114,14 @@ impl Tenure {
 
     fn end(&self, version: &mut Option<String>) {
         *version = None;
-        *locked(&self.renewed) = None;
+        *self.renewed.lock() = None;
     }
 }
 
 async fn keep_renewing(tenure: Weak<Tenure>) {
     loop {
         tokio::time::sleep(RENEW_EVERY).await;
-        let Some(tenure) = tenure.upgrade().filter(|tenure| locked(&tenure.renewed).is_some()) else { return };
+        let Some(tenure) = tenure.upgrade().filter(|tenure| tenure.renewed.lock().is_some()) else { return };
         // A failure only ages the last renewal, which each write looks at.
         let _ = tokio::time::timeout(2 * RENEW_EVERY, tenure.renew(|_| false)).await;
     }

@@ -14,10 +14,11 @@ mod shape;
 mod unchecked;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde_json::Value;
 use windlass_catalog::Catalog;
@@ -30,7 +31,6 @@ pub(crate) use self::live::Live;
 use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};
 use crate::survey::View;
-use crate::sync::locked;
 use crate::{Cluster, hooks};
 
 /// From this many objects of a kind, one list is cheaper than reading each.
@@ -89,7 +89,7 @@ impl Cluster {
                 Finding::Present(found) if !found.fields.is_empty() => Prospect::Changed,
                 _ => continue,
             };
-            locked(&self.progress).prospects.insert(container.address.clone(), prospect);
+            self.progress.lock().prospects.insert(container.address.clone(), prospect);
         }
         let mut observed = [observer.observe(&contents).await.into_iter(), of_containers.into_iter()];
         resources
@@ -110,7 +110,7 @@ impl Observer<'_> {
 
     /// By a resource's turn, what it rests on is in place.
     fn prospect(&self, container: &Address) -> Option<Prospect> {
-        locked(&self.cluster.progress).prospects.get(container).copied().filter(|_| self.moment != Moment::Turn)
+        self.cluster.progress.lock().prospects.get(container).copied().filter(|_| self.moment != Moment::Turn)
     }
 
     fn is_new(&self, container: &Address) -> bool {

@@ -11,7 +11,6 @@ use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};
 use crate::order::named_objects;
 use crate::rejection::{explain, lacks_right, unreachable_webhook};
-use crate::sync::locked;
 
 const DEPENDS_ON: &str = "windlass/depends-on";
 
@@ -164,7 +163,7 @@ impl Observer<'_> {
         let definition = self.view.declared.definitions.get(&kind).map(AsRef::as_ref);
         let import =
             || check::with_definitions(Catalog::builtin().for_version(version.unwrap_or_default()), definition);
-        let catalog = locked(&self.catalogs).entry(kind).or_insert_with(import).clone();
+        let catalog = self.catalogs.lock().entry(kind).or_insert_with(import).clone();
         check::object(resource, &catalog).into_iter().filter(Problem::is_error).collect()
     }
 }

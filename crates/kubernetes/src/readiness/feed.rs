@@ -1,15 +1,14 @@
 //! One watch, or one repeated list, that serves every wait on a kind.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use windlass_kube_client::{ApiResource, Client, ListOptions, WatchEvent};
-
-use crate::sync::locked;
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// Polls slow down once a wait proves long, since a whole fleet's share one quota.
@@ -72,7 +71,7 @@ impl Feeds {
     }
 
     pub fn get(&self, scope: Scope) -> Arc<Feed> {
-        let mut running = locked(&self.running);
+        let mut running = self.running.lock();
         if let Some(feed) = running.get(&scope).and_then(Weak::upgrade) {
             return feed;
         }
@@ -102,7 +101,7 @@ impl Feed {
     }
 
     pub fn subscribe(&self, namespace: &str, name: &str) -> watch::Receiver<Seen> {
-        locked(&self.board.objects).entry((namespace.to_owned(), name.to_owned())).or_default().subscribe()
+        self.board.objects.lock().entry((namespace.to_owned(), name.to_owned())).or_default().subscribe()
     }
 }
 
@@ -147,7 +146,7 @@ impl Board {
     }
 
     fn post(&self, event: WatchEvent) {
-        let mut objects = locked(&self.objects);
+        let mut objects = self.objects.lock();
         let mut send = |key: Key, seen: Seen| objects.entry(key).or_default().send_replace(seen);
         match event {
             WatchEvent::Changed(object) => drop(send(key(&object), Seen::Present(slim(object)))),

@@ -1,8 +1,9 @@
 //! Waiting until an object is ready.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use windlass_engine::Problem;
@@ -13,7 +14,6 @@ use super::diagnosis;
 use super::feed::{Feeds, Seen};
 use super::follower::{Follower, Subject};
 use super::verdict::{Verdict, assess, is_custom};
-use crate::sync::locked;
 
 /// How long a stall must last. What was stalled before this run may recover from a change made beside it.
 const STALL_PATIENCE: Duration = Duration::from_secs(8);
@@ -170,7 +170,7 @@ impl Waiter {
     }
 
     fn may_look(&self) -> bool {
-        let mut next_look = locked(&self.next_look);
+        let mut next_look = self.next_look.lock();
         let due = Instant::now() >= *next_look;
         if due {
             *next_look = Instant::now() + LOOK_INTERVAL;

@@ -19,7 +19,6 @@ use crate::kinds::{self, GroupKind};
 use crate::marks::PART_OF;
 use crate::metadata::{Metadata, Partial};
 use crate::rejection::failed;
-use crate::sync::locked;
 use crate::{Cluster, json};
 
 /// The objects that could be listed, and the first failure.
@@ -27,7 +26,7 @@ type Listing<T> = (Vec<T>, Option<Error>);
 
 impl Cluster {
     pub(crate) async fn take_stock(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        let is_repeat = locked(&self.view).take().is_some();
+        let is_repeat = self.view.lock().take().is_some();
         let discovery =
             async { if is_repeat { self.client.refresh_discovery().await } else { self.client.discovery().await } };
         let look = async {
@@ -54,9 +53,9 @@ impl Cluster {
         problems.extend(home.into_iter().chain(self.reserved_names(&view)));
         let orphans = self.orphans(&view, &discovery, has_inventory, &mut problems).await;
         let remaining = orphans.iter().map(|orphan| orphan.address.clone()).collect();
-        *locked(&self.progress) = Progress { remaining, ..Progress::default() };
+        *self.progress.lock() = Progress { remaining, ..Progress::default() };
         let remembered_clusters = view.inventory.clusters.clone();
-        *locked(&self.view) = Some(Arc::new(view));
+        *self.view.lock() = Some(Arc::new(view));
         Ok(Survey { identity, orphans, remembered_clusters, problems })
     }
 

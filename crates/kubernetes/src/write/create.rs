@@ -12,7 +12,6 @@ use crate::observe::Live;
 use crate::readiness::Subject;
 use crate::rejection::{failed, is_conflict};
 use crate::survey::namespaces;
-use crate::sync::locked;
 use crate::{Cluster, json};
 
 impl Cluster {
@@ -24,7 +23,7 @@ impl Cluster {
         turn: &Turn,
     ) -> Result<Written, WriteError> {
         let options = WriteOptions { metadata_only: true, ..WriteOptions::default() };
-        if desired.key == self.home() && locked(&self.progress).made_home {
+        if desired.key == self.home() && self.progress.lock().made_home {
             let completed = self.client.apply(desired.object(), &desired.newborn(&self.inventory.id), options).await;
             return completed.map_err(|error| rejected(desired, &error));
         }
@@ -105,7 +104,7 @@ impl Cluster {
         }
         json::set(&mut object, &["metadata", "resourceVersion"], MUST_NOT_EXIST);
         match self.client.apply(api.object(None, name), &object, WriteOptions::default()).await {
-            Ok(_) => locked(&self.progress).made_home = true,
+            Ok(_) => self.progress.lock().made_home = true,
             Err(error) if is_conflict(&error) => {}
             Err(error) => return Err(failure(error)),
         }

@@ -17,7 +17,6 @@ use crate::inventory::job_key;
 use crate::json::items;
 use crate::metadata::Metadata;
 use crate::rejection::{explain, unreachable_webhook};
-use crate::sync::locked;
 use crate::{Cluster, kinds};
 
 /// How often a request is tried against an object that others keep touching.
@@ -99,7 +98,7 @@ impl Cluster {
             Notes::Remove(_) => return Err(WriteError::Stale),
         };
         let Metadata { uid, resource_version, .. } = Metadata::of(&written.object);
-        locked(&self.progress).written.insert(resource.address.clone(), Receipt { uid, resource_version });
+        self.progress.lock().written.insert(resource.address.clone(), Receipt { uid, resource_version });
         if change.action != Action::Refresh {
             let warnings = self.new_warnings(resource, written.warnings);
             warnings.into_iter().for_each(|warning| self.settings.events.emit(Event::Warning(warning)));
@@ -115,7 +114,7 @@ impl Cluster {
 
     /// The server's warnings about a resource, less those that this run has already shown.
     pub(crate) fn new_warnings(&self, resource: &Resource, mut warnings: Vec<String>) -> Vec<Problem> {
-        warnings.retain(|warning| locked(&self.progress).warned.insert((resource.address.clone(), warning.clone())));
+        warnings.retain(|warning| self.progress.lock().warned.insert((resource.address.clone(), warning.clone())));
         let locate = |warning: String| {
             let field = warning.split_once(": ").map(|(field, _)| field).filter(|field| !field.contains(' '));
             match field.map(|field| crate::rejection::field_path(field, &resource.body.value)) {

@@ -12,7 +12,6 @@ use crate::marks::{APPLIED, PART_OF};
 use crate::metadata::{Metadata, Partial};
 use crate::readiness::Subject;
 use crate::rejection::{failed, is_conflict};
-use crate::sync::locked;
 
 /// How long a finalizer is given under `--no-wait`. Most need a moment, and what is removed next may be its controller.
 const IMPATIENCE: Duration = Duration::from_secs(10);
@@ -43,13 +42,13 @@ impl Cluster {
                 match self.await_gone(address, &seen.api, &seen.uid, limit, turn).await {
                     Err(WriteError::Failed(problem)) if !turn.patient => {
                         self.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
-                        locked(&self.progress).lingering.insert(address.clone());
+                        self.progress.lock().lingering.insert(address.clone());
                     }
                     waited => waited?,
                 }
             }
         }
-        locked(&self.progress).remaining.remove(address);
+        self.progress.lock().remaining.remove(address);
         Ok(())
     }
 
@@ -57,7 +56,7 @@ impl Cluster {
     fn leave_home(&self) -> Result<(), Problem> {
         let (view, home) = (self.view(), self.home());
         let is_elsewhere = |address: &&Address| **address != home && address.scope.as_ref() != Some(&home.name);
-        if let Some(left) = locked(&self.progress).remaining.iter().find(is_elsewhere) {
+        if let Some(left) = self.progress.lock().remaining.iter().find(is_elsewhere) {
             return Err(Problem::error(format!("it holds the stack's inventory, and the stack still owns {left}"))
                 .hint("destroy the whole stack"));
         }
@@ -68,7 +67,7 @@ impl Cluster {
         if self.view().purpose == Purpose::Destroy {
             self.dissolve().await?;
         }
-        locked(&self.progress).remaining.remove(address);
+        self.progress.lock().remaining.remove(address);
         Ok(())
     }
 

@@ -1,9 +1,10 @@
 //! Holds the state, saves each change, and ends operations when their time is up.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -47,7 +48,7 @@ impl Service {
     }
 
     pub fn state(&self) -> Arc<State> {
-        lock(&self.state).clone()
+        self.state.lock().clone()
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {
@@ -55,7 +56,7 @@ impl Service {
     }
 
     pub fn writes(&self) -> Vec<AcceptedWrite> {
-        lock(&self.writes).clone()
+        self.writes.lock().clone()
     }
 
     pub fn answer(self: &Arc<Self>, mut call: Call) -> Result<Value, Status> {
@@ -67,7 +68,7 @@ impl Service {
             }
             Handler::Write(write) => write,
         };
-        let mut writes = lock(&self.writes);
+        let mut writes = self.writes.lock();
         let written = self.change(&writes, |state| {
             call.name = state.canonical(&call.name);
             write(state, &call)
@@ -98,13 +99,13 @@ impl Service {
                 )
             })?;
         }
-        *lock(&self.state) = Arc::new(state);
+        *self.state.lock() = Arc::new(state);
         self.changes.send_replace(());
         Ok(result)
     }
 
     fn follow(self: &Arc<Self>, operation: Name) {
-        let mut running = lock(&self.running);
+        let mut running = self.running.lock();
         while running.try_join_next().is_some() {}
         running.spawn(run(Arc::downgrade(self), operation));
     }
@@ -131,7 +132,7 @@ async fn run(service: Weak<Service>, name: Name) -> Option<()> {
     loop {
         let (service, name, provisioned) = (service.upgrade()?, name.clone(), provisioned.clone());
         let saved = tokio::task::spawn_blocking(move || {
-            service.change(&lock(&service.writes), |state| {
+            service.change(&service.writes.lock(), |state| {
                 completion::complete(state, &name, provisioned, Timestamp::now());
                 Ok(())
             })
@@ -155,9 +156,4 @@ async fn provision(provisioner: &dyn Provisioner, state: &State, name: &Name) ->
     } else {
         provisioner.provision(snapshot::user_cluster(state, cluster)?).await
     })
-}
-
-/// No change is ever half made under these locks, so a poisoned one is still good.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use cel::IdedExpr;
+use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_engine::Marked;
 
@@ -26,10 +27,6 @@ struct Shared {
     /// Kept so that an apply sends the text that its plan showed.
     files: Mutex<HashMap<String, Arc<Marked>>>,
     used_variables: Mutex<HashSet<String>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Scope {
@@ -55,22 +52,24 @@ impl Scope {
     }
 
     pub fn note_use(&self, variable: &str) {
-        lock(&self.shared.used_variables).insert(variable.to_owned());
+        self.shared.used_variables.lock().insert(variable.to_owned());
     }
 
     pub fn was_used(&self, variable: &str) -> bool {
-        lock(&self.shared.used_variables).contains(variable)
+        self.shared.used_variables.lock().contains(variable)
     }
 
     pub(super) fn parse(&self, written: &str) -> Result<Arc<IdedExpr>, Fault> {
-        lock(&self.shared.parsed)
+        self.shared
+            .parsed
+            .lock()
             .entry(written.to_owned())
             .or_insert_with(|| parse::parse(written).map(Arc::new))
             .clone()
     }
 
     pub(super) fn file(&self, name: &str) -> Result<Arc<Marked>, Fault> {
-        if let Some(text) = lock(&self.shared.files).get(name) {
+        if let Some(text) = self.shared.files.lock().get(name) {
             return Ok(text.clone());
         }
         let hint = "give the path of a file inside the stack's folder, relative to that folder";
@@ -94,7 +93,7 @@ impl Scope {
         }
         let text = verbatim(&path, name).map_err(|problem| Fault(Box::new(problem)))?;
         let text = Arc::new(Marked::from(Value::from(text)));
-        lock(&self.shared.files).insert(name.to_owned(), text.clone());
+        self.shared.files.lock().insert(name.to_owned(), text.clone());
         Ok(text)
     }
 }

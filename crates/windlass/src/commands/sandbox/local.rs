@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use secrecy::SecretString;
 use tokio::sync::OnceCell;
 use windlass_driver::{ConnectOptions, Home};
@@ -34,7 +35,7 @@ impl LocalSandbox {
             }
             let bars = Mutex::new(HashMap::new());
             let draw = |Progress { package, received, total }| {
-                let mut bars = bars.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut bars = bars.lock();
                 let bar = bars.entry(package).or_insert_with(|| {
                     self.terminal.note(format_args!("Downloading {package} ({} MB), once", total / 1_000_000));
                     self.terminal.download_bar(package, total)
