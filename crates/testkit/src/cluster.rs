@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use serde_json::{Value, json};
+use windlass_catalog::Catalog;
 use windlass_sandbox::Error;
 use windlass_sandbox::control_plane::{Components, ControlPlane, Options, Purpose, Rights, User, kubeconfig};
 use windlass_sandbox::simulator::{self, Site};
@@ -190,6 +191,19 @@ impl Cluster {
     #[track_caller]
     pub fn patch(&self, path: &str, patch: &Value) -> Value {
         self.request("PATCH", path, Some(("application/merge-patch+json", patch))).expect("the object is patched")
+    }
+
+    /// What the server says against a dry run of applying an object, in `default` if its kind has namespaces.
+    pub fn refusal(&self, catalog: &Catalog, object: &Value) -> Option<String> {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).expect("the object says what it is");
+        let kind = catalog.kind(text("/apiVersion"), text("/kind")).expect("the kind is known");
+        let root = if kind.gvk.group.is_empty() { "api" } else { "apis" };
+        let scope = if kind.namespaced { "namespaces/default/" } else { "" };
+        let path = format!("/{root}/{}/{scope}{}/{}", text("/apiVersion"), kind.plural, text("/metadata/name"));
+        let body = Some(("application/apply-patch+yaml", object));
+        self.request("PATCH", &format!("{path}?fieldManager=test&dryRun=All"), body)
+            .err()
+            .map(|error| error.to_string())
     }
 
     /// Sends any request, with a body of the given media type. It is far cheaper than kubectl, and is not audited.

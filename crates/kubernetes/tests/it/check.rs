@@ -80,24 +80,11 @@ fn sample(kind: &str) -> Value {
     }
 }
 
-fn server_verdict(catalog: &Catalog, object: &Value) -> Result<(), String> {
-    let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap();
-    let kind = catalog.kind(text("/apiVersion"), text("/kind")).unwrap();
-    let root = if kind.gvk.group.is_empty() { "api" } else { "apis" };
-    let scope = if kind.namespaced { "namespaces/default/" } else { "" };
-    let path = format!("/{root}/{}/{scope}{}/{}", text("/apiVersion"), kind.plural, text("/metadata/name"));
-    let body = Some(("application/apply-patch+yaml", object));
-    cluster()
-        .request("PATCH", &format!("{path}?fieldManager=check&dryRun=All"), body)
-        .map(drop)
-        .map_err(|error| error.to_string())
-}
-
 #[test]
 fn an_error_is_exactly_what_the_server_refuses() {
     cluster().create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition());
     let catalog = check::with_definitions(Catalog::builtin(), [&resource(definition())]);
-    eventually("the definition is served", || server_verdict(&catalog, &sample("Till")).is_ok());
+    eventually("the definition is served", || cluster().refusal(&catalog, &sample("Till")).is_none());
 
     let mut disagreements = Vec::new();
     for case in include_str!("verdicts.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
@@ -108,9 +95,9 @@ fn an_error_is_exactly_what_the_server_refuses() {
             Err(_) => &mut value[step],
         });
         *place = serde_json::from_str(value).expect(case);
-        let server = server_verdict(&catalog, &object);
+        let server = cluster().refusal(&catalog, &object);
         let ours = check::object(&resource(object), &catalog);
-        if [server.is_err(), ours.iter().any(Problem::is_error)] != [expected == "refused"; 2] {
+        if [server.is_some(), ours.iter().any(Problem::is_error)] != [expected == "refused"; 2] {
             disagreements.push(format!("{case}\n  server: {server:?}\n  check: {ours:?}"));
         }
     }

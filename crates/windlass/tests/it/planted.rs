@@ -52,7 +52,7 @@ fn plant_and_compare(cluster: &Cluster, objects: &[Value], count: usize) {
         .filter(|it| it["kind"] != "APIService" && it.to_string().len() < 20_000 && !places(&copy(it, "a")).is_empty())
         .collect();
     for original in &originals {
-        eventually("the original is accepted", || refusal(cluster, &catalog, &copy(original, "original")).is_none());
+        eventually("the original is accepted", || cluster.refusal(&catalog, &copy(original, "original")).is_none());
     }
 
     let mut random = fastrand::Rng::with_seed(6);
@@ -64,7 +64,7 @@ fn plant_and_compare(cluster: &Cluster, objects: &[Value], count: usize) {
         let text = to_yaml(&mistaken);
         let first_change = text.lines().zip(to_yaml(&clean).lines()).take_while(|(a, b)| a == b).count() + 1;
         project.write(&format!("{name}.yaml"), &text);
-        planted.push((format!("{name}.yaml"), path, first_change, refusal(cluster, &catalog, &mistaken)));
+        planted.push((format!("{name}.yaml"), path, first_change, cluster.refusal(&catalog, &mistaken)));
     }
 
     let report = project.run("validate -o json").fails().json();
@@ -130,18 +130,4 @@ fn collect_paths(value: &Value, path: &FieldPath, paths: &mut Vec<FieldPath>) {
         collect_paths(child, &path, paths);
         paths.push(path);
     }
-}
-
-/// What the server says against a dry run of the apply, if anything.
-fn refusal(cluster: &Cluster, catalog: &Catalog, object: &Value) -> Option<String> {
-    let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap();
-    let kind = catalog.kind(text("/apiVersion"), text("/kind")).unwrap();
-    let root = if kind.gvk.group.is_empty() { "api" } else { "apis" };
-    let scope = if kind.namespaced { "namespaces/default/" } else { "" };
-    let path = format!("/{root}/{}/{scope}{}/{}", text("/apiVersion"), kind.plural, text("/metadata/name"));
-    let body = Some(("application/apply-patch+yaml", object));
-    cluster
-        .request("PATCH", &format!("{path}?fieldManager=planted&dryRun=All"), body)
-        .err()
-        .map(|error| error.to_string())
 }
