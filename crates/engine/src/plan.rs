@@ -64,6 +64,8 @@ pub struct Removal {
     pub target: usize,
     /// Its step in the order of creation.
     pub step: u8,
+    /// The site that it belongs to, if any.
+    pub site: Option<String>,
 }
 
 /// How a target stands.

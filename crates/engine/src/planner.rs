@@ -20,6 +20,8 @@ pub struct Goal<'a> {
     pub moment: Moment,
     /// Whether the run covers an orphan.
     pub prunes: &'a (dyn Fn(&Address) -> bool + Sync),
+    /// The site that an orphan belongs to.
+    pub site_of: &'a (dyn Fn(&Address) -> Option<String> + Sync),
 }
 
 /// Plans the graph, writing nothing.
@@ -106,7 +108,8 @@ impl Planner<'_> {
         let reason = if self.goal.purpose == Purpose::Destroy { "destroy" } else { "no longer in the files" };
         for mut orphan in survey.orphans.into_iter().filter(|orphan| (self.goal.prunes)(&orphan.address)) {
             self.plan.problems.extend(orphan.objection.take());
-            self.plan.removals.push(Removal { target, step: orphan.step, change: let_go(orphan, reason) });
+            let site = (self.goal.site_of)(&orphan.address);
+            self.plan.removals.push(Removal { target, step: orphan.step, site, change: let_go(orphan, reason) });
         }
         self.plan.problems.extend(survey.problems);
         self.plan.remembered_clusters.extend(survey.remembered_clusters);

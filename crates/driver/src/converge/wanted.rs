@@ -124,7 +124,12 @@ impl Wanted {
 
     /// The engine's plan, errors and all.
     pub async fn plan_regardless(&self, moment: Moment) -> Plan {
-        windlass_engine::plan(&self.graph, Goal { purpose: self.purpose, moment, prunes: &self.prunes() }).await
+        let site_of = |address: &Address| self.fleet.site_of(&self.graph, address).map(str::to_owned);
+        windlass_engine::plan(
+            &self.graph,
+            Goal { purpose: self.purpose, moment, prunes: &self.prunes(), site_of: &site_of },
+        )
+        .await
     }
 
     /// The run's resources as the store and saved plans keep them.

@@ -60,15 +60,18 @@ impl Run {
         Ending::new(result, None)
     }
 
-    /// Removes a target's orphans one step at a time, stopping at the first step that fails.
+    /// Removes a target's orphans step by step, and within a step wave by wave, stopping at the first failure.
     pub(super) async fn remove_orphans(&self, target: usize, mut all_well: bool) -> Results {
         let removals: Vec<_> = self.plan.removals.iter().filter(|removal| removal.target == target).collect();
         let mut results = Results::default();
-        for step in removals.chunk_by(|a, b| a.step == b.step) {
+        let steps = removals.chunk_by(|a, b| a.step == b.step);
+        let turns: Vec<_> =
+            steps.flat_map(|step| self.how.rollout.in_turns(step.iter().copied(), |it| it.site.as_deref())).collect();
+        for turn in turns {
             let remove = async |removal: &&Removal| {
                 Ending::new(if all_well { self.remove(removal).await } else { Err(Halt::NotBegun) }, None)
             };
-            for (removal, ending) in step.iter().zip(join_all(step.iter().map(remove)).await) {
+            for (removal, ending) in turn.iter().zip(join_all(turn.iter().map(remove)).await) {
                 all_well &= ending.outcome == Outcome::Done;
                 results.changes.push((removal.change.clone(), ending.outcome));
                 results.problems.extend(ending.problems);

@@ -23,13 +23,42 @@ impl Rollout {
 
     /// The targets in groups that are pruned side by side: clusters wave by wave, and then what makes clusters.
     pub(super) fn pruning_order(&self, graph: &Graph) -> Vec<Vec<usize>> {
-        let mut waves: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for (number, target) in graph.targets.iter().enumerate() {
-            let wave = target.site.as_deref().map_or(0, |site| self.wave(site));
-            waves.entry(if target.holds_objects { wave } else { usize::MAX }).or_default().push(number);
+        let (clusters, makers): (Vec<_>, Vec<_>) =
+            (0..graph.targets.len()).partition(|&target| graph.targets[target].holds_objects);
+        let mut groups = self.in_turns(clusters, |&target| graph.targets[target].site.as_deref());
+        groups.push(makers);
+        groups
+    }
+
+    /// Groups what may go side by side: a few sites of one wave at a time, and last what belongs to no site.
+    pub(super) fn in_turns<'s, T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        site_of: impl Fn(&T) -> Option<&'s str>,
+    ) -> Vec<Vec<T>> {
+        let mut waves: BTreeMap<usize, BTreeMap<Option<&str>, Vec<T>>> = BTreeMap::new();
+        for item in items {
+            let site = site_of(&item).filter(|_| self.is_gradual());
+            waves
+                .entry(site.map_or(usize::MAX, |site| self.wave(site)))
+                .or_default()
+                .entry(site)
+                .or_default()
+                .push(item);
         }
         let most = self.max_sites.unwrap_or(usize::MAX).max(1);
-        waves.values().flat_map(|targets| targets.chunks(most)).map(<[usize]>::to_vec).collect()
+        let mut turns = Vec::new();
+        for wave in waves.into_values() {
+            let mut sites = wave.into_values();
+            while sites.len() > 0 {
+                turns.push(sites.by_ref().take(most).flatten().collect());
+            }
+        }
+        turns
+    }
+
+    fn is_gradual(&self) -> bool {
+        !self.stages.is_empty() || self.max_sites.is_some()
     }
 }
 
@@ -53,8 +82,7 @@ impl Waves {
     pub fn new(graph: &Graph, plan: &Plan, rollout: &Rollout) -> Self {
         let mut members: BTreeMap<(usize, &str), Vec<usize>> = BTreeMap::new();
         let mut last_wave = usize::MAX;
-        let is_gradual = !rollout.stages.is_empty() || rollout.max_sites.is_some();
-        for (number, node) in graph.nodes.iter().enumerate().filter(|_| is_gradual) {
+        for (number, node) in graph.nodes.iter().enumerate().filter(|_| rollout.is_gradual()) {
             let Some(site) = node.site.as_deref() else { continue };
             match plan.nodes[number].fate {
                 Fate::LeftAlone => {}

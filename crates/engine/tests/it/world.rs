@@ -79,7 +79,11 @@ impl World {
 }
 
 pub fn make_plan(graph: &Graph) -> Plan {
-    block_on(plan(graph, Goal { purpose: Purpose::Converge, moment: Moment::BeforeApply, prunes: &|_| true }))
+    let site_of = |address: &Address| address.cluster.clone();
+    block_on(plan(
+        graph,
+        Goal { purpose: Purpose::Converge, moment: Moment::BeforeApply, prunes: &|_| true, site_of: &site_of },
+    ))
 }
 
 pub fn carry_out(graph: &Graph, plan: Plan, rollout: Rollout) -> Results {

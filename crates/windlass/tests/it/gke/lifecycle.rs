@@ -206,3 +206,25 @@ fn a_secret_field_reaches_the_service_and_nothing_else() {
     service.project.edit("site.yaml", "  description: ${{ secret(env.NOTE) }}\n", "");
     service.converges("").never_says("hunter2");
 }
+
+#[test]
+fn pools_are_deleted_wave_by_wave_and_no_further_after_a_failure() {
+    let service = Service::new(Duration::ZERO);
+    service.project.write("admin.yaml", &super::service::admin());
+    for name in ["a", "b", "c"] {
+        service.project.write(&format!("{name}.yaml"), &super::service::cluster(name));
+    }
+    service
+        .project
+        .write("pools.yaml", &["a", "b", "c"].map(|name| super::service::pool(name, &format!("of-{name}"))).concat());
+    service.converges("");
+
+    let entries =
+        ["a", "b", "c"].map(|name| format!("  {name}: {{from: VmwareCluster/{name}, context: none}}\n")).concat();
+    service.project.edit("windlass.yaml", "google:", &format!("clusters:\n{entries}google:")).remove("pools.yaml");
+    let is_refused =
+        |request: &windlass_testkit::ProxiedRequest| request.method == "DELETE" && request.target.contains("of-a");
+    service.proxy.set_rule(move |request| is_refused(request).then_some(windlass_testkit::Fault::Status(403)));
+    service.run("apply --yes --allow-data-loss --stage c --stage a").fails();
+    assert_eq!(service.writes()[7..], ["delete of-c"]);
+}
