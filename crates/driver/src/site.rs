@@ -74,6 +74,11 @@ impl Site {
         discovery.preferred(group, kind).ok()?.map(|resource| resource.namespaced)
     }
 
+    /// The entries of `clusters` that this cluster's inventory remembers.
+    pub async fn remembered_entries(&self) -> Result<Vec<String>, Problem> {
+        self.connect().await?.cluster.remembered_entries().await
+    }
+
     /// Takes a retired entry out of this cluster's memory of the fleet.
     pub async fn forget_entry(&self, entry: &str) -> Result<(), Problem> {
         self.connect().await?.cluster.forget_entry(entry).await
@@ -172,7 +177,7 @@ impl Provider for Site {
     }
 
     fn volatile_fields(&self) -> &'static [&'static str] {
-        &["status", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields"]
+        Cluster::VOLATILE_FIELDS
     }
 
     async fn lock(&self, request: &LockRequest) -> Result<Freshness, Problem> {

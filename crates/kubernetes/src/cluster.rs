@@ -72,6 +72,10 @@ pub(crate) struct Progress {
 }
 
 impl Cluster {
+    /// The fields that any write may change.
+    pub const VOLATILE_FIELDS: &[&str] =
+        &["status", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields"];
+
     /// A provider that has sent no request yet.
     pub fn new(client: Client, settings: Settings) -> Self {
         let inventory = Inventory::new(client.clone(), &settings.stack, &settings.namespace);
@@ -85,6 +89,11 @@ impl Cluster {
             progress: Mutex::default(),
             rediscovery: tokio::sync::Mutex::default(),
         }
+    }
+
+    /// The entries of `clusters` that the inventory remembers. It needs no survey.
+    pub async fn remembered_entries(&self) -> Result<Vec<String>, Problem> {
+        Ok(self.inventory.load().await?.map(|contents| contents.clusters).unwrap_or_default())
     }
 
     /// Makes the inventory forget an entry of `clusters` that was retired. It needs no survey and no lock.
@@ -137,6 +146,7 @@ impl Cluster {
         contents.clusters.extend(self.settings.entries.iter().cloned());
         contents.clusters.sort();
         contents.clusters.dedup();
+        contents.entry.clone_from(&self.settings.entry);
     }
 }
 
@@ -155,7 +165,7 @@ impl Provider for Cluster {
     }
 
     fn volatile_fields(&self) -> &'static [&'static str] {
-        &["status", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields"]
+        Self::VOLATILE_FIELDS
     }
 
     async fn lock(&self, request: &LockRequest) -> Result<Freshness, Problem> {

@@ -27,6 +27,8 @@ pub(crate) struct Contents {
     pub namespaces: BTreeSet<String>,
     /// The stack's entries of `clusters`.
     pub clusters: Vec<String>,
+    /// The one of them that this cluster is.
+    pub entry: Option<String>,
     /// The hash of each Job that was started and that the server removes once it has finished, by [`job_key`].
     pub jobs: BTreeMap<String, String>,
 }
@@ -137,6 +139,7 @@ impl Inventory {
             "data": {
                 "format": FORMAT,
                 "clusters": json!(contents.clusters).to_string(),
+                "entry": contents.entry.as_deref().unwrap_or_default(),
                 "jobs": json!(contents.jobs).to_string(),
             },
         })
@@ -177,6 +180,7 @@ fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'static str)> {
         kinds: list(KINDS).map(GroupKind::parse).collect(),
         namespaces: list(NAMESPACES).map(str::to_owned).collect(),
         clusters: serde_json::from_str(data("clusters")).map_err(damaged)?,
+        entry: Some(data("entry").to_owned()).filter(|entry| !entry.is_empty()),
         jobs: serde_json::from_str(data("jobs")).map_err(damaged)?,
     })
 }
@@ -191,7 +195,7 @@ mod tests {
                 "labels": {ID: "id"},
                 "annotations": {TOOLING: "windlass/v0.1.0", KINDS: "Deployment.apps,Secret", NAMESPACES: "shop"},
             },
-            "data": {"format": "1", "clusters": r#"["lab"]"#, "jobs": r#"{"shop/migrate":"abc"}"#},
+            "data": {"format": "1", "clusters": r#"["lab"]"#, "entry": "lab", "jobs": r#"{"shop/migrate":"abc"}"#},
         })
     }
 
@@ -201,6 +205,7 @@ mod tests {
             kinds: [GroupKind::parse("Deployment.apps"), GroupKind::parse("Secret")].into(),
             namespaces: ["shop".into()].into(),
             clusters: vec!["lab".into()],
+            entry: Some("lab".into()),
             jobs: [("shop/migrate".into(), "abc".into())].into(),
         };
         assert_eq!(parse(&first_format(), "id"), Ok(expected));

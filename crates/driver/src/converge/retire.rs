@@ -23,27 +23,44 @@ fn is_name(pattern: &Glob) -> bool {
 
 /// A warning for each entry that the clusters or the store remember and the files no longer have.
 pub(super) async fn forgotten(wanted: &Wanted, plan: &Plan) -> Vec<Problem> {
-    let is_current = |name: &str| wanted.fleet.entries.iter().any(|entry| entry.name == name);
     if wanted.purpose == Purpose::Destroy {
-        let former = wanted.narrowing.clusters.iter().filter(|pattern| is_name(pattern) && !is_current(pattern.glob()));
-        let warn = |name| {
-            Problem::warning(format!(
-                "`clusters` has no entry {name}, so nothing is deleted there; it is only forgotten"
-            ))
-        };
-        return former.map(warn).collect();
+        return named_former(wanted).await;
     }
-    let mut names: BTreeSet<_> = plan.remembered_clusters.iter().cloned().collect();
-    // A plan needs no store, so one that cannot be read is left for an apply to report.
-    if let Ok(Some(store)) = wanted.session.existing_store().await {
-        names.extend(store.clusters(&wanted.fleet.name).await.unwrap_or_default());
-    }
+    let mut names = in_store(wanted).await;
+    names.extend(plan.remembered_clusters.iter().cloned());
     let warn = |name: String| {
         Problem::warning(format!("the cluster {name} has left `clusters`, and what this stack put there is no longer managed")).hint(format!(
             "put the entry back and run `windlass destroy --cluster {name}`; without the entry, that command only forgets it"
         ))
     };
-    names.into_iter().filter(|name| !is_current(name)).map(warn).collect()
+    names.into_iter().filter(|name| !is_current(wanted, name)).map(warn).collect()
+}
+
+/// What to say of each name in a destroy's `--cluster` that the files do not have. One that nothing remembers is misspelt.
+async fn named_former(wanted: &Wanted) -> Vec<Problem> {
+    let is_former = |pattern: &&Glob| is_name(pattern) && !is_current(wanted, pattern.glob());
+    let former: Vec<_> = wanted.narrowing.clusters.iter().filter(is_former).collect();
+    if former.is_empty() {
+        return Vec::new();
+    }
+    let mut names = in_store(wanted).await;
+    let inventories = join_all(wanted.fleet.sites.iter().map(|site| site.remembered_entries())).await;
+    names.extend(inventories.into_iter().flatten().flatten());
+    let (known, unknown): (Vec<_>, Vec<_>) = former.into_iter().partition(|name| names.contains(name.glob()));
+    let warn = |name| {
+        Problem::warning(format!("`clusters` has no entry {name}, so nothing is deleted there; it is only forgotten"))
+    };
+    known.into_iter().map(warn).chain(unmatched("--cluster", unknown, &wanted.fleet.entries)).collect()
+}
+
+fn is_current(wanted: &Wanted, name: &str) -> bool {
+    wanted.fleet.entries.iter().any(|entry| entry.name == name)
+}
+
+/// A plan needs no store, so one that cannot be read is left for an apply to report.
+async fn in_store(wanted: &Wanted) -> BTreeSet<String> {
+    let Ok(Some(store)) = wanted.session.existing_store().await else { return BTreeSet::new() };
+    store.clusters(&wanted.fleet.name).await.unwrap_or_default().into_iter().collect()
 }
 
 /// After a destroy, takes the sites that it emptied out of the store and the other clusters' inventories.

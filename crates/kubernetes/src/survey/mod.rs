@@ -14,7 +14,8 @@ use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
 
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};
-use crate::cluster::Progress;
+use crate::cluster::{Progress, Settings};
+use crate::inventory::Contents;
 use crate::kinds::{self, GroupKind};
 use crate::marks::PART_OF;
 use crate::metadata::{Metadata, Partial};
@@ -39,6 +40,7 @@ impl Cluster {
         let discovery =
             discovery.map_err(|error| Problem { hint: error.hint().map(str::to_owned), ..Problem::error(&error) })?;
         let (identity, inventory) = (identity?, inventory?);
+        inventory.as_ref().map_or(Ok(()), |inventory| self.check_entry(inventory, identity.as_deref()))?;
         let has_inventory = inventory.is_some();
         let mut view = View {
             purpose,
@@ -75,6 +77,23 @@ impl Cluster {
             .hint("check the context, or change `uid` in windlass.yaml if the cluster was built again"));
         }
         Ok(uid)
+    }
+
+    /// Refuses the cluster of another of the stack's entries, whose objects would be overwritten and pruned. A narrowed run
+    /// does not reach that entry, so only the inventory can tell.
+    fn check_entry(&self, inventory: &Contents, uid: Option<&str>) -> Result<(), Problem> {
+        let Settings { entry, entries, expected_uid, .. } = &self.settings;
+        let is_another = |owner: &&String| entry.as_ref() != Some(owner) && entries.contains(owner);
+        match inventory.entry.as_ref().filter(is_another) {
+            Some(owner) if expected_uid.is_none() => {
+                let problem = Problem::error(format!("{} is the cluster of the entry {owner}", self.client.server()));
+                let uid = uid.unwrap_or("UID");
+                Err(problem.hint(format!(
+                    "check `context` and `from`; if the entries have changed places, give this one `uid: {uid}`"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) async fn namespace(&self, name: &str) -> Result<Option<Metadata>, Error> {

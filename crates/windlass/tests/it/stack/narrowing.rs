@@ -57,6 +57,7 @@ fn an_unreachable_site_is_reported_and_the_others_go_ahead() {
     // The cluster's inventory remembers the entry, so a new machine is warned too.
     std::fs::remove_dir_all(project.home()).unwrap();
     project.edit("windlass.yaml", "  down: {context: elsewhere}\n", "").run("plan").succeeds().says("down has left");
+    project.run("destroy --cluster dawn --yes").fails().says("matches no cluster");
     project.run("destroy --cluster down --yes").succeeds();
     project.run("plan --detailed-exitcode").succeeds().never_says("warning");
 }
@@ -72,4 +73,12 @@ fn two_entries_that_lead_to_one_cluster_are_refused() {
     );
     project.write("app/a.yaml", &config_map("a", "a")).run("apply --yes").fails().says("the same cluster");
     assert_eq!(live_value(&name, "a"), None);
+
+    project.run("apply --yes --cluster a").succeeds();
+    project.run("apply --yes --cluster b").fails().says("is the cluster of the entry a");
+    assert!(live_value(&name, "a").is_some());
+
+    let uid = cluster().get("/api/v1/namespaces/kube-system").unwrap()["metadata"]["uid"].to_string();
+    project.edit("windlass.yaml", "b: {", &format!("b: {{uid: {uid}, "));
+    assert_eq!(project.run("plan --cluster b -o json").succeeds().changes(), [format!("delete b:ConfigMap/{name}/a")]);
 }
