@@ -69,9 +69,12 @@ fn two_entries_that_lead_to_one_cluster_are_refused() {
     let clusters = format!("clusters:\n  a: {{context: {0}}}\n  b: {{context: {0}}}\n", context.trim());
     project.write(
         "windlass.yaml",
-        &format!("name: {name}\nnamespace: {name}\n{clusters}sources: [{{path: app, cluster: a}}]"),
+        &format!(
+            "name: {name}\nnamespace: {name}\n{clusters}sources: [{{path: a, cluster: a}}, {{path: b, cluster: b}}]"
+        ),
     );
-    project.write("app/a.yaml", &config_map("a", "a")).run("apply --yes").fails().says("the same cluster");
+    project.write("a/a.yaml", &config_map("a", "a")).write("b/b.yaml", &config_map("b", "b"));
+    project.run("apply --yes").fails().says("the same cluster");
     assert_eq!(live_value(&name, "a"), None);
 
     project.run("apply --yes --cluster a").succeeds();
@@ -80,5 +83,6 @@ fn two_entries_that_lead_to_one_cluster_are_refused() {
 
     let uid = cluster().get("/api/v1/namespaces/kube-system").unwrap()["metadata"]["uid"].to_string();
     project.edit("windlass.yaml", "b: {", &format!("b: {{uid: {uid}, "));
-    assert_eq!(project.run("plan --cluster b -o json").succeeds().changes(), [format!("delete b:ConfigMap/{name}/a")]);
+    let swap = [format!("create b:ConfigMap/{name}/b"), format!("delete b:ConfigMap/{name}/a")];
+    assert_eq!(project.run("plan --cluster b -o json").succeeds().changes(), swap);
 }
