@@ -12,6 +12,7 @@ use crate::{Error, Identity, Settings};
 /// How often an idle connection is probed. This is what ends a watch whose VPN has gone away.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+const SOCKS: &str = "socks5://";
 
 pub(crate) struct Connector {
     endpoint: Endpoint,
@@ -24,8 +25,7 @@ pub(crate) struct Connector {
 
 impl Connector {
     pub(crate) fn new(endpoint: &Endpoint, settings: &Settings) -> Result<Self, Error> {
-        let from_environment = !is_loopback(&endpoint.url)
-            && PROXY_VARIABLES.iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+        let from_environment = !is_loopback(&endpoint.url) && environment_proxy().is_some();
         // A proxy connects to the host in the URL, so behind one the name is only checked, not asked for.
         let direct = settings.proxy.is_none() && !from_environment;
         let sni =
@@ -72,17 +72,27 @@ fn build(
         .http2_initial_stream_window_size(4 << 20)
         .http2_initial_connection_window_size(32 << 20);
     if let Some(proxy) = &settings.proxy {
-        let proxy = reqwest::Proxy::all(proxy.as_str())
-            .map_err(|_| Error::Settings("the proxy must be an http, https or socks5 URL".into()))?;
-        builder = builder.proxy(proxy);
+        builder = builder.proxy(proxy_at(proxy.as_str())?);
     } else if loopback || renamed {
         builder = builder.no_proxy();
+    } else if let Some(socks) = environment_proxy().filter(|url| url.starts_with(SOCKS)) {
+        builder = builder.proxy(proxy_at(&socks)?.no_proxy(reqwest::NoProxy::from_env()));
     }
     if renamed {
         let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         builder = builder.dns_resolver(AlwaysHost(host.to_owned()));
     }
     builder.build().map_err(|error| Error::Settings(format!("cannot set up HTTP: {error}")))
+}
+
+fn environment_proxy() -> Option<String> {
+    PROXY_VARIABLES.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
+/// As in kubectl, a SOCKS proxy looks the server's name up itself: often only the far end of an SSH tunnel knows it.
+fn proxy_at(url: &str) -> Result<reqwest::Proxy, Error> {
+    let url = url.strip_prefix(SOCKS).map_or(url.to_owned(), |rest| format!("socks5h://{rest}"));
+    reqwest::Proxy::all(url).map_err(|_| Error::Settings("the proxy must be an http, https or socks5 URL".into()))
 }
 
 /// Answers every look-up with the addresses of one host.

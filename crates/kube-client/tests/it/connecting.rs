@@ -1,13 +1,10 @@
 //! Every way of connecting ends with the server saying who we are.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpListener;
 use windlass_kube_client::{Client, ConnectOptions, Environment, Error, Target};
 use windlass_testkit::cluster;
 use windlass_transport::{Budget, Method, Request};
@@ -173,25 +170,6 @@ async fn the_servers_certificate_is_checked_unless_the_file_says_not_to() {
     assert!(attempt(json!({"tls-server-name": "other.invalid"})).await.is_err());
     attempt(json!({"tls-server-name": "localhost"})).await.unwrap();
     attempt(json!({"certificate-authority": "", "insecure-skip-tls-verify": true})).await.unwrap();
-}
-
-#[tokio::test]
-async fn through_a_proxy() {
-    let upstream = cluster().url().trim_start_matches("https://");
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let entry = json!({"proxy-url": format!("http://{}", listener.local_addr().unwrap())});
-    let used = Arc::new(AtomicBool::new(false));
-    let tunnelled = used.clone();
-    tokio::spawn(async move {
-        let (mut socket, mut head) = (BufReader::new(listener.accept().await?.0), String::new());
-        while socket.read_line(&mut head).await? > "\r\n".len() {}
-        tunnelled.store(head.starts_with(&format!("CONNECT {upstream} ")), Ordering::SeqCst);
-        socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-        tokio::io::copy_bidirectional(&mut socket, &mut TcpStream::connect(upstream).await?).await
-    });
-    let client = Folder::new().connect_with(entry, json!({"token": cluster().token()}), ConnectOptions::default());
-    assert_eq!(who(&client).await, "admin");
-    assert!(used.load(Ordering::SeqCst));
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ mod lab;
 mod locking;
 mod old_servers;
 mod ordering;
+mod proxies;
 mod pruning;
 mod quick_check;
 mod races;
