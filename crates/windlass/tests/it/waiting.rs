@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use windlass_testkit::{Cluster, Identity, cluster_with_nodes, eventually};
+use windlass_testkit::{Cluster, Identity, Version, cluster_with_nodes, eventually};
 
 use crate::harness::{Project, Ran};
 
@@ -152,4 +152,27 @@ fn a_stuck_deletion_names_the_finalizer() {
     cluster()
         .patch(&format!("/api/v1/namespaces/{namespace}/configmaps/held"), &json!({"metadata": {"finalizers": null}}));
     project.run("destroy --yes").succeeds();
+}
+
+#[test]
+fn an_api_service_that_nothing_serves_fails_with_its_reason_and_can_be_destroyed() {
+    // It would spoil discovery for every other test on a shared cluster.
+    let cluster = Cluster::start_without_controllers(Version::V1_34);
+    let (project, namespace) = Project::on(&cluster, "aggregated");
+    let spec = json!({
+        "group": "tills.example.com",
+        "version": "v1",
+        "service": {"namespace": namespace, "name": "tills"},
+        "groupPriorityMinimum": 100,
+        "versionPriority": 100,
+    });
+    let metadata = json!({"name": "v1.tills.example.com"});
+    let api =
+        json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": metadata, "spec": spec});
+    project.write("api.json", &api.to_string()).run("apply --yes --no-wait").succeeds();
+    let path = "/apis/apiregistration.k8s.io/v1/apiservices/v1.tills.example.com";
+    eventually("it is judged", || cluster.get(path).unwrap()["status"]["conditions"][0].is_object());
+    project.edit("api.json", "100", "200").run("apply --yes --timeout 3s").fails().says("ServiceNotFound");
+    project.run("destroy --yes").succeeds();
+    assert_eq!(cluster.get(path), None);
 }

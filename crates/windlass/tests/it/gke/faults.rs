@@ -147,3 +147,12 @@ fn someone_who_may_only_read_can_plan() {
     service.proxy.set_rule(|request| (request.method != "GET").then_some(Fault::Status(403)));
     service.run("plan --detailed-exitcode").exits(2).says("403");
 }
+
+#[test]
+fn a_plan_does_not_wait_for_ever_for_preflight_checks() {
+    let endless = json!({"name": format!("{}/operations/endless", super::service::PLACE)});
+    let service = answering(SLOW, "/operations/", endless);
+    service.project.write("admin.yaml", &super::service::admin());
+    let plan = service.run("plan -o json").succeeds().says("its preflight checks took more than 30 s");
+    assert_eq!(plan.changes(), ["create VmwareAdminCluster/admin"]);
+}
