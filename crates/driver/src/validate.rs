@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Failure, Graph, Node, Plan, Problem, Resource, Standing};
+use windlass_engine::{Failure, Graph, Plan, Problem, Resource, Standing};
 use windlass_kubernetes::check;
 use windlass_stack::Loaded;
 
@@ -60,15 +60,15 @@ fn known_apis(problems: &mut Vec<Problem>) -> Catalog {
     crate::catalog::load(&home).map_err(|problem| problems.push(problem)).unwrap_or_default()
 }
 
-/// The offline problems of objects whose cluster does not exist yet, and so cannot judge them.
+/// The offline problems of clusters and pools, and of objects whose cluster does not exist yet and so cannot judge them.
 pub(crate) fn unjudged(graph: &Graph, plan: &Plan) -> Vec<Problem> {
     let unborn = plan.targets.iter().enumerate().filter(|(_, standing)| **standing == Standing::Unborn);
-    let mut problems = Vec::new();
-    let catalog = if unborn.clone().next().is_some() { known_apis(&mut problems) } else { Catalog::builtin() };
-    let check = |(target, _)| {
-        let here = graph.nodes.iter().zip(&plan.nodes).filter(|(node, _): &(&Node, _)| node.target == target);
-        check::stack(&here.map(|(_, planned)| &*planned.resource).collect::<Vec<_>>(), &catalog, None)
+    let on = |target: usize| {
+        graph.nodes.iter().zip(&plan.nodes).filter(move |(node, _)| node.target == target).map(|(_, planned)| planned)
     };
+    let mut problems = windlass_google::check_planned(&on(GOOGLE).collect::<Vec<_>>());
+    let catalog = if unborn.clone().next().is_some() { known_apis(&mut problems) } else { Catalog::builtin() };
+    let check = |(target, _)| check::stack(&on(target).map(|node| &*node.resource).collect::<Vec<_>>(), &catalog, None);
     problems.extend(unborn.flat_map(check));
     problems
 }

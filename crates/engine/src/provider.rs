@@ -136,6 +136,17 @@ pub enum WriteError {
     Failed(Problem),
 }
 
+impl WriteError {
+    /// The failure of a replacement's second half, which must not hide that the first half happened.
+    pub fn after_deletion(self) -> Self {
+        let Self::Failed(problem) = self else { return self };
+        Self::Failed(Problem {
+            message: format!("the old one is deleted, and the new one failed: {}", problem.message),
+            ..problem
+        })
+    }
+}
+
 impl From<Problem> for WriteError {
     fn from(problem: Problem) -> Self {
         Self::Failed(problem)

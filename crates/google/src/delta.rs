@@ -1,6 +1,6 @@
 //! What stands between one live resource and its file. Nothing here makes a request.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use windlass_engine::{FieldChange, FieldPath, Marked, Owner, Problem, diff};
 
 use crate::client::items;
@@ -47,10 +47,20 @@ impl Patch {
         Self { mask, body }
     }
 
-    /// Takes our marks off. That it was enrolled stays, so that no later owner can delete it.
+    /// Takes our marks off, except those that still protect it: that it was enrolled, and which fields are secret.
     pub fn release(live: Live) -> Self {
+        let has_secrets = !live.secret_paths(&FieldPath::default()).is_empty();
+        Self::annotations(live, |all| all.retain(|key, _| key != marks::STACK && (has_secrets || key != marks::FIELDS)))
+    }
+
+    /// Says that it was enrolled, so that no stack that takes it over can delete it.
+    pub fn enrolled(live: Live) -> Self {
+        Self::annotations(live, |all| drop(all.insert(marks::ENROLLED.into(), "true".into())))
+    }
+
+    fn annotations(live: Live, edit: impl FnOnce(&mut Map<String, Value>)) -> Self {
         let mut annotations = live.0["annotations"].as_object().cloned().unwrap_or_default();
-        annotations.retain(|key, _| key != marks::STACK && key != marks::FIELDS);
+        edit(&mut annotations);
         Self { mask: vec!["annotations".into()], body: json!({"annotations": annotations}) }
     }
 
@@ -119,7 +129,7 @@ impl Delta {
 
 /// Whether the resource is what this file's enroll request makes. That request carries no annotations, so a run that
 /// was cut right after it leaves nothing else to go by.
-fn is_enrolment_of(document: Document, live: Live) -> bool {
+pub(crate) fn is_enrolment_of(document: Document, live: Live) -> bool {
     document.enroll().is_some_and(|enroll| match document.kind.tier {
         Tier::Admin => Membership::same(&enroll["membership"], &live.0["fleet"]["membership"]),
         Tier::User => {

@@ -1,12 +1,12 @@
 //! Live clusters and pools as documents that a stack can adopt with no change.
 
 use serde_json::{Value, json};
-use windlass_engine::{Problem, Selector};
+use windlass_engine::{FieldPath, Problem, Selector};
 
 use crate::client::Client;
 use crate::kind::{ADMIN_MEMBERSHIP, API_VERSION, Tier};
 use crate::live::{Live, is_server_annotation};
-use crate::marks::{BOOKKEEPING, KEEP};
+use crate::marks::{BOOKKEEPING, KEEP, SECRET, is_intact, secret_paths};
 use crate::name::{Defaults, Name};
 
 /// Documents, and what to know about them.
@@ -107,7 +107,7 @@ fn escape_expressions(value: &mut Value) {
 }
 
 fn hide_secrets(document: &mut Value, name: &Name, live: Live) -> Vec<Problem> {
-    let hide = |path: windlass_engine::FieldPath| {
+    let hide = |path: FieldPath| {
         let variable = path.to_string().to_uppercase();
         let words: Vec<_> =
             variable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -116,5 +116,27 @@ fn hide_secrets(document: &mut Value, name: &Name, live: Live) -> Vec<Problem> {
         let warning = Problem::warning(format!("`{path}` holds a secret, so it is read from {variable} instead"));
         Some(warning.hint("set that variable, or pass --show-secrets").about(&name.address()))
     };
-    live.secret_paths(&Default::default()).into_iter().filter_map(hide).collect()
+    let (marks, mut texts) = (live.marks().unwrap_or_default(), Vec::new());
+    secret_texts(&name.kind.settable(live.0), &marks, FieldPath::default(), &mut texts);
+    texts.into_iter().filter_map(hide).collect()
+}
+
+/// Finds each single value that is secret, since a variable cannot hold a list or a message.
+fn secret_texts(value: &Value, marks: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
+    if secret_paths(marks, &path).is_empty() {
+        return;
+    }
+    let all_secret = Value::from(SECRET);
+    let in_place = |item: &Value, index: usize| marks.get(index).filter(|marks| is_intact(item, marks));
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, field)| {
+            let marks = if marks.is_object() { &marks[key] } else { &all_secret };
+            secret_texts(field, marks, path.join(key.as_str()), found);
+        }),
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| {
+            secret_texts(item, in_place(item, index).unwrap_or(&all_secret), path.join(index), found);
+        }),
+        Value::Null => {}
+        _ => found.push(path),
+    }
 }

@@ -132,6 +132,13 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Whether an earlier run started an operation on it and did not see it end. If it has ended, that is now noted.
+    pub async fn was_cut_short(&self) -> Result<bool, WriteError> {
+        let last = self.turn.journal.last(&self.name.to_string()).await?;
+        self.journalled_operation().await?;
+        Ok(matches!(last, Some(Stage::Started { .. })))
+    }
+
     /// Sends a request and waits for its operation.
     pub async fn submit(&mut self, write: Write) -> Result<Sent, WriteError> {
         match self.start(write).await? {

@@ -26,7 +26,7 @@ mod upgrade;
 mod version;
 
 pub use address::{cluster_of, version_field};
-pub use check::check;
+pub use check::{check, check_planned};
 pub use client::{Client, ClientSettings};
 pub use credentials::Credentials;
 pub use document::{identify, implied_dependencies};
@@ -34,6 +34,7 @@ pub use error::ApiError;
 pub use export::Exported;
 pub use gateway::Gateway;
 pub use kind::{GROUP, is_kind};
+pub use live::secret_parts;
 pub use methods::{Invocation, LOCATION, Method, Reply, full_name};
 pub use name::Defaults;
 pub use operation::{OnProgress, Progress};

@@ -47,9 +47,12 @@ impl<'a> Live<'a> {
     /// An error unless it is healthy.
     pub fn verdict(self) -> Result<(), Problem> {
         let Some(trouble) = self.trouble() else { return Ok(()) };
-        Err(Problem::error(with_failed_checks(&trouble, &self.0["validationCheck"])).hint(
-            "mend the cause in the files or on the machines and apply again; to start afresh, destroy it with --target",
-        ))
+        let otherwise = match self.state() {
+            "DEGRADED" => "--target can still change a cluster's pools and objects",
+            _ => "to start afresh, destroy it with --target",
+        };
+        Err(Problem::error(with_failed_checks(&trouble, &self.0["validationCheck"]))
+            .hint(format!("mend the cause in the files or on the machines and apply again; {otherwise}")))
     }
 
     pub fn annotation(self, key: &str) -> Option<&'a str> {
@@ -101,6 +104,24 @@ impl<'a> Live<'a> {
         let mut secret = self.secret_paths(&FieldPath::keys(["spec"]));
         secret.extend(document.iter().flat_map(|document| document.secret_fields()));
         digest(&Marked { value: json!({"uid": self.0["uid"], "spec": spec}), secret, unknown: Vec::new() }.masked())
+    }
+}
+
+/// The fields that were set from secrets, in every cluster and pool that a reply holds.
+pub fn secret_parts(reply: &Value) -> Vec<FieldPath> {
+    secrets_below(reply, &FieldPath::default())
+}
+
+fn secrets_below(value: &Value, path: &FieldPath) -> Vec<FieldPath> {
+    match value {
+        _ if Live(value).annotation(marks::FIELDS).is_some() => Live(value).secret_paths(path),
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, it)| secrets_below(it, &path.join(key.as_str()))).collect()
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(at, it)| secrets_below(it, &path.join(at))).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

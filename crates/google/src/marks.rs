@@ -18,7 +18,7 @@ pub(crate) const BOOKKEEPING: [&str; 3] = [STACK, FIELDS, ENROLLED];
 
 const FORMAT: u64 = 1;
 /// Stands for a secret value, whose hash could be guessed from.
-const SECRET: &str = "*";
+pub(crate) const SECRET: &str = "*";
 /// Stands for a list too long to describe.
 const UNHASHED: &str = "-";
 const HASH_LENGTH: usize = 8;

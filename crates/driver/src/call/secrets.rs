@@ -14,6 +14,8 @@ pub(super) enum Secrets {
     Token(&'static str),
     /// Only where windlass applied a `secret()`.
     Marked,
+    /// The same, in Google's clusters and pools.
+    Google,
 }
 
 impl Secrets {
@@ -22,6 +24,7 @@ impl Secrets {
             Some(("", "Secret")) => Self::Values,
             Some(("authentication.k8s.io", "TokenRequest")) => Self::Token("status"),
             Some(("authentication.k8s.io", "TokenReview")) => Self::Token("spec"),
+            None if operation.api.root_url().is_some() => Self::Google,
             _ => Self::Marked,
         }
     }
@@ -29,6 +32,7 @@ impl Secrets {
     pub fn in_object(self, object: &Value) -> Vec<FieldPath> {
         match self {
             Self::Token(field) if object[field]["token"].is_string() => vec![FieldPath::keys([field, "token"])],
+            Self::Google => windlass_google::secret_parts(object),
             _ => secret_parts(object, self == Self::Values),
         }
     }

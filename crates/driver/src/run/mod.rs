@@ -118,9 +118,13 @@ pub(crate) async fn states(
     store: &Store,
     name: &str,
     limit: u64,
-) -> Result<Vec<State>, Problem> {
-    let found = find_runnable(&files.options(session), name, Method::Get.name(), &[]).ok();
-    let Some(Runnable { mut identity, .. }) = found else { return Ok(store.states(name, limit).await?) };
+) -> Result<Vec<State>, Failure> {
+    let mut identity = match find_runnable(&files.options(session), name, Method::Get.name(), &[]) {
+        Ok(runnable) => runnable.identity,
+        // It is a full name or an object's address, which needs no file.
+        Err(_) if name.contains('/') => return Ok(store.states(name, limit).await?),
+        Err(problems) => return Err(Failure(problems)),
+    };
     if let Ok(full) = full_name(&bare(&identity)) {
         return Ok(store.states(&full, limit).await?);
     }
@@ -135,9 +139,9 @@ pub(crate) async fn states(
     match store.resources_with_states().await?.iter().filter(fits).collect::<Vec<_>>()[..] {
         [] => Ok(Vec::new()),
         [only] => Ok(store.states(only, limit).await?),
-        [one, other, ..] => {
-            Err(Problem::error(format!("{name} could be {one} or {other}")).hint("pass --project and --location"))
-        }
+        [one, other, ..] => Err(Problem::error(format!("{name} could be {one} or {other}"))
+            .hint("pass --project and --location")
+            .into()),
     }
 }
 

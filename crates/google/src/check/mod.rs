@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 use windlass_catalog::{self as catalog, Fault, Node};
-use windlass_engine::{FieldPath, Part, Problem, Resource, Step};
+use windlass_engine::{Address, Fate, FieldPath, Part, PlannedNode, Problem, Resource, Severity, Step};
 
 use crate::document::{Document, spec_path};
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
@@ -21,8 +21,37 @@ pub fn check(resources: &[&Resource]) -> Vec<Problem> {
     check_all(resources, false)
 }
 
+/// The same for the documents of a plan. What is wrong in a `spec` is an error only where the service cannot judge the
+/// change, since it may know better.
+pub fn check_planned(nodes: &[&PlannedNode]) -> Vec<Problem> {
+    let covered: Vec<_> = nodes.iter().filter(|node| !matches!(node.fate, Fate::LeftAlone)).collect();
+    let changes: HashMap<_, _> = covered.iter().map(|node| (&node.resource.address, node.fate.change())).collect();
+    let change = |address: &Address| changes.get(address).copied();
+    let exists = |resource: &Resource| !change(&resource.address).flatten().is_some_and(|it| it.action.makes_new());
+    let weigh = |problem: Problem| {
+        let is_unchecked = change(problem.address.as_deref()?)?.is_some_and(|change| change.unchecked.is_some());
+        Some(if is_unchecked { problem } else { Problem { severity: Severity::Warning, ..problem } })
+    };
+    let mut problems = check_envelopes(covered.iter().map(|node| &*node.resource));
+    let all: Vec<_> = nodes.iter().map(|node| &*node.resource).collect();
+    problems.extend(check_specs(&all, exists).into_iter().filter_map(weigh));
+    problems
+}
+
 /// `is_partial` lets any `spec` leave out required fields, as that of an enrolled resource may.
 pub(crate) fn check_all(resources: &[&Resource], is_partial: bool) -> Vec<Problem> {
+    [check_envelopes(resources.iter().copied()), check_specs(resources, |_| is_partial)].concat()
+}
+
+fn check_envelopes<'r>(resources: impl Iterator<Item = &'r Resource>) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for document in resources.filter_map(Document::of) {
+        envelope::check(&mut Report { document, problems: &mut problems });
+    }
+    problems
+}
+
+fn check_specs(resources: &[&Resource], is_partial: impl Fn(&Resource) -> bool) -> Vec<Problem> {
     let documents: Vec<_> = resources.iter().filter_map(|resource| Document::of(resource)).collect();
     let mut pools: HashMap<_, Vec<_>> = HashMap::new();
     for (parent, pool) in documents.iter().filter_map(|pool| Some((pool.parent_address()?, *pool))) {
@@ -31,8 +60,7 @@ pub(crate) fn check_all(resources: &[&Resource], is_partial: bool) -> Vec<Proble
     let mut problems = Vec::new();
     for document in documents {
         let mut report = Report { document, problems: &mut problems };
-        envelope::check(&mut report);
-        check_spec(&mut report, is_partial || document.enroll().is_some());
+        check_spec(&mut report, is_partial(document.resource) || document.enroll().is_some());
         let pools = pools.get(&document.resource.address).map_or(&[][..], Vec::as_slice);
         network::check(&mut report, pools);
         for pool in pools {

@@ -7,7 +7,7 @@ use super::arguments::Arguments;
 use super::queries::gone;
 use super::{Method, Reply};
 use crate::client::Client;
-use crate::delta::{Delta, creation};
+use crate::delta::{Delta, Patch, creation};
 use crate::document::{Document, spec_path};
 use crate::job::{Job, Quiet, Sent};
 use crate::kind::Tier;
@@ -97,6 +97,10 @@ impl<'a> Lifecycle<'a> {
         }
         loop {
             match self.job.settle(if sent == Sent::Done { Quiet::Itself } else { Quiet::Cluster }).await? {
+                Some(live) if write.method == "enroll" && sent != Sent::Refused => {
+                    let live = self.mark_enrolled(live).await?;
+                    return self.ready(live);
+                }
                 Some(live) => return self.ready(live),
                 None if sent == Sent::Done => return Err(self.job.failure(self.name.missing())),
                 None => sent = self.send(write.clone()).await?,
@@ -105,6 +109,20 @@ impl<'a> Lifecycle<'a> {
                 return self.as_it_is("provisioning").await;
             }
         }
+    }
+
+    /// The enroll request carries no annotations. The method has done its job even if this second one fails.
+    async fn mark_enrolled(&mut self, live: Value) -> Result<Value, WriteError> {
+        let write = Write::patch(self.name, Patch::enrolled(Live(&live)), Live(&live));
+        if let Err(interrupted @ WriteError::Interrupted(_)) = self.job.submit(write).await {
+            return Err(interrupted);
+        }
+        let live = self.job.settle(Quiet::Itself).await?.unwrap_or(live);
+        if !Live(&live).is_enrolled() {
+            let warning = Problem::warning("it could not be marked as enrolled");
+            self.warn(warning.hint("give it `enroll` in any stack that takes it over, so that it is never deleted"));
+        }
+        Ok(live)
     }
 
     async fn update(&mut self) -> Result<Marked, WriteError> {
@@ -150,6 +168,7 @@ impl<'a> Lifecycle<'a> {
         let status = if removal == Removal::Delete { "deleted" } else { "unenrolled" };
         let uid = match self.read().await? {
             None if may_be_missing => return Ok(gone(self.name, "not_found")),
+            None if self.job.was_cut_short().await? => return Ok(gone(self.name, status)),
             None => return Err(self.job.failure(self.name.missing())),
             Some(live) if removal == Removal::Delete && Live(&live).is_kept() => {
                 let problem = Problem::error("it has `windlass/keep`").hint("take the annotation off it first");
@@ -157,6 +176,9 @@ impl<'a> Lifecycle<'a> {
             }
             Some(mut live) => live["uid"].take(),
         };
+        if removal == Removal::Delete && with_pools {
+            self.spare_kept_pools().await?;
+        }
         let mut sent = Sent::Refused;
         // One with another uid was made since, and is not what the user asked to remove.
         while let Some(live) = self.job.settle(Quiet::Operations).await?.filter(|live| live["uid"] == uid) {
@@ -170,6 +192,13 @@ impl<'a> Lifecycle<'a> {
             }
         }
         Ok(gone(self.name, status))
+    }
+
+    async fn spare_kept_pools(&self) -> Result<(), WriteError> {
+        let pools = self.client.pools(self.name).await.map_err(|error| self.job.failure(error.into()))?;
+        let Some((pool, _)) = pools.iter().find(|(_, pool)| Live(pool).is_kept()) else { return Ok(()) };
+        let problem = Problem::error(format!("{} would go with it, and has `windlass/keep`", pool.address()));
+        Err(self.job.failure(problem.hint("take the annotation off the pool first")))
     }
 
     async fn send(&mut self, write: Write) -> Result<Sent, WriteError> {

@@ -7,15 +7,17 @@ use futures::future::join_all;
 use windlass_engine::{
     Comparison, FieldChange, FieldPath, Finding, Moment, Observation, Owner, Part, Problem, Resource,
 };
+use windlass_transport::Request;
 
 use super::inventory::Inventory;
 use super::{OnPrem, orphans};
-use crate::delta::{Delta, REQUIRED_BUNDLE, creation};
+use crate::client::ON_PREM;
+use crate::delta::{Delta, REQUIRED_BUNDLE, creation, is_enrolment_of};
 use crate::document::{Document, spec_path};
 use crate::error::ApiError;
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
-use crate::name::{Membership, Name};
+use crate::name::{Membership, Name, url_path};
 use crate::requests::Write;
 use crate::upgrade::{Base, VersionChange, require_admin};
 
@@ -26,6 +28,8 @@ struct Draft {
     version: Option<VersionChange>,
     /// Whether it replaces a cluster, under an admin cluster that the inventory does not have.
     doubts_admin: bool,
+    /// Whether it is deleted to be made in another project or location.
+    moves: bool,
     validation: Option<Write>,
 }
 
@@ -86,12 +90,17 @@ impl OnPrem {
     }
 
     async fn complete(&self, draft: Draft, document: Document<'_>, name: &Name, moment: Moment) -> Observation {
-        let Draft { mut observation, version, doubts_admin, validation } = draft;
+        let Draft { mut observation, version, doubts_admin, moves, validation } = draft;
         if moment == Moment::Status || observation.problems.iter().any(Problem::is_error) {
             return observation;
         }
         if doubts_admin && let Err(problem) = require_admin(&self.client, name, document.admin_membership()).await {
             observation.problems.push(document.resource.locate(problem, &spec_path(ADMIN_MEMBERSHIP), Part::Value));
+        }
+        if moves && let Err(error) = self.client.send(ON_PREM, Request::get(url_path("v1", &name.place))).await {
+            let problem = Problem::error(format!("its new location cannot be found: {error}"))
+                .hint("check the project and the location");
+            observation.problems.push(document.resource.blame(problem));
         }
         if let Some(problem) = async { version?.check(&self.client, name).await.err() }.await {
             let field = spec_path(name.kind.version_field.unwrap_or_default());
@@ -116,7 +125,7 @@ impl Observer<'_> {
         let mut draft = match (live, left_behind) {
             (Some(live), _) if !live.is_leaving() => self.present(document, name, live),
             (None, Some((old, live))) if !goes_with_cluster && !live.is_leaving() => {
-                self.moved(document, name, old, live)
+                self.require_cluster(document, name, base.as_ref()).and_then(|()| self.moved(document, name, old, live))
             }
             _ => self.absent(document, name, base.as_ref()),
         }
@@ -169,7 +178,8 @@ impl Observer<'_> {
         self.bases.entry(name.clone()).or_insert(base).clone()
     }
 
-    fn absent(&self, document: Document, name: &Name, base: Option<&Base>) -> Result<Draft, Problem> {
+    /// An error for a pool that has no cluster to be made in.
+    fn require_cluster(&self, document: Document, name: &Name, base: Option<&Base>) -> Result<(), Problem> {
         let cluster = base.filter(|_| name.kind.tier == Tier::Pool);
         let is_declared =
             |base: &Base| self.moment == Moment::Status && self.inventory.declared.contains_key(&base.name);
@@ -178,6 +188,11 @@ impl Observer<'_> {
                 .hint("check `metadata.parent`, or add the cluster to the stack");
             return Err(document.resource.locate(problem, &FieldPath::keys(["metadata", "parent"]), Part::Value));
         }
+        Ok(())
+    }
+
+    fn absent(&self, document: Document, name: &Name, base: Option<&Base>) -> Result<Draft, Problem> {
+        self.require_cluster(document, name, base)?;
         let reason = self.inventory.get(name).map(|live| match live.is_leaving() {
             true => "it is being removed, and is then made again".to_owned(),
             false => "its cluster is replaced".to_owned(),
@@ -195,8 +210,8 @@ impl Observer<'_> {
                 ..Observation::default()
             },
             version: VersionChange::new(None, document.version()).filter(|_| !enroll),
-            doubts_admin: false,
             validation: (!deferred).then(|| write.with_options(document.options())),
+            ..Draft::default()
         })
     }
 
@@ -208,6 +223,12 @@ impl Observer<'_> {
             running.or_else(|| live.trouble()).or_else(|| awaits_marks.then(|| "its enrolment is not finished".into()));
         let mut draft = Draft::default();
         draft.observation.revision = Some(live.revision(name.kind, Some(document)));
+        if document.enroll().is_some() && immutable.is_empty() && !is_enrolment_of(document, live) {
+            let warning =
+                Problem::warning("it was enrolled with other values than these, and `enroll` changes nothing")
+                    .hint("put the old values back; to enroll it anew, first remove its file and apply");
+            draft.observation.problems.push(document.resource.locate(warning, &FieldPath::keys(["enroll"]), Part::Key));
+        }
         if fields.is_empty() && attention.is_none() && owner == Owner::Us {
             draft.observation.finding = if patch.is_empty() { Finding::Unchanged } else { Finding::StaleMarks };
             return Ok(draft);
@@ -251,7 +272,7 @@ impl Observer<'_> {
             }
         }
         comparison.fields.extend(Delta::new(document, live, Some(self.stack))?.fields);
-        Ok(self.replaced(document, old, live, comparison))
+        Ok(Draft { moves: true, ..self.replaced(document, old, live, comparison) })
     }
 
     fn replaced(&self, document: Document, old: &Name, live: Live, mut comparison: Comparison) -> Draft {
@@ -282,6 +303,6 @@ impl Observer<'_> {
             && document.known(&spec_path(ADMIN_MEMBERSHIP)).is_some()
             && !Membership::same(document.admin_membership(), &live.0[ADMIN_MEMBERSHIP])
             && self.inventory.above(document, old).is_none();
-        Draft { observation, version: VersionChange::new(None, document.version()), doubts_admin, validation: None }
+        Draft { observation, version: VersionChange::new(None, document.version()), doubts_admin, ..Draft::default() }
     }
 }

@@ -52,6 +52,7 @@ fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: 
         loss: (action == Action::Delete && !live.is_leaving()).then(|| loss(inventory, name, stack)),
         objection: objection(inventory, name, action, purpose)
             .or_else(|| others_clusters(inventory, name, action, stack))
+            .or_else(|| others_pools(inventory, name, action, stack))
             .map(|problem| problem.about(&name.address())),
         revision: Some(live.revision(name.kind, None)),
         memo: doomed(inventory, name),
@@ -86,6 +87,16 @@ fn others_clusters(inventory: &Inventory, admin: &Name, action: Action, stack: &
         ))
         .hint("to leave it enrolled, first apply it with `windlass/keep: \"true\"`"),
     )
+}
+
+/// A warning of the pools that leave the API with a cluster, though the plan does not unenroll them.
+fn others_pools(inventory: &Inventory, cluster: &Name, action: Action, stack: &str) -> Option<Problem> {
+    let unplanned = inventory.pools_of(cluster).filter(|(_, pool)| pool.stack() != Some(stack) || pool.is_kept());
+    let pools: Vec<_> = unplanned.map(|(pool, _)| pool.address().to_string()).collect();
+    (action == Action::Unenroll && !pools.is_empty()).then(|| {
+        Problem::warning(format!("unenrolling it also unenrolls {}; the machines keep running", pools.join(", ")))
+            .hint("to leave them all enrolled, first apply it with `windlass/keep: \"true\"`")
+    })
 }
 
 /// An objection to deleting a cluster that has a pool which must outlive the stack.

@@ -1,7 +1,7 @@
 //! Carrying out a change, from wherever an earlier run left it.
 
 use serde_json::Value;
-use windlass_engine::{Action, Change, Condition, Event, Owner, Problem, Resource, Turn, WriteError};
+use windlass_engine::{Action, Change, Condition, Event, Owner, Problem, Resource, Severity, Turn, WriteError};
 
 use super::{Doomed, OnPrem};
 use crate::delta::{Delta, Patch, creation};
@@ -21,17 +21,22 @@ impl OnPrem {
     ) -> Result<(), WriteError> {
         let Some(resource) = resource else { return self.remove(change, None, turn).await };
         let (document, name) = Document::named(resource)?;
-        if change.action == Action::Replace {
-            self.remove(change, Some(document), turn).await?;
+        if change.action != Action::Replace {
+            return self.put(change, document, &name, turn).await;
         }
-        let lane = self.lane(&name);
+        self.remove(change, Some(document), turn).await?;
+        self.put(change, document, &name, turn).await.map_err(WriteError::after_deletion)
+    }
+
+    async fn put(&self, change: &Change, document: Document<'_>, name: &Name, turn: &Turn) -> Result<(), WriteError> {
+        let lane = self.lane(name);
         let _turn = turn.stop.run_until_cancelled(lane.lock()).await.ok_or(WriteError::Interrupted(None))?;
-        let mut job = Job::new(&self.client, &self.settings.events, turn, &name, Some(resource));
-        let live = self.converge(&mut job, change, document, &name).await?;
+        let mut job = Job::new(&self.client, &self.settings.events, turn, name, Some(document.resource));
+        let live = self.converge(&mut job, change, document, name).await?;
         let verdict = Live(&live).verdict();
         let mut inventory = self.inventory();
-        inventory.running.remove(&name);
-        inventory.set(&name, Some(live));
+        inventory.running.remove(name);
+        inventory.set(name, Some(live));
         verdict.map_err(|problem| job.failure(problem))
     }
 
@@ -162,8 +167,20 @@ impl OnPrem {
                 return Err(resource.blame(Problem::error("interrupted before it was ready")));
             }
         };
-        let verdict = Live(&live).verdict();
+        let verdict = Live(&live).verdict().map_err(|problem| resource.blame(problem));
+        let still_serves = name.kind.tier == Tier::User && Live(&live).state() == "DEGRADED";
         self.inventory().set(&name, Some(live));
-        verdict.map_err(|problem| resource.blame(problem))
+        match verdict {
+            // A run that covers the cluster has failed on it before now. One that does not may be changing a pool to mend it.
+            Err(problem) if still_serves => {
+                self.settings.events.emit(Event::Warning(Problem {
+                    severity: Severity::Warning,
+                    hint: None,
+                    ..problem
+                }));
+                Ok(())
+            }
+            verdict => verdict,
+        }
     }
 }

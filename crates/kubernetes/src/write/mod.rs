@@ -93,7 +93,7 @@ impl Cluster {
             Notes::Update(update) => self.update(&desired, change, update, turn).await?,
             Notes::Replace(seen) => {
                 self.delete(&desired.key, &seen).await?;
-                self.create(&desired, Some(&seen.uid), turn).await?
+                self.create(&desired, Some(&seen.uid), turn).await.map_err(WriteError::after_deletion)?
             }
             Notes::Remove(_) => return Err(WriteError::Stale),
         };

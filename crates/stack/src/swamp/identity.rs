@@ -132,8 +132,9 @@ impl Models {
     pub fn data(&self, model: &str, data: &str) -> Result<Identity, Fault> {
         let mut identity = match self.0.get(model) {
             Some(Ok(identity)) => identity.clone(),
-            Some(Err(_)) => {
-                return Err(Fault::new(format!("the model `{model}` has an error"), "correct its definition"));
+            Some(Err(problem)) => {
+                let message = format!("the model `{model}` does not say which resource it is: {}", problem.message);
+                return Err(Fault::new(message, "give it the inputs that its name needs, or correct its definition"));
             }
             None => {
                 let near =

@@ -39,6 +39,8 @@ pub(super) fn values(file: &Field, scope: &Scope, given: &[(String, String)], pr
         match (schema["type"].as_str(), &schema["enum"]) {
             (Some(wanted), _) if !is_default && !fits(&value, wanted) => refuse(format!("of type {wanted}")),
             (_, Value::Array(allowed)) if !allowed.contains(&value) => refuse(format!("one of {}", schema["enum"])),
+            _ if is_below(&value, &schema["minimum"]) => refuse(format!("at least {}", schema["minimum"])),
+            _ if is_below(&schema["maximum"], &value) => refuse(format!("at most {}", schema["maximum"])),
             _ => {}
         }
         inputs.value[name] = value;
@@ -69,4 +71,8 @@ fn fits(value: &Value, wanted: &str) -> bool {
         "object" => value.is_object(),
         _ => true,
     }
+}
+
+fn is_below(one: &Value, other: &Value) -> bool {
+    one.as_f64().zip(other.as_f64()).is_some_and(|(one, other)| one < other)
 }

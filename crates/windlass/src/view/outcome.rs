@@ -25,7 +25,7 @@ pub fn outcome(report: &Report, took: Duration) -> Text {
         humantime::format_duration(Duration::from_secs(took.as_secs())).to_string()
     };
     text.styled(colour.bold(), format!("Run {} {verdict} {took}", report.run.unwrap_or_default()));
-    text.plain(": ").plain(counts(&summary, DONE_WORDS).replace("No changes", "nothing done"));
+    text.plain(": ").plain(counts(&summary, DONE_WORDS).replace("No changes", "no change finished"));
     text.line(if left.is_empty() { String::new() } else { format!(", {} left to do", left.len()) });
     text
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::service::{CLUSTER, POOL, SLOW, Service, cluster, document, enrolled_admin, pool};
+use super::service::{CLUSTER, POOL, SLOW, Service, cluster, pool};
 
 #[test]
 fn a_site_is_created_in_order_and_destroyed_in_reverse() {
@@ -125,34 +125,6 @@ fn a_cluster_is_deleted_only_by_name_and_not_from_under_a_declared_pool() {
 }
 
 #[test]
-fn what_was_once_enrolled_is_unenrolled_and_never_deleted() {
-    let service = Service::new(Duration::ZERO);
-    let site = document(
-        "VmwareCluster",
-        "name: site",
-        "enroll: {adminClusterMembership: projects/acme-edge/locations/global/memberships/admin}\nspec: {description: ours}",
-    );
-    service.project.write("admin.yaml", &enrolled_admin()).write("site.yaml", &site);
-    service.project.write("pool.yaml", &document("VmwareNodePool", "name: workers, parent: site", "enroll:"));
-    service.converges("");
-    assert_eq!(service.get(CLUSTER)["description"], "ours");
-
-    let exported = service.run("export VmwareCluster/site").succeeds().says("enroll:").stdout;
-    let without_enroll = exported.lines().filter(|line| !line.starts_with("enroll:")).collect::<Vec<_>>().join("\n");
-    service
-        .project
-        .remove("pool.yaml")
-        .write("site.yaml", &without_enroll.replacen("\n  adminClusterMembership:", "\n#", 1));
-    service.converges("");
-    service.project.remove("site.yaml");
-    assert_eq!(
-        service.converges("").changes(),
-        ["unenroll VmwareNodePool/site/workers", "unenroll VmwareCluster/site"]
-    );
-    assert!(!service.writes().iter().any(|write| write.starts_with("delete")));
-}
-
-#[test]
 fn a_kept_resource_is_released() {
     let service = Service::applied();
     service.project.edit("pool.yaml", "name: workers", "annotations: {windlass/keep: 'true'}, name: workers");
@@ -192,22 +164,6 @@ fn a_plan_with_no_changes_lists_each_kind_and_each_clusters_pools_once() {
 }
 
 #[test]
-fn a_secret_field_reaches_the_service_and_nothing_else() {
-    let mut service = Service::applied();
-    service.project = service.project.with_env("NOTE", "hunter2-marker");
-    service.project.edit("site.yaml", "first", "${{ secret(env.NOTE) }}");
-    service.converges("-v").never_says("hunter2");
-    assert_eq!(service.get(CLUSTER)["description"], "hunter2-marker");
-    assert!(service.get(CLUSTER)["annotations"]["windlass/fields"].as_str().unwrap().contains(r#""description":"*""#));
-    service.run("export VmwareCluster/site").succeeds().says("secret(env.DESCRIPTION)").never_says("hunter2");
-    for line in ["run VmwareCluster/site get", "run VmwareCluster/site list", "history VmwareCluster/site -o json"] {
-        service.run(line).succeeds().says("(secret)").never_says("hunter2");
-    }
-    service.project.edit("site.yaml", "  description: ${{ secret(env.NOTE) }}\n", "");
-    service.converges("").never_says("hunter2");
-}
-
-#[test]
 fn pools_are_deleted_wave_by_wave_and_no_further_after_a_failure() {
     let service = Service::new(Duration::ZERO);
     service.project.write("admin.yaml", &super::service::admin());
@@ -227,4 +183,46 @@ fn pools_are_deleted_wave_by_wave_and_no_further_after_a_failure() {
     service.proxy.set_rule(move |request| is_refused(request).then_some(windlass_testkit::Fault::Status(403)));
     service.run("apply --yes --allow-data-loss --stage c --stage a").fails();
     assert_eq!(service.writes()[7..], ["delete of-c"]);
+}
+
+#[test]
+fn nothing_is_deleted_for_a_successor_that_is_known_to_fail() {
+    for (file, right, wrong, complaint) in [
+        ("site.yaml", "10.201.0.0/16", "10.96.0.0/16", "overlaps"),
+        ("site.yaml", "10.201.0.0/16", "10.201.0.0/33", "cannot be the Pod range"),
+        ("windlass.yaml", "us-west1", "us-wset1", "its new location cannot be found"),
+        ("pool.yaml", "name: workers", "name: workers, location: us-east4", "does not exist"),
+    ] {
+        let service = Service::applied();
+        service.project.edit(file, right, wrong);
+        let consent = "=VmwareCluster/site,VmwareNodePool/site/workers";
+        service.refuses(&format!("apply --yes --replace{consent} --allow-data-loss{consent}")).says(complaint);
+    }
+}
+
+#[test]
+fn a_replacement_that_fails_halfway_says_that_the_old_one_is_gone() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "10.201.0.0/16", "10.202.0.0/16");
+    service.project.edit("site.yaml", "spec:\n", "spec:\n  annotations: {sandbox.windlass/fail: preflight}\n");
+    service.run("apply --yes --replace=VmwareCluster/site --allow-data-loss").fails().says("the old one is deleted");
+    service.run("history -o json").succeeds().says("the old one is deleted");
+}
+
+#[test]
+fn a_plan_refuses_a_misspelt_key_that_the_service_would_never_see() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "name: site", "name: site, anotations: {windlass/keep: 'true'}");
+    service.refuses("plan").says("did you mean `annotations`?");
+}
+
+#[test]
+fn a_pool_of_a_degraded_cluster_can_be_changed_by_name() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "spec:\n", "spec:\n  annotations: {sandbox.windlass/fail: degraded}\n");
+    service.run("apply --yes").fails();
+    service.project.edit("pool.yaml", "replicas: 3", "replicas: 5");
+    service.refuses("apply --yes").says("--target");
+    service.run("apply --yes --target VmwareNodePool/site/workers").succeeds().says("DEGRADED");
+    assert_eq!(service.get(POOL)["config"]["replicas"], "5");
 }

@@ -225,3 +225,36 @@ fn lists_and_iam_policies_are_offered_too() {
         permission
     );
 }
+
+#[test]
+fn a_forced_delete_spares_a_kept_pool() {
+    let service = Service::applied();
+    service.project.edit("pool.yaml", "name: workers", "annotations: {windlass/keep: 'true'}, name: workers");
+    service.converges("");
+    service.refuses("run VmwareCluster/site delete force=true").says("VmwareNodePool/site/workers would go with it");
+}
+
+#[test]
+fn a_delete_that_ended_unseen_is_picked_up_once() {
+    let service = Service::new(SLOW);
+    service.project.write("admin.yaml", &admin());
+    service.run("run VmwareAdminCluster/admin create").succeeds();
+    let mut killed = service.start_until("run VmwareAdminCluster/admin unenroll", "unenroll admin");
+    let is_poll = |request: &windlass_testkit::ProxiedRequest| request.target.contains("/operations/");
+    service.proxy.take_requests();
+    windlass_testkit::eventually("it polls", || service.proxy.requests().iter().any(is_poll));
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    windlass_testkit::eventually("it is gone", || service.get("vmwareAdminClusters/admin")["error"].is_object());
+    service.run("run VmwareAdminCluster/admin unenroll").succeeds().says("unenrolled");
+    service.run("run VmwareAdminCluster/admin unenroll").fails().says("does not exist");
+}
+
+#[test]
+fn history_says_which_input_a_models_name_lacks() {
+    let service = repository();
+    let file = "models/@swamp/gcp/gkeonprem/vmwareadminclusters/vm-admin.yaml";
+    service.project.edit(file, r#"Id":"vm-admin""#, r#"Id":"${{ inputs.id }}""#);
+    service.run("run vm-admin create id=first").succeeds();
+    service.run("history vm-admin").fails().says("inputs.id");
+    service.run("history vm-admin --var id=first").succeeds().says("create");
+}

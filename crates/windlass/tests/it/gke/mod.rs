@@ -2,9 +2,11 @@
 
 mod adoption;
 mod credentials;
+mod enrolment;
 mod faults;
 mod lifecycle;
 mod methods;
+mod secrets;
 mod service;
 mod shared_clients;
 mod upgrades;
