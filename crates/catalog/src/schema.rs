@@ -165,8 +165,28 @@ impl Pattern {
 
     /// Whether the text matches. A pattern in a dialect that does not compile is left for the server to judge.
     pub fn allows(&self, text: &str) -> bool {
-        self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref().is_none_or(|regex| regex.is_match(text))
+        self.compiled
+            .get_or_init(|| Regex::new(&from_go(&self.source)).ok())
+            .as_ref()
+            .is_none_or(|regex| regex.is_match(text))
     }
+}
+
+/// Servers match with Go, whose classes are ASCII and may have a plain `-` after them, as in `[\w-.]`.
+fn from_go(source: &str) -> String {
+    let (mut pattern, mut rest) = (String::new(), source);
+    while let Some((before, escaped)) = rest.split_once('\\') {
+        let (letter, after) = escaped.split_at(escaped.ceil_char_boundary(1));
+        let class = [("w", "[0-9A-Za-z_]"), ("d", "[0-9]")].into_iter().find(|(name, _)| *name == letter);
+        pattern += before;
+        pattern += &class.map_or_else(|| format!("\\{letter}"), |(_, class)| class.to_owned());
+        rest = after;
+        if let Some(after) = after.strip_prefix('-').filter(|_| class.is_some()) {
+            pattern += "\\-";
+            rest = after;
+        }
+    }
+    pattern + rest
 }
 
 impl PartialEq for Pattern {

@@ -23,10 +23,12 @@ pub(super) fn import(source: &Value, dialect: Dialect) -> Schema {
     let description = text(&source["description"]);
     let says = |flag| dialect == Dialect::Discovery && has_prose_flag(source, flag);
     let is_deprecated = |prose: &str| prose.get(..10).is_some_and(|start| start.eq_ignore_ascii_case("deprecated"));
+    let is_custom = matches!(dialect, Dialect::PruningCrd | Dialect::PreservingCrd);
     let spell = |choice: &Value| choice.as_str().map_or_else(|| choice.to_string(), str::to_owned);
     Schema {
         shape: shape(source, dialect),
-        format: format(source),
+        // A server holds every integer of a custom object in 64 bits.
+        format: format(source).filter(|format| *format != Format::Int32 || !is_custom),
         choices: items(&source["enum"]).filter(|choice| !choice.is_null()).map(spell).collect(),
         bounds: Some(bounds(source)).filter(|bounds| *bounds != Bounds::default()).map(Box::new),
         read_only: source["readOnly"] == true || says("Output only"),

@@ -1,10 +1,14 @@
 //! The network mistakes that the service only reports after a quarter of an hour.
 
+use std::net::IpAddr;
+
+use ipnet::IpNet;
 use serde_json::Value;
 use windlass_engine::{FieldPath, Part, Problem};
 
 use super::Report;
 use super::addresses::{Form, Span};
+use crate::client::items;
 use crate::document::{Document, spec_path};
 use crate::kind::Tier;
 use crate::operation::integer;
@@ -40,6 +44,13 @@ const FIELDS: [(&str, Role, Form); 13] = [
     ),
     ("networkConfig.staticIpConfig.ipBlocks.*.ips.*.ip", Role::Node, Form::AddressOrCidr),
     ("nodePoolConfig.nodeConfigs.*.nodeIp", Role::Node, Form::Address),
+];
+
+/// The blocks that have a gateway and a netmask beside their addresses.
+const IP_BLOCKS: [&str; 3] = [
+    "networkConfig.controlPlaneV2Config.controlPlaneIpBlock",
+    "networkConfig.haControlPlaneConfig.controlPlaneIpBlock",
+    "networkConfig.staticIpConfig.ipBlocks.*",
 ];
 
 impl Role {
@@ -87,6 +98,7 @@ pub(super) fn check(report: &mut Report, pools: &[Document]) {
     if report.document.kind.tier == Tier::Pool {
         return;
     }
+    check_hosts(report);
     check_ingress(report, &own);
     check_supply(report, &own, pools);
     let of_pools: Vec<_> = pools.iter().flat_map(|pool| uses(*pool)).collect();
@@ -150,6 +162,33 @@ fn overlaps<'a>(uses: impl Iterator<Item = &'a Use<'a>>) -> Vec<Problem> {
         open.push((span, order, this));
     }
     reported.into_values().collect()
+}
+
+/// What each machine is told about its network.
+fn check_hosts(report: &mut Report) {
+    let document = report.document;
+    let mut address = |path: &FieldPath| {
+        let text = document.known(path)?.as_str().filter(|text| !text.is_empty())?;
+        let parsed = text.parse::<IpAddr>().ok();
+        if parsed.is_none() {
+            report.error(path, format!("`{text}` is not an address"), format!("write {}", Form::Address.description()));
+        }
+        parsed
+    };
+    expand(document, "networkConfig.hostConfig.dnsServers.*").iter().for_each(|server| _ = address(server));
+    let subnet = |block: FieldPath| {
+        let (gateway, netmask) = (address(&block.join("gateway")), address(&block.join("netmask")));
+        Some((IpNet::with_netmask(gateway?, netmask?).ok()?, block))
+    };
+    let subnets: Vec<_> = IP_BLOCKS.iter().flat_map(|pattern| expand(document, pattern)).filter_map(subnet).collect();
+    for (subnet, block) in subnets {
+        let ips = document.known(&block.join("ips")).into_iter().flat_map(items);
+        let mut spans = ips.filter_map(|ip| Span::parse(ip["ip"].as_str()?, Form::AddressOrCidr));
+        if let Some(stray) = spans.find(|span| !subnet.contains(&span.first)) {
+            let message = format!("the gateway is in {}, and the machine {} is not", subnet.trunc(), stray.first);
+            report.error(&block.join("gateway"), message, "check the gateway, the netmask and the address");
+        }
+    }
 }
 
 fn check_ingress(report: &mut Report, uses: &[Use]) {

@@ -79,6 +79,8 @@ fn each_mistake_is_reported_once_at_its_line() {
             "overlaps the control plane's virtual address",
         ),
         ("ip: 10.1.0.21", "ip: 10.1.0.11", 19, "overlaps the control plane node 10.1.0.11"),
+        ("[{ips:", "[{netmask: banana, ips:", 19, "`banana` is not an address"),
+        ("[{ips:", "[{gateway: 10.2.0.1, netmask: 255.255.255.0, ips:", 19, "the machine 10.1.0.21 is not"),
         ("replicas: 5", "replicas: 6", 19, "6 nodes (workers 6), but it has only 5 static addresses"),
         ("replicas: '1'", "replicas: 3", 13, "3 nodes, but only 1 static addresses"),
         ("cpus: 4", "cpu: 4", 13, "did you mean `cpus`?"),

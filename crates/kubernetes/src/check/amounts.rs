@@ -39,6 +39,13 @@ pub(super) fn check_container(report: &mut Report<'_>, path: impl Fn() -> FieldP
         check_names(report, || path().join(side), &resources[side], OF_A_CONTAINER);
     }
     let size = |amount: &Value| amount.as_f64().or_else(|| formats::quantity(amount.as_str()?));
+    for side in ["limits", "requests"] {
+        let amounts = resources[side].as_object().into_iter().flatten();
+        for (name, _) in amounts.filter(|(_, amount)| size(amount).is_some_and(|size| size < 0.0)) {
+            let problem = Problem::error(format!("the amount of `{name}` is negative")).hint("use 0 or more");
+            report.add(path().join(side).join(name.as_str()), Part::Value, problem);
+        }
+    }
     for (name, request) in resources["requests"].as_object().into_iter().flatten() {
         let limit = &resources["limits"][name];
         if size(request).zip(size(limit)).is_some_and(|(request, limit)| request > limit * (1.0 + 1e-12) + PRECISION) {

@@ -1,7 +1,9 @@
 //! Rules that servers apply to fields of the built-in types, and that their schemas leave out.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
-use windlass_catalog::Node;
+use windlass_catalog::{Node, nearest};
 use windlass_engine::{FieldPath, Part, Problem, Step};
 
 use super::amounts::{self, OF_A_LIMIT_RANGE, OF_A_QUOTA};
@@ -19,24 +21,43 @@ enum Rule {
     Labels,
     Metadata,
     Required,
+    OneOf(&'static [&'static str]),
+    /// A list in which no two items have one name.
+    DistinctNames,
     /// A map whose keys are these names of resources.
     Amounts(&'static str),
     ContainerResources,
     ClaimResources,
 }
 
-fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
-    use Rule::{Amounts, ClaimResources, ContainerResources, Is, Keys, Labels, Metadata, Required, UnsetOr};
-    use Syntax::{Address, Cidr, ClusterIp, Count, DataKey, DnsLabel, FileMode, Port, PortName, PortNumber, Share};
+fn rules(type_name: &str, is_root: bool) -> &'static [(&'static str, Rule)] {
+    use Rule::*;
+    use Syntax::*;
     match type_name {
         "ConfigMap" => &[("data", Keys(DataKey)), ("binaryData", Keys(DataKey))],
-        "Container" => &[("name", Is(DnsLabel)), ("image", Required), ("resources", ContainerResources)],
+        "Container" => {
+            &[("name", Is(DnsLabel)), ("image", Required), ("ports", DistinctNames), ("resources", ContainerResources)]
+        }
         "ContainerPort" => {
             &[("containerPort", Is(PortNumber)), ("hostPort", UnsetOr(PortNumber)), ("name", UnsetOr(PortName))]
         }
         "ConfigMapVolumeSource" | "DownwardAPIVolumeSource" | "ProjectedVolumeSource" | "SecretVolumeSource" => {
             &[("defaultMode", Is(FileMode))]
         }
+        "CronJob"
+        | "DaemonSet"
+        | "Deployment"
+        | "Job"
+        | "PersistentVolumeClaim"
+        | "Pod"
+        | "ReplicaSet"
+        | "Service"
+        | "StatefulSet"
+            if is_root =>
+        {
+            &[("spec", Required)]
+        }
+        "CronJobSpec" => &[("schedule", Is(Schedule))],
         "DeploymentSpec" | "ReplicaSetSpec" | "ReplicationControllerSpec" | "StatefulSetSpec" => {
             &[("replicas", Is(Count))]
         }
@@ -44,6 +65,8 @@ fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
         "EndpointAddress" | "HostAlias" => &[("ip", Is(Address))],
         "GRPCAction" | "HTTPGetAction" | "NetworkPolicyPort" | "TCPSocketAction" => &[("port", Is(Port))],
         "IPBlock" => &[("cidr", Is(Cidr)), ("except", Is(Cidr))],
+        "IngressRule" => &[("host", UnsetOr(Host))],
+        "LabelSelectorRequirement" => &[("operator", OneOf(&["In", "NotIn", "Exists", "DoesNotExist"]))],
         "LabelSelector" => &[("matchLabels", Labels)],
         "LimitRangeItem" => &[
             ("default", Amounts(OF_A_LIMIT_RANGE)),
@@ -51,12 +74,17 @@ fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
             ("max", Amounts(OF_A_LIMIT_RANGE)),
             ("min", Amounts(OF_A_LIMIT_RANGE)),
         ],
+        "MetricSpec" => &[("type", OneOf(&["Resource", "ContainerResource", "Pods", "Object", "External"]))],
+        "MetricTarget" => &[("type", OneOf(&["Utilization", "Value", "AverageValue"]))],
         "NodeSpec" => &[("podCIDR", UnsetOr(Cidr)), ("podCIDRs", Is(Cidr))],
-        "PersistentVolumeClaimSpec" => &[("resources", ClaimResources)],
+        "PersistentVolumeClaimSpec" => &[("resources", ClaimResources), ("accessModes", Required)],
         "PodDisruptionBudgetSpec" => &[("maxUnavailable", Is(Share)), ("minAvailable", Is(Share))],
-        "PodSpec" => &[("nodeSelector", Labels)],
+        "PodSpec" => {
+            &[("containers", Required), ("nodeSelector", Labels), ("serviceAccountName", UnsetOr(DnsSubdomain))]
+        }
         "PodTemplateSpec" => &[("metadata", Metadata)],
         "ResourceQuotaSpec" => &[("hard", Amounts(OF_A_QUOTA))],
+        "RoleRef" => &[("kind", OneOf(&["Role", "ClusterRole"]))],
         "RollingUpdateDaemonSet" | "RollingUpdateDeployment" => {
             &[("maxSurge", Is(Share)), ("maxUnavailable", Is(Share))]
         }
@@ -73,8 +101,10 @@ fn rules(type_name: &str) -> &'static [(&'static str, Rule)] {
             ("clusterIP", UnsetOr(ClusterIp)),
             ("externalIPs", Is(Address)),
             ("loadBalancerSourceRanges", Is(Cidr)),
+            ("ports", DistinctNames),
             ("selector", Labels),
         ],
+        "Subject" => &[("kind", OneOf(&["ServiceAccount", "User", "Group"]))],
         "Volume" => &[("name", Is(DnsLabel))],
         _ => &[],
     }
@@ -112,7 +142,7 @@ fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_
         (Value::Object(entries), _) => {
             // No rule applies below a custom type, nor in a definition's schema, which may be very large.
             let Some(type_name) = node.kubernetes_type().filter(|name| *name != "JSONSchemaProps") else { return };
-            for (field, rule) in rules(type_name) {
+            for (field, rule) in rules(type_name, matches!(trail, Trail::Root)) {
                 apply(report, *rule, &value[field], Trail::Key(&trail, field));
             }
             for (key, child) in
@@ -143,7 +173,25 @@ fn apply(report: &mut Report<'_>, rule: Rule, value: &Value, trail: Trail<'_>) {
         (Rule::ClaimResources, _) => amounts::check_claim(report, &path(), value),
         (Rule::Labels, _) => check_labels(report, path, value),
         (Rule::Metadata, _) => check_labels_and_annotations(report, path, value),
-        (Rule::Required, _) if value.is_null() || *value == "" => {
+        (Rule::OneOf(choices), Value::String(text))
+            if !choices.contains(&text.as_str()) && !report.has_problem_in(&path()) =>
+        {
+            let problem = Problem::error(format!("`{}` must be one of `{}`", path(), choices.join("`, `")));
+            let hint = nearest(text, choices.iter().copied()).map(|close| format!("did you mean `{close}`?"));
+            report.add(path(), Part::Value, Problem { hint, ..problem });
+        }
+        (Rule::DistinctNames, Value::Array(items)) => {
+            let mut seen = HashSet::new();
+            let is_repeat = |item: &Value| {
+                item["name"].as_str().is_some_and(|name| !name.is_empty() && !seen.insert(name.to_owned()))
+            };
+            if let Some(index) = items.iter().position(is_repeat) {
+                let problem =
+                    Problem::error(format!("`{}` has the same `name` as an earlier item", path().join(index)));
+                report.add(path().join(index).join("name"), Part::Value, problem.hint("rename one of them"));
+            }
+        }
+        (Rule::Required, _) if value.is_null() || *value == "" || value.as_array().is_some_and(Vec::is_empty) => {
             // If a field beside it is wrong, that is likely this one misspelt.
             if let Trail::Key(owner, field) = trail
                 && !report.has_problem_in(&owner.path())
@@ -152,6 +200,6 @@ fn apply(report: &mut Report<'_>, rule: Rule, value: &Value, trail: Trail<'_>) {
                 report.add(path(), Part::Key, problem.hint(format!("add `{field}`")));
             }
         }
-        (Rule::Required, _) => {}
+        (Rule::Required | Rule::OneOf(_) | Rule::DistinctNames, _) => {}
     }
 }

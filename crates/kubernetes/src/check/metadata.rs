@@ -16,7 +16,7 @@ const NAMED_AS_SUBDOMAINS: &str = "
     ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration";
 
 /// A CronJob's Jobs get a suffix of 11 characters, and a Job's name becomes a label's value.
-const LONGEST_CRON_JOB_NAME: usize = 52;
+const LONGEST_NAMES: [(&str, usize); 2] = [("CronJob", 52), ("Job", 63)];
 
 pub(super) fn check(report: &mut Report<'_>, version: KubeVersion, kind: Option<KindRef<'_>>) {
     let metadata = &report.object()["metadata"];
@@ -34,8 +34,10 @@ pub(super) fn check(report: &mut Report<'_>, version: KubeVersion, kind: Option<
     syntax.check(report, at("name"), &metadata["name"]);
 
     let name = metadata["name"].as_str().unwrap_or_default();
-    if is_built_in && report.kind() == "CronJob" && name.len() > LONGEST_CRON_JOB_NAME {
-        let problem = Problem::error(format!("a CronJob's name may have at most {LONGEST_CRON_JOB_NAME} characters"));
+    let is_limited = is_built_in && report.object()["spec"]["manualSelector"] != true;
+    let exceeded = LONGEST_NAMES.iter().find(|(kind, most)| is_limited && report.kind() == *kind && name.len() > *most);
+    if let Some((kind, most)) = exceeded {
+        let problem = Problem::error(format!("a {kind}'s name may have at most {most} characters"));
         report.add(at("name")(), Part::Value, problem.hint("shorten it"));
     }
     if is_built_in && report.kind() == "CustomResourceDefinition" {

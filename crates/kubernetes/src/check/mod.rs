@@ -10,6 +10,7 @@ mod pod;
 mod report;
 mod schema;
 mod selector;
+mod service;
 mod syntax;
 mod version;
 
@@ -75,4 +76,5 @@ fn content(report: &mut Report<'_>, catalog: &Catalog, converted: Option<&serde_
     metadata::check(report, catalog.version(), kind);
     selector::check(report);
     pod::check(report);
+    service::check(report);
 }

@@ -24,6 +24,13 @@ pub(super) fn check(report: &mut Report<'_>) {
         return;
     };
     check_mounts(report, &path, spec);
+    let is_taken =
+        |name: &Value| name.is_string() && items(&spec["containers"]).any(|(_, other)| other["name"] == *name);
+    for (index, _) in items(&spec["initContainers"]).filter(|(_, container)| is_taken(&container["name"])) {
+        let problem =
+            Problem::error("an init container cannot have the name of a container").hint("rename one of them");
+        report.add(path.join("initContainers").join(index).join("name"), Part::Value, problem);
+    }
 
     let policy = spec["restartPolicy"].as_str().filter(|policy| !policy.is_empty()).unwrap_or("Always");
     if let Some(policies) = policies.filter(|policies| !policies.contains(&policy)) {

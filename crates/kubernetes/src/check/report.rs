@@ -3,6 +3,9 @@
 use serde_json::Value;
 use windlass_engine::{FieldPath, Part, Problem, Resource};
 
+/// Finding a problem's line takes time, and past this many they have one cause.
+const MOST_PROBLEMS: usize = 200;
+
 pub(super) struct Report<'r> {
     resource: &'r Resource,
     problems: Vec<(FieldPath, Problem)>,
@@ -41,7 +44,7 @@ impl<'r> Report<'r> {
     /// Records a problem, unless it is about a value that is not known yet. A field's name is known before its value.
     pub fn add(&mut self, path: FieldPath, part: Part, problem: Problem) {
         let hides = |mark: &FieldPath| mark.covers(&path) && (part == Part::Value || *mark != path);
-        if !self.resource.body.unknown.iter().any(hides) {
+        if self.problems.len() < MOST_PROBLEMS && !self.resource.body.unknown.iter().any(hides) {
             let problem = self.resource.locate(problem, &path, part);
             self.problems.push((path, problem));
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::{
     Availability, Catalog, Fault, Finding, Gvk, KindRef, KubeVersion, Node, Shape, builtin, nearest,
 };
-use windlass_engine::{FieldPath, Part, Problem, Severity, Step};
+use windlass_engine::{FieldPath, Part, Problem, SECRET, Severity, Step};
 
 use super::report::Report;
 
@@ -137,19 +137,21 @@ fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdate
 /// Says what became of an expression, or of a bare word such as `no` or `0755`, where the author surely meant text.
 fn yaml_surprise(report: &Report<'_>, path: &FieldPath) -> Option<Problem> {
     let resource = report.resource();
-    let (sort, read) = match path.get(report.object()).filter(|_| !resource.body.has_secret_at(path))? {
+    let (sort, read) = match path.get(report.object())? {
         Value::Bool(flag) => ("boolean", flag.to_string()),
         Value::Number(number) => ("number", number.to_string()),
         _ => return None,
     };
     let place = resource.origin.locate(path, Part::Value)?;
     let written: String = place.excerpt?.chars().skip(place.column.saturating_sub(1)).take(place.width).collect();
+    let is_secret = resource.body.has_secret_at(path);
     if written.contains("${{") {
+        let read = if is_secret { SECRET } else { &read };
         let message = format!("`{path}` must be a string, but its expression gives the {sort} {read}");
         return Some(Problem::error(message).hint("convert it inside the expression, with `string(…)`"));
     }
     let is_bare = !written.is_empty() && written.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
-    is_bare.then(|| {
+    (is_bare && !is_secret).then(|| {
         Problem::error(format!("`{path}` must be a string, but YAML reads `{written}` as the {sort} {read}"))
             .hint(format!("put it in quotes: \"{written}\""))
     })

@@ -35,6 +35,10 @@ pub(super) enum Syntax {
     Count,
     /// A number of Pods, or a percentage of them.
     Share,
+    /// A DNS subdomain, which may start with a wildcard.
+    Host,
+    /// A CronJob's schedule.
+    Schedule,
 }
 
 impl Syntax {
@@ -67,7 +71,10 @@ impl Syntax {
     pub fn check_keys(self, report: &mut Report<'_>, path: impl Fn() -> FieldPath, map: &Value) {
         for key in map.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| !self.allows(key)) {
             let (what, rule) = self.describe();
-            let problem = Problem::error(format!("`{key}` is not a valid {what}")).hint(rule);
+            // In `{password: a,b!}`, half of the value has become a key.
+            let is_hidden = map[key].is_null() && report.kind() == "Secret";
+            let named = if is_hidden { "this".to_owned() } else { format!("`{key}`") };
+            let problem = Problem::error(format!("{named} is not a valid {what}")).hint(rule);
             report.add(path().join(key.as_str()), Part::Key, problem);
         }
     }
@@ -107,6 +114,8 @@ impl Syntax {
                     && text.bytes().any(|b| b.is_ascii_lowercase())
             }
             Self::Share => text.strip_suffix('%').is_some_and(|digits| digits.parse::<u32>().is_ok()),
+            Self::Host => Self::DnsSubdomain.allows(text.strip_prefix("*.").unwrap_or(text)),
+            Self::Schedule => is_schedule(text),
             Self::Address => formats::is_ipv4(text) || formats::is_ipv6(text),
             Self::ClusterIp => text == "None" || Self::Address.allows(text),
             Self::Cidr => formats::is_cidr(text.trim()),
@@ -142,10 +151,23 @@ impl Syntax {
                 ("file mode", "start an octal mode with 0, as in `0644`; JSON needs it in decimal, as `420`")
             }
             Self::Share => ("number or percentage", "write it like `2`, with no quotes, or `25%`"),
+            Self::Host => ("host", "use lower-case letters, digits, `-` and `.`, with no scheme or port"),
+            Self::Schedule => ("schedule", "write minute, hour, day, month and weekday, as in `30 4 * * 1-5`"),
             Self::Count => ("count", "use 0 or more"),
             Self::Cidr => ("address range", "write it like `10.0.0.0/16`"),
         }
     }
+}
+
+/// Only the count of fields and the range of each number are judged.
+fn is_schedule(text: &str) -> bool {
+    const RANGES: [RangeInclusive<u32>; 5] = [0..=59, 0..=23, 1..=31, 1..=12, 0..=6];
+    let fits = |(field, range): (&&str, RangeInclusive<u32>)| {
+        let bounds = field.split(',').flat_map(|part| part.split('/').next().unwrap_or_default().split('-'));
+        bounds.filter_map(|bound| bound.parse().ok()).all(|number| range.contains(&number))
+    };
+    let fields: Vec<_> = text.split_whitespace().collect();
+    text.contains(['@', '=']) || (fields.len() == RANGES.len() && fields.iter().zip(RANGES).all(fits))
 }
 
 fn is_dns_word(text: &str) -> bool {

@@ -42,6 +42,7 @@ fn definition() -> Value {
         "mode": {"type": "string", "default": "open", "enum": ["open", "shut"]},
         "lanes": {"type": "integer", "format": "int32", "minimum": 1},
         "code": {"type": "string", "pattern": "^[A-Z]+$", "maxLength": 3},
+        "label": {"type": "string", "pattern": r"^[\w-.]+$"},
         "opened": {"type": "string", "format": "date-time"},
         "tags": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
         "bare": {"type": "object"},
@@ -74,6 +75,11 @@ fn sample(kind: &str) -> Value {
         "NetworkPolicy" => object("networking.k8s.io/v1", kind, json!({"spec": {}})),
         "PriorityClass" => object("scheduling.k8s.io/v1", kind, json!({})),
         "RoleBinding" => object(rbac, kind, json!({"roleRef": {"kind": "Role", "name": "r"}})),
+        "Ingress" => object("networking.k8s.io/v1", kind, json!({"spec": {"rules": [{"host": "a"}]}})),
+        "HorizontalPodAutoscaler" => {
+            let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"});
+            object("autoscaling/v2", kind, json!({"spec": {"maxReplicas": 2, "scaleTargetRef": target}}))
+        }
         "PodDisruptionBudget" => object("policy/v1", kind, json!({})),
         "Till" => object("check.example.com/v1", kind, json!({"spec": {}})),
         _ => object("v1", kind, json!({})),
