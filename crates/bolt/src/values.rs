@@ -15,16 +15,16 @@ pub const WARNINGS: &str = "_warnings";
 const FORMS: &str = "give a hash, JSON, YAML or the form {'name'=>'web';'labels'=>{'app'=>'web'}}";
 
 /// The value of one field of the body. The schema decides whether text is structure, a number or just text.
-pub fn field(name: &str, schema: Node<'_>, given: Value) -> Result<Value, Failure> {
+pub fn field(name: &str, schema: Node<'_>, given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure> {
     match (given, schema.shape()) {
-        (Value::String(text), Shape::Object(_) | Shape::List(_) | Shape::Any) => structure(name, &text),
+        (Value::String(text), Shape::Object(_) | Shape::List(_) | Shape::Any) => structure(name, &text, warnings),
         (Value::String(text), _) => Ok(schema.value_from_text(&text)),
         (typed, _) => Ok(typed),
     }
 }
 
 /// A whole body: a hash, the text of one, or the path of a file that holds one.
-pub fn body(given: Value) -> Result<Value, Failure> {
+pub fn body(given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure> {
     let text = match given {
         Value::String(text) => text,
         // A plan may send back what an earlier task returned.
@@ -36,15 +36,15 @@ pub fn body(given: Value) -> Result<Value, Failure> {
     };
     let is_inline = is_bracketed(&text) || text.contains('\n') || text.contains(": ");
     if is_inline && !Path::new(&text).exists() {
-        return structure("body", &text);
+        return structure("body", &text, warnings);
     }
     // Joining keeps `-` from meaning standard input, which holds the task's parameters.
     let path = if text == "-" { Path::new(".").join(&text) } else { text.into() };
-    only_document(&path.to_string_lossy(), windlass_stack::read_file(&path))
+    only_document(&path.to_string_lossy(), windlass_stack::read_file(&path, warnings))
 }
 
 /// Text in the old syntax, JSON or YAML.
-pub fn structure(name: &str, text: &str) -> Result<Value, Failure> {
+pub fn structure(name: &str, text: &str, warnings: &mut Vec<Problem>) -> Result<Value, Failure> {
     if is_bracketed(text) {
         match old_syntax::parse(text) {
             Ok(value) => return Ok(value),
@@ -54,7 +54,7 @@ pub fn structure(name: &str, text: &str) -> Result<Value, Failure> {
             Err(_) => {}
         }
     }
-    only_document(&format!("`{name}`"), windlass_stack::read_text(name, text))
+    only_document(&format!("`{name}`"), windlass_stack::read_text_warning(name, text, warnings))
 }
 
 fn is_bracketed(text: &str) -> bool {

@@ -41,10 +41,16 @@ impl Arguments {
         self.parameters.push((name.to_owned(), value.into()));
     }
 
-    /// Whether a parameter of this name was given, in either case.
-    pub fn has(&self, name: &str) -> bool {
+    /// The parameter of this name, in either case.
+    pub fn get(&self, name: &str) -> Option<&Value> {
         let wanted = crate::snake_case(name);
-        self.parameters.iter().any(|(given, value)| !value.is_null() && crate::snake_case(given) == wanted)
+        let is_it = |(given, value): &&(String, Value)| !value.is_null() && crate::snake_case(given) == wanted;
+        self.parameters.iter().find(is_it).map(|(_, value)| value)
+    }
+
+    /// Whether a parameter of this name was given.
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
     }
 
     /// Sets the body. Single fields are laid over it, whichever was given first.

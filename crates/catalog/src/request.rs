@@ -91,6 +91,9 @@ impl<'a> OperationRef<'a> {
         let mut given: Vec<(&Parameter, String)> = Vec::new();
         for (name, value) in &arguments.parameters {
             let parameter = self.operation.parameter(name).ok_or_else(|| self.unknown_parameter(name))?;
+            if !parameter.repeated && value.as_array().is_some_and(Vec::is_empty) {
+                return Err(ArgumentError::invalid(name, "must be a single value"));
+            }
             let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             for value in values.iter().filter(|value| !value.is_null()) {
                 if !parameter.repeated && given.iter().any(|(earlier, _)| earlier.name == parameter.name) {

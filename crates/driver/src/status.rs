@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde::Serialize;
-use windlass_engine::{Condition, Coverage, Failure, Graph, Health, Moment, Plan, Problem, Standing};
+use windlass_engine::{
+    Address, Change, Condition, Coverage, Failure, Graph, Health, Moment, Origin, Plan, Problem, Resource, Standing,
+    Target,
+};
 
 use crate::blueprint::{GOOGLE, Narrowing};
 use crate::converge::{PlanOptions, Wanted};
@@ -47,6 +50,14 @@ pub struct ResourceStatus {
     pub drift: Option<String>,
 }
 
+impl ResourceStatus {
+    fn new(address: &Address, parent: Option<&Address>, health: Health, drift: Option<String>) -> Self {
+        let Health { condition, detail, version, operation, .. } = health;
+        let (cluster, parent) = (address.cluster.clone(), parent.map(ToString::to_string));
+        Self { address: address.to_string(), parent, cluster, health: condition, detail, version, operation, drift }
+    }
+}
+
 /// A stack whose files are read, so that its status can be taken again and again.
 pub struct Watcher(Wanted);
 
@@ -70,16 +81,12 @@ impl Watcher {
         let covered =
             in_order(graph).into_iter().filter_map(|node| Some(describe(graph, &plan, node, health[node].take()?)));
         let mut resources: Vec<_> = covered.collect();
-        resources.extend(plan.removals.iter().map(|removal| ResourceStatus {
-            address: removal.change.address.to_string(),
-            parent: graph.targets[removal.target].host.map(|host| graph.nodes[host].resource.address.to_string()),
-            cluster: removal.change.address.cluster.clone(),
-            health: Condition::Healthy,
-            detail: None,
-            version: None,
-            operation: None,
-            drift: Some(removal.change.reason.clone()),
-        }));
+        resources.extend(
+            join_all((0..graph.targets.len()).map(|target| orphans_on(graph, &plan, target)))
+                .await
+                .into_iter()
+                .flatten(),
+        );
         let mut report = Report::default();
         report.add(plan.unreachable().chain(&plan.problems).cloned());
         Status {
@@ -128,14 +135,26 @@ fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> Resource
             let fields: Vec<_> = change.fields.iter().map(|field| field.path.as_str()).collect();
             format!("{}: {}", change.reason, fields.join(", "))
         });
-    ResourceStatus {
-        address: address.to_string(),
-        parent: parent.map(|parent| graph.nodes[parent].resource.address.to_string()),
-        cluster: address.cluster.clone(),
-        health: health.condition,
-        detail: health.detail,
-        version: health.version,
-        operation: health.operation,
-        drift,
+    ResourceStatus::new(address, parent.map(|parent| &graph.nodes[parent].resource.address), health, drift)
+}
+
+/// The resources of a target that have left the files, and still run until they are pruned.
+async fn orphans_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<ResourceStatus> {
+    let Target { provider, host, .. } = &graph.targets[target];
+    let changes: Vec<_> = plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect();
+    if changes.is_empty() {
+        return Vec::new();
     }
+    let stand_in = async |change: &&Change| {
+        // An address does not say in which project a cluster is.
+        let live = if target == GOOGLE { provider.read(&(&change.address).into()).await.ok().flatten() } else { None };
+        let body = live.map(|live| windlass_google::bare_document(&live.value).into()).unwrap_or_default();
+        Arc::new(Resource { address: change.address.clone(), body, origin: Origin::default() })
+    };
+    let healths = provider.health(&join_all(changes.iter().map(stand_in)).await).await;
+    let parent = host.map(|host| &graph.nodes[host].resource.address);
+    let describe = |(change, health): (&Change, _)| {
+        ResourceStatus::new(&change.address, parent, health, Some(change.reason.clone()))
+    };
+    changes.into_iter().zip(healths).map(describe).collect()
 }

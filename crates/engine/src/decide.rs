@@ -66,9 +66,8 @@ fn alter(resource: &Resource, found: Comparison) -> Option<Change> {
         (false, Owner::Other(_)) => Action::Adopt,
     };
     let change = Change::new(&resource.address, action, reason(&found));
-    let loss = found.loss.filter(|_| replace);
-    needs.extend(loss.iter().map(data_loss));
-    Some(Change { needs, fields: found.fields, loss, ..change })
+    needs.extend(found.loss.iter().map(data_loss));
+    Some(Change { needs, fields: found.fields, loss: found.loss, ..change })
 }
 
 fn reason(found: &Comparison) -> String {

@@ -103,7 +103,7 @@ pub struct Comparison {
     pub immutable: Vec<String>,
     /// Whether re-creating it is routine, as for a hook, and needs no consent.
     pub disposable: bool,
-    /// What replacing it would lose.
+    /// What the change would lose.
     pub loss: Option<Loss>,
     /// Why it needs attention even if no field changes, such as `state is ERROR` or a running operation.
     pub attention: Option<String>,

@@ -1,5 +1,7 @@
 //! What the files ask for.
 
+use serde_json::Value;
+
 use crate::{Address, FieldPath, Location, Marked, Origin, Part, Problem, Selector};
 
 /// One desired resource, with its expressions resolved as far as they can be.
@@ -59,4 +61,9 @@ pub trait Resolve: Send + Sync {
 
     /// The body, given one value for each reference, in order. Marks pass from those values to what is made of them.
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>>;
+
+    /// The variables and files that this text, of one of its expressions, may read. They may be secret.
+    fn inputs_of(&self, _expression: &str) -> Value {
+        Value::Null
+    }
 }

@@ -38,6 +38,9 @@ pub struct Recorded {
     /// The parts that were not known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown: Vec<FieldPath>,
+    /// The parts that came from other resources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub referred: Vec<FieldPath>,
     /// Whether a narrowed run left it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
@@ -52,10 +55,22 @@ impl Snapshot {
             body: resource.body.masked(),
             secret: resource.body.secret.clone(),
             unknown: resource.body.unknown.clone(),
+            referred: node.resource.body.unknown.clone(),
             outside: node.coverage != Coverage::Selected,
         };
         let resources = graph.nodes.iter().zip(resources).map(record).collect();
         Self { resources, dependencies: graph.order.dependencies().collect(), partial, reached: BTreeMap::new() }
+    }
+
+    /// Keeps only some of the resources, and the dependencies among them.
+    pub fn retain(&mut self, keep: impl Fn(&Recorded) -> bool) {
+        let mut kept = 0..;
+        let positions: Vec<_> = self.resources.iter().map(|it| keep(it).then(|| kept.next()).flatten()).collect();
+        let renumber = |edge: &Dependency| {
+            Some(Dependency { dependant: (*positions.get(edge.dependant)?)?, on: (*positions.get(edge.on)?)?, ..*edge })
+        };
+        self.dependencies = self.dependencies.iter().filter_map(renumber).collect();
+        self.resources.retain(keep);
     }
 }
 

@@ -107,7 +107,9 @@ impl Subject {
     }
 
     fn yaml(&self, input: &[u8]) -> Result<bool> {
-        let Ok(documents) = windlass_stack::read_file(&self.write(MANIFEST, input)?) else { return Ok(false) };
+        let Ok(documents) = windlass_stack::read_file(&self.write(MANIFEST, input)?, &mut Vec::new()) else {
+            return Ok(false);
+        };
         for document in documents {
             let again = windlass_stack::read_text("written", &windlass_stack::to_yaml(&document));
             ensure!(again.as_deref() == Ok(std::slice::from_ref(&document)), "{document} reads back as {again:?}");
@@ -117,7 +119,7 @@ impl Subject {
 
     /// Sources are read only if none could run a program or lead out of the folder.
     fn config(&self, input: &[u8]) -> Result<bool> {
-        let documents = windlass_stack::read_file(&self.write(CONFIG_FILE, input)?);
+        let documents = windlass_stack::read_file(&self.write(CONFIG_FILE, input)?, &mut Vec::new());
         let is_harmless = |source: &Value| source["path"] == "app" && source.get("command").is_none();
         let reads_sources = matches!(documents.as_deref(), Ok([config]) if config["sources"].as_array().is_some_and(|all| all.iter().all(is_harmless)));
         Ok(self.loads(!reads_sources))

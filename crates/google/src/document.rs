@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use windlass_engine::{Address, Dependency, FieldPath, Marked, Problem, Resource, Step, Until};
 
 use crate::kind::{ADMIN_MEMBERSHIP, GROUP, Kind, Tier};
@@ -32,6 +32,12 @@ pub fn identify(body: &mut Marked, defaults: &Defaults) -> Result<Address, Probl
         }
     }
     Ok(Address::new(GROUP, kind.name, parent.as_deref(), &name))
+}
+
+/// As much of a document as says where a live resource is.
+pub fn bare_document(live: &Value) -> Value {
+    let place = live["name"].as_str().and_then(Name::parse).map(|name| name.place);
+    json!({"metadata": place.map(|place| json!({"project": place.project, "location": place.location}))})
 }
 
 fn identity_field(body: &Marked, key: &str) -> Result<Option<String>, Problem> {

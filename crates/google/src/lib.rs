@@ -29,7 +29,7 @@ pub use address::{cluster_of, version_field};
 pub use check::{check, check_planned};
 pub use client::{Client, ClientSettings};
 pub use credentials::Credentials;
-pub use document::{identify, implied_dependencies};
+pub use document::{bare_document, identify, implied_dependencies};
 pub use error::ApiError;
 pub use export::Exported;
 pub use gateway::Gateway;

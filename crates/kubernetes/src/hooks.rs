@@ -32,6 +32,11 @@ fn phase(body: &Value) -> Option<Phase> {
     events(body).filter_map(of_event).min()
 }
 
+/// Whether a hook that runs before the rest can count on an earlier release, as Helm never runs it before an install.
+fn expects_a_release(body: &Value) -> bool {
+    phase(body) == Some(Phase::Before) && !events(body).any(|event| event.eq_ignore_ascii_case("pre-install"))
+}
+
 pub(crate) fn is_hook(body: &Value) -> bool {
     phase(body).is_some()
 }
@@ -62,9 +67,13 @@ pub fn hook_dependencies(resources: &[&Resource]) -> Vec<Dependency> {
     }
     let mut dependencies = Vec::new();
     for ((&(_, _, runs), earlier), later) in groups.iter().zip(groups.values().skip(1)) {
-        // As in Helm, only a hook that runs is waited for. A workload may need a later hook in order to become ready.
-        let until = if runs { Until::Ready } else { Until::Written };
         for &on in earlier {
+            // As in Helm, only a hook that runs is waited for. A workload may need a later hook in order to become ready.
+            let until = match runs {
+                true if expects_a_release(&resources[on].body.value) => Until::ReadyUnlessNew,
+                true => Until::Ready,
+                false => Until::Written,
+            };
             dependencies.extend(later.iter().map(|&dependant| Dependency { dependant, on, until }));
         }
     }
@@ -92,8 +101,12 @@ mod tests {
             resource("v1", "ServiceAccount", "account", hook("post-install,pre-install", "-5")),
             resource("v1", "Namespace", "shop", json!({})),
         ];
-        let expected =
-            ["backup > account Written", "migrate > backup Ready", "web > migrate Ready", "announce > web Written"];
+        let expected = [
+            "backup > account Written",
+            "migrate > backup ReadyUnlessNew",
+            "web > migrate Ready",
+            "announce > web Written",
+        ];
         assert_eq!(printed(&resources, hook_dependencies), expected);
     }
 

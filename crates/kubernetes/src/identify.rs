@@ -77,6 +77,11 @@ pub(crate) fn mark_secret_values(secret: &mut Marked) {
             _ => secret.secret.push(path),
         }
     }
+    // Tools such as kapp keep a copy of the manifest in an annotation.
+    let is_copy = |text: &str| serde_json::from_str::<Value>(text).is_ok_and(|copy| copy["kind"] == "Secret");
+    let annotations = secret.value["metadata"]["annotations"].as_object().into_iter().flatten();
+    let copies = annotations.filter(|(_, value)| value.as_str().is_some_and(is_copy));
+    secret.secret.extend(copies.map(|(key, _)| FieldPath::keys(["metadata", "annotations", key])));
     secret.secret.sort();
     secret.secret.dedup();
 }

@@ -5,6 +5,7 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
+mod annotations;
 pub mod check;
 mod cluster;
 mod desired;
@@ -29,6 +30,7 @@ mod survey;
 
 mod write;
 
+pub use annotations::check_annotations;
 pub use cluster::{Cluster, Settings};
 pub use hooks::{hook_dependencies, skipped_hook};
 pub use identify::identify;

@@ -28,10 +28,16 @@ pub(crate) struct Metadata {
     pub generation: Option<i64>,
     pub finalizers: Vec<String>,
     pub managed_fields: Vec<Entry>,
+    pub owner_references: Vec<OwnerReference>,
     deletion_timestamp: Option<IgnoredAny>,
-    owner_references: Vec<IgnoredAny>,
     labels: Labels,
     annotations: Annotations,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct OwnerReference {
+    pub uid: String,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -9,6 +9,9 @@ use crate::kinds::{self, ADMISSION, AGGREGATION, AMOUNT_MAPS, RBAC};
 /// Maps of text, in which a null means the empty string.
 const TEXT_MAPS: [&str; 4] = ["data", "binaryData", "labels", "annotations"];
 
+/// Amounts that stand outside any map of them.
+const LONE_AMOUNTS: [&str; 2] = ["sizeLimit", "divisor"];
+
 /// Fields that hold a schema or other free-form JSON, in which a null may be meant.
 const FREE_FORM: [&str; 2] = ["openAPIV3Schema", "parameters"];
 
@@ -33,6 +36,7 @@ fn respell(value: &mut Value) {
                     }
                     !amount.is_null()
                 }),
+                Value::Number(amount) if LONE_AMOUNTS.contains(&key.as_str()) => *part = amount.to_string().into(),
                 _ if FREE_FORM.contains(&key.as_str()) => {}
                 _ => respell(part),
             }
@@ -53,7 +57,12 @@ fn leave_to_controllers(object: &mut Value, address: &Address) {
     }
     match (address.group.as_str(), address.kind.as_str()) {
         (RBAC, "ClusterRole") if object["aggregationRule"].is_object() => drop(json::remove(object, &["rules"])),
-        ("", "Service") => drop_if_blank(object, &["spec", "clusterIP"]),
+        ("", "Service") => {
+            drop_if_blank(object, &["spec", "clusterIP"]);
+            for port in items_mut(object, &["spec", "ports"]).filter(|port| port["nodePort"] == 0) {
+                json::remove(port, &["nodePort"]);
+            }
+        }
         ("", "PersistentVolumeClaim") => drop_if_blank(object, &["spec", "volumeName"]),
         ("", "ServiceAccount") if json::is_empty(&object["secrets"]) => drop(json::remove(object, &["secrets"])),
         (AGGREGATION, _) => drop_if_blank(object, &["spec", "caBundle"]),
@@ -76,6 +85,16 @@ fn spell_out_defaults(body: &mut Marked, address: &Address) {
     }
     if address.is("", "Service") {
         items_mut(&mut body.value, &["spec", "ports"]).for_each(name_protocol);
+    }
+    // The server works these out only once, so egress rules that came or went later would not count.
+    let spec = &body.value["spec"];
+    if address.is("networking.k8s.io", "NetworkPolicy")
+        && spec.is_object()
+        && json::is_empty(&spec["policyTypes"])
+        && !body.has_unknown_at(&FieldPath::keys(["spec", "egress"]))
+    {
+        let types = if json::is_empty(&spec["egress"]) { &["Ingress"][..] } else { &["Ingress", "Egress"] };
+        json::set(&mut body.value, &["spec", "policyTypes"], types);
     }
     let Some(keys) = kinds::pod_spec_keys(address) else { return };
     let alias_is_secret = body.has_secret_at(&FieldPath::keys(keys.iter().copied()).join("serviceAccount"));

@@ -42,6 +42,13 @@ impl SecretPath {
         paths
     }
 
+    /// Where the server keeps a copy of the field.
+    fn alias(&self) -> Option<Self> {
+        let (last, above) = self.0.split_last()?;
+        (*last == Anchor::Key("serviceAccountName".into()))
+            .then(|| Self([above, &[Anchor::Key("serviceAccount".into())]].concat()))
+    }
+
     fn find(&self, object: &Value) -> Vec<FieldPath> {
         let mut found = vec![(FieldPath::default(), object)];
         for anchor in &self.0 {
@@ -70,7 +77,8 @@ pub(crate) fn guard(mut object: Value, also: &[SecretPath]) -> Marked {
     json::remove(&mut object, &["metadata", "annotations", LAST_APPLIED]);
     let mark = object["metadata"]["annotations"][APPLIED].as_str().and_then(Mark::parse);
     let recorded = mark.map(|mark| mark.secret).unwrap_or_default();
-    let secret = recorded.iter().chain(also).flat_map(|path| path.find(&object)).collect();
+    let paths = recorded.iter().chain(also).flat_map(|path| [Some(path.clone()), path.alias()]).flatten();
+    let secret = paths.flat_map(|path| path.find(&object)).collect();
     let mut marked = Marked { value: object, secret, unknown: Vec::new() };
     if is_secret_object(&marked.value) {
         mark_secret_values(&mut marked);
@@ -93,5 +101,13 @@ mod tests {
         let shown =
             json!({"env": [{"name": "A", "value": "1"}, {"name": "KEY", "value": "(secret)"}], "args": "(secret)"});
         assert_eq!(guard(live, &paths).masked(), shown);
+    }
+
+    #[test]
+    fn the_servers_copy_of_an_account_name_is_hidden_too() {
+        let secret = vec![FieldPath::keys(["spec", "serviceAccountName"])];
+        let paths = SecretPath::all_in(&Marked { secret, ..Marked::default() });
+        let live = json!({"spec": {"serviceAccountName": "otter", "serviceAccount": "otter"}});
+        assert!(!guard(live, &paths).masked().to_string().contains("otter"));
     }
 }

@@ -22,7 +22,7 @@ pub use load::load;
 pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, Stack};
 pub use runnable::{Evaluated, Need, Runnable, Settings, State, find_runnable};
 pub use swamp::Identity;
-pub use yaml::{read_file, read_text, to_yaml};
+pub use yaml::{read_file, read_text, read_text_warning, to_yaml};
 
 /// The file that makes a folder a stack.
 pub const CONFIG_FILE: &str = "windlass.yaml";

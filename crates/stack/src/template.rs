@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use windlass_engine::{FieldPath, Locate, Marked, Part, Problem, Reference, Resolve};
 
 use crate::expr::{Answers, Expansion, Fault, Query, Scope, expand};
@@ -91,6 +92,10 @@ pub(crate) fn answers_from<'a>(queries: &'a [Query], values: &'a [Marked]) -> Bo
 impl Resolve for Template {
     fn references(&self) -> &[Reference] {
         &self.references
+    }
+
+    fn inputs_of(&self, expression: &str) -> Value {
+        self.scope.inputs_of(expression)
     }
 
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {

@@ -1,22 +1,30 @@
 //! Sends one operation through the driver, and shapes its reply as a task's result.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use windlass_catalog::{Arguments, Catalog};
 use windlass_driver::call::{Call, CallError, Reply, collect};
 use windlass_driver::{Home, Session, Settings};
+use windlass_engine::Problem;
 
 use super::input::Input;
 use super::{Fields, connection};
 use crate::failure::Failure;
 use crate::values::{self, WARNINGS};
 
+/// A task has one result, so a watch must end.
+const WATCH_TIME: Duration = Duration::from_secs(60);
+
 /// The task `call`.
 pub async fn general(mut input: Input) -> Result<Fields, Failure> {
     let operation = input.required("operation")?;
-    let mut arguments = Arguments::default();
+    let (mut arguments, mut warnings) = (Arguments::default(), Vec::new());
     for (name, value) in input.hash("arguments")? {
         match value {
-            _ if name == "body" => arguments.set_body(values::body(value)?),
+            // Puppet's `undef`.
+            Value::Null => {}
+            _ if name == "body" => arguments.set_body(values::body(value, &mut warnings)?),
             _ if name.starts_with("body.") => {
                 let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
                 arguments.set_text(&name, &text).map_err(|error| Failure::new(&error, error.hint()))?;
@@ -25,10 +33,10 @@ pub async fn general(mut input: Input) -> Result<Fields, Failure> {
         }
     }
     if let Some(body) = input.take("body") {
-        arguments.set_body(values::body(body)?);
+        arguments.set_body(values::body(body, &mut warnings)?);
     }
     let catalog = windlass_driver::catalog::load(&Home::find()?)?;
-    send(&catalog, &operation, arguments, input, Vec::new()).await
+    send(&catalog, &operation, arguments, input, warnings).await
 }
 
 /// Takes the parameters that every call has, and sends it.
@@ -37,7 +45,7 @@ pub async fn send(
     operation: &str,
     mut arguments: Arguments,
     mut input: Input,
-    mut warnings: Vec<String>,
+    warnings: Vec<Problem>,
 ) -> Result<Fields, Failure> {
     if let Some(kind) = input.text("patch_type")? {
         arguments.set_content_type(match kind.as_str() {
@@ -58,6 +66,7 @@ pub async fn send(
         dry_run: input.noop,
         wait: input.flag("wait")?.unwrap_or(false),
         timeout: input.duration("timeout")?,
+        watch_for: Some(WATCH_TIME),
         show_secrets: true,
         ..Call::default()
     };
@@ -70,7 +79,7 @@ pub async fn send(
     let kubernetes = server.as_ref().map(|server| server.options.clone()).unwrap_or_default();
     let session = Session::new(Settings { kubernetes, google, ..Settings::default() }.or_environment());
     let reply = collect(&session, catalog, call).await.map_err(failure)?;
-    warnings.extend(reply.warnings.iter().map(ToString::to_string));
+    let warnings: Vec<_> = warnings.iter().chain(&reply.warnings).map(ToString::to_string).collect();
     let mut result = result(reply);
     result.extend((!warnings.is_empty()).then(|| (WARNINGS.to_owned(), warnings.into())));
     Ok(result)

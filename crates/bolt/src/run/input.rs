@@ -84,7 +84,7 @@ impl Input {
 
     pub fn hash(&mut self, name: &str) -> Result<Fields, Failure> {
         let value = match self.take(name) {
-            Some(Value::String(text)) => values::structure(name, &text)?,
+            Some(Value::String(text)) => values::structure(name, &text, &mut Vec::new())?,
             other => other.unwrap_or_else(|| Fields::new().into()),
         };
         if let Value::Object(entries) = value { Ok(entries) } else { Err(self.wrong(name, "a hash")) }

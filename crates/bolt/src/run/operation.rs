@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 use windlass_catalog::{Arguments, Catalog, Family, Method, OperationRef};
+use windlass_engine::Problem;
 
 use super::input::Input;
 use super::{Fields, call};
 use crate::failure::Failure;
 use crate::tasks::{Role, roles};
 use crate::values;
-
-/// A task has one result, so a watch must end.
-const WATCH_SECONDS: u32 = 60;
 
 pub async fn run(mut input: Input) -> Result<Fields, Failure> {
     let catalog = Catalog::builtin();
@@ -20,10 +18,13 @@ pub async fn run(mut input: Input) -> Result<Fields, Failure> {
     call::send(&catalog, &operation.id, arguments, input, warnings).await
 }
 
-fn arguments(operation: OperationRef<'_>, input: &mut Input, warnings: &mut Vec<String>) -> Result<Arguments, Failure> {
+fn arguments(
+    operation: OperationRef<'_>,
+    input: &mut Input,
+    warnings: &mut Vec<Problem>,
+) -> Result<Arguments, Failure> {
     let (mut arguments, mut body, mut fields) = (Arguments::default(), None, Fields::new());
     let mut identity = Fields::new();
-    let mut watches = operation.action.as_deref().is_some_and(|action| action.starts_with("watch"));
     for (parameter, role) in roles(operation) {
         let Some(given) = input.take(&parameter) else { continue };
         match role {
@@ -31,19 +32,17 @@ fn arguments(operation: OperationRef<'_>, input: &mut Input, warnings: &mut Vec<
                 if parameter == "name" || parameter == "namespace" {
                     identity.insert(parameter.clone(), given.clone());
                 }
-                watches |= parameter == "watch" && (given == true || given == "true");
                 arguments.set(&argument.name, with_commas(&parameter, given));
             }
-            Role::Field(field, schema) => drop(fields.insert(field.into(), values::field(&parameter, schema, given)?)),
-            Role::Body => body = Some(values::body(given)?),
+            Role::Field(field, schema) => {
+                drop(fields.insert(field.into(), values::field(&parameter, schema, given, warnings)?))
+            }
+            Role::Body => body = Some(values::body(given, warnings)?),
             Role::Ignored => {}
         }
     }
-    if watches && !arguments.has("timeoutSeconds") {
-        arguments.set("timeoutSeconds", WATCH_SECONDS);
-    }
     if !fields.is_empty() && values::overlay(body.get_or_insert_default(), fields.into()) {
-        warnings.push("parameters override fields that `body` sets too".into());
+        warnings.push(Problem::warning("parameters override fields that `body` sets too"));
     }
     if operation.api.family() == Family::Kubernetes {
         body = for_kubernetes(operation, body, identity);

@@ -123,6 +123,10 @@ impl Resolve for Identified {
         self.0.references()
     }
 
+    fn inputs_of(&self, expression: &str) -> Value {
+        self.0.inputs_of(expression)
+    }
+
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {
         let mut body = self.0.resolve(values)?;
         self.1.identify(&mut body).map_err(|problem| vec![problem])?;
@@ -145,6 +149,9 @@ pub(super) fn nodes<'a>(
             Ok(node) => match seen.get(&node.resource.address) {
                 Some(&first) => problems.push(duplicate(&nodes[first].resource, &node.resource)),
                 None => {
+                    if !is_google(&node.resource.body.value) {
+                        problems.extend(windlass_kubernetes::check_annotations(&node.resource).err());
+                    }
                     seen.insert(node.resource.address.clone(), nodes.len());
                     nodes.push(node);
                     documents.push(document);

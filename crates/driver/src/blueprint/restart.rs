@@ -84,6 +84,10 @@ impl Resolve for RestartOn {
         &self.references
     }
 
+    fn inputs_of(&self, expression: &str) -> Value {
+        self.inner.as_ref().map(|inner| inner.inputs_of(expression)).into()
+    }
+
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {
         let (for_inner, watched) = values.split_at(self.own_from);
         let mut body = self.inner.as_ref().map_or_else(|| Ok(self.body.clone()), |inner| inner.resolve(for_inner))?;

@@ -19,7 +19,7 @@ pub struct CallError {
 
 impl CallError {
     pub(super) fn scrubbed(mut self, sent: &Marked) -> Self {
-        self.problem.message = sent.scrub(&self.problem.message);
+        self.problem.message = sent.scrub(&without_object(&self.problem.message));
         scrub(&mut self.status, sent);
         self
     }
@@ -35,9 +35,17 @@ impl CallError {
     }
 }
 
+/// A server that cannot decode the result of a patch quotes all of it, with secrets that were never sent.
+fn without_object(text: &str) -> String {
+    let start = ["Invalid value: \"{", "Invalid value: \"map["].iter().find_map(|opening| text.find(opening));
+    let Some(start) = start else { return text.to_owned() };
+    let reason = text[start..].rsplit_once("\": ").map_or("", |(_, reason)| reason);
+    format!("{}the patched object: {reason}", &text[..start])
+}
+
 fn scrub(value: &mut Value, sent: &Marked) {
     match value {
-        Value::String(text) => *text = sent.scrub(text),
+        Value::String(text) => *text = sent.scrub(&without_object(text)),
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, sent)),
         Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, sent)),
         _ => {}

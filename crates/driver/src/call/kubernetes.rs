@@ -45,6 +45,10 @@ pub(super) async fn run(
     if shape == Shape::Pages && query(&request, "limit").is_none() {
         set_query(&mut request, "limit", PAGE_SIZE);
     }
+    if let Some(time) = call.watch_for.filter(|_| shape == Shape::Events && query(&request, "timeoutSeconds").is_none())
+    {
+        set_query(&mut request, "timeoutSeconds", &time.as_secs().to_string());
+    }
     let (request, answer) = send_where_served(client, request, shape, emitter).await?;
     match answer {
         Answer::Whole(first) if shape == Shape::Pages => replies::pages(client, request, first, emitter).await,
@@ -74,7 +78,8 @@ async fn send_where_served(
         return Err(failed(error));
     }
     for route in &successors.routes {
-        let (moved, warnings) = successor::follow(&request, route)?;
+        let (mut moved, warnings) = successor::follow(&request, route)?;
+        successor::keep_selector(client, &request, &mut moved).await;
         match send(client, &moved, shape).await? {
             Err(error) if successor::route_is_missing(client, &moved.path, &error).await => {}
             result => {

@@ -6,7 +6,7 @@ use windlass_catalog::{Api, ArgumentError, Arguments, Catalog, Family, Fault, Op
 use windlass_engine::Problem;
 use windlass_kube_client::Client;
 
-use super::prepare::refuse_upgrade;
+use super::prepare::{refuse_upgrade, set_query};
 use super::{Call, CallError, has_parameter};
 use crate::Session;
 
@@ -43,7 +43,8 @@ impl<'a> Cluster<'a> {
         let mut arguments = arguments.clone();
         if let Some(namespace) = &self.session.settings.namespace
             && has_parameter(operation, "namespace")
-            && !arguments.has("namespace")
+            // Two that differ are refused as one parameter given twice.
+            && arguments.get("namespace").is_none_or(|given| given != namespace)
         {
             arguments.set("namespace", namespace.as_str());
         }
@@ -75,7 +76,7 @@ pub(super) async fn request<'a>(
     };
     let api = match cluster.describe(name).await {
         Ok(Some(api)) => &*described.insert(api),
-        Ok(None) => return Err(failure),
+        Ok(None) => return in_removed_version(catalog, cluster, call).ok_or(failure),
         Err(unasked) => {
             let hint = failure.problem.hint.clone().unwrap_or_default();
             return Err(failure
@@ -86,7 +87,7 @@ pub(super) async fn request<'a>(
     };
     match (api.operation(name), catalog.operation(name)) {
         (Some(operation), _) => Ok(build(operation)?),
-        (None, Ok(_)) => Err(failure),
+        (None, Ok(_)) => in_removed_version(catalog, cluster, call).ok_or(failure),
         (None, Err(unknown)) => {
             // The cluster's own operations may hold a nearer name.
             let mut wider = catalog.clone();
@@ -95,6 +96,21 @@ pub(super) async fn request<'a>(
             Err(failure.problem.hint(hint).into())
         }
     }
+}
+
+/// The request of an operation that the cluster no longer has. Its successor may have fields that it lacked, so the server
+/// is told to judge them.
+fn in_removed_version<'a>(
+    catalog: &'a Catalog,
+    cluster: &Cluster<'_>,
+    call: &Call,
+) -> Option<(OperationRef<'a>, Request)> {
+    let operation = catalog.operation(call.operation.trim()).ok().filter(|_| cluster.client.initialized())?;
+    let mut arguments = cluster.with_namespace(operation, &call.arguments);
+    arguments.skip_body_check();
+    let mut request = operation.request(&arguments).ok()?;
+    set_query(&mut request, "fieldValidation", "Strict");
+    windlass_kube_convert::successors(&request.path).map(|_| (operation, request))
 }
 
 /// Whether the cluster may know a name that the catalogue does not. One that is near a known name is a slip.

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use windlass_catalog::{Arguments, Catalog, Family, OperationRef, Request};
 use windlass_engine::Problem;
-use windlass_kube_client::Client;
+use windlass_kube_client::{Client, ConnectOptions};
 
 pub use self::error::CallError;
 use self::output::{Emitter, Piece, PieceSink};
@@ -43,6 +43,8 @@ pub struct Call {
     pub wait: bool,
     /// How long to follow it.
     pub timeout: Option<Duration>,
+    /// How long a watch lasts, unless its arguments say.
+    pub watch_for: Option<Duration>,
     /// Return a list's first page, with its token for the next.
     pub one_page: bool,
     /// Leave secret values unmasked.
@@ -93,7 +95,12 @@ async fn execute(session: &Session, catalog: &Catalog, call: &Call, sink: PieceS
     }
     if call.print || !can_send {
         let root = match family {
-            Family::Kubernetes => cluster.client().await.map(|client| client.server().to_owned()).unwrap_or_default(),
+            Family::Kubernetes => match (cluster.client().await, &session.settings.kubernetes) {
+                (Ok(client), _) => client.server().to_owned(),
+                // Printing needs no cluster, unless the user named one.
+                (Err(_), ConnectOptions { kubeconfig: None, context: None, .. }) => String::new(),
+                (Err(problem), _) => return Err(problem.into()),
+            },
             Family::Google => session.google().await?.root(google::root_url(operation)),
         };
         emitter.request(&root, &request);

@@ -37,6 +37,10 @@ pub(super) fn for_kubernetes(operation: OperationRef<'_>, request: &mut Request,
         set_query(request, "fieldManager", FIELD_MANAGER);
     }
     if operation.method == Method::Delete {
+        // An unset shell variable leaves one, and it would select everything.
+        if let Some(name) = ["labelSelector", "fieldSelector"].iter().find(|name| query(request, name) == Some("")) {
+            return Err(Problem::error(format!("`{name}` is empty")).hint("to delete everything, leave it out"));
+        }
         copy_options_into_body(request);
     }
     Ok(())

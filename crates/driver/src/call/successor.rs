@@ -55,3 +55,16 @@ pub(super) fn follow(request: &Request, route: &Route) -> Result<(Request, Vec<S
     }
     Ok((moved, warnings))
 }
+
+/// An old workload's selector followed its template's labels, and a new one's cannot change. A replace that named none
+/// keeps the live one, as long as that still selects its Pods.
+pub(super) async fn keep_selector(client: &Client, original: &Request, moved: &mut Request) {
+    let named_none = original.body.as_ref().is_some_and(|body| body["spec"]["selector"].is_null());
+    let Some(body) = moved.body.as_mut().filter(|_| named_none && moved.method == Method::Put) else { return };
+    let Some(selector) = body.pointer_mut("/spec/selector") else { return };
+    let Ok(live) = client.fetch::<Value>(windlass_transport::Request::get(&moved.path)).await else { return };
+    let Some(labels) = live["spec"]["selector"]["matchLabels"].as_object() else { return };
+    if labels.iter().all(|(key, value)| selector["matchLabels"][key] == *value) {
+        selector.clone_from(&live["spec"]["selector"]);
+    }
+}

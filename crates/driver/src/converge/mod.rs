@@ -12,7 +12,7 @@ mod wanted;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_engine::{Failure, Moment};
+use windlass_engine::{Failure, Moment, Problem};
 
 pub use self::apply::{ApplyOptions, Review, apply};
 pub(crate) use self::wanted::Wanted;
@@ -68,7 +68,10 @@ pub async fn plan(session: &Arc<Session>, options: &PlanOptions, out: Option<&Pa
         let plan = wanted.plan(Moment::Preview, &mut report).await?;
         match out {
             Some(path) if !report.failed() => Ok(saved::save(path, &wanted, &plan)?),
-            _ => Ok(()),
+            Some(path) => Err(Problem::warning(format!("nothing was saved to {}", path.display()))
+                .hint("to plan the sites that can be reached, name them with --cluster")
+                .into()),
+            None => Ok(()),
         }
     };
     if let Err(Failure(problems)) = attempt.await {

@@ -30,7 +30,7 @@ pub(super) async fn forgotten(wanted: &Wanted, plan: &Plan) -> Vec<Problem> {
     names.extend(plan.remembered_clusters.iter().cloned());
     let warn = |name: String| {
         Problem::warning(format!("the cluster {name} has left `clusters`, and what this stack put there is no longer managed")).hint(format!(
-            "put the entry back and run `windlass destroy --cluster {name}`; without the entry, that command only forgets it"
+            "if it was renamed or is gone, `windlass destroy --cluster {name}` only forgets it; to empty it, first put the entry back"
         ))
     };
     names.into_iter().filter(|name| !is_current(wanted, name)).map(warn).collect()

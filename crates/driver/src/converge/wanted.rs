@@ -1,6 +1,6 @@
 //! Gathers what a run is meant to bring about, from files, a saved plan or history, and plans it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use windlass_engine::{Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Plan, Problem, Purpose, Snapshot};
@@ -27,8 +27,8 @@ pub(crate) struct Wanted {
     pub is_whole: bool,
     /// The plan that was reviewed, which the new one must equal.
     pub(super) reviewed: Option<SavedPlan>,
-    /// For a rollback, the clusters that its run reached.
-    pub(super) rolled_back_on: Option<BTreeMap<String, String>>,
+    /// For a rollback, the run that it goes back to.
+    past: Option<Snapshot>,
 }
 
 impl Wanted {
@@ -56,7 +56,11 @@ impl Wanted {
         stop_at_errors(&mut problems)?;
         let PlanOptions { files, aim, narrowing, prune, .. } = options;
         let purpose = if matches!(aim, Aim::Destroy) { Purpose::Destroy } else { Purpose::Converge };
-        let past = if let Aim::Run(run) = aim { Some(rollback::snapshot(session, &stack, run).await?) } else { None };
+        let past = if let Aim::Run(run) = aim {
+            Some(rollback::snapshot(session, &stack, run, &mut problems).await?)
+        } else {
+            None
+        };
         let snapshot = past.as_ref().or(reviewed.as_ref().map(SavedPlan::snapshot));
         let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
         let fleet = Fleet::new(session, &stack, recorded, manner)?;
@@ -84,18 +88,7 @@ impl Wanted {
             blueprint.nodes[node].coverage = Coverage::Outside;
         }
         let graph = Arc::new(fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?);
-        Ok(Self {
-            session: session.clone(),
-            files,
-            stack,
-            fleet,
-            graph,
-            purpose,
-            narrowing,
-            is_whole,
-            reviewed,
-            rolled_back_on: past.map(|past| past.reached),
-        })
+        Ok(Self { session: session.clone(), files, stack, fleet, graph, purpose, narrowing, is_whole, reviewed, past })
     }
 
     /// Plans, and shows the plan in the report. It fails if the plan must not be applied at all; an unreachable site is
@@ -107,8 +100,9 @@ impl Wanted {
         problems.extend(self.unmatched_targets(&plan));
         problems.extend(retire::forgotten(self, &plan).await);
         problems.extend(identity::shared(&self.graph, &plan));
-        if let Some(then) = &self.rolled_back_on {
-            problems.extend(identity::others(&self.graph, &plan, then));
+        if let Some(past) = &self.past {
+            problems.extend(identity::others(&self.graph, &plan, &past.reached));
+            problems.extend(rollback::old_references(past, &plan));
             problems.extend(rollback::lost_data(&plan));
         }
         report.target = Some(self.fleet.heading(&self.graph));
@@ -149,13 +143,16 @@ impl Wanted {
     }
 
     fn unmatched_targets(&self, plan: &Plan) -> Vec<Problem> {
-        let declared = self.graph.nodes.iter().map(|node| &node.resource.address);
+        let covers = self.narrowing.covers_site();
+        let declared =
+            self.graph.nodes.iter().filter(|node| covers(node.site.as_deref())).map(|node| &node.resource.address);
         let known: Vec<_> = declared.chain(plan.removals.iter().map(|removal| &removal.change.address)).collect();
         let unmatched =
             self.narrowing.targets.iter().filter(|target| !known.iter().any(|address| target.matches(address)));
         let hint = "write it as the plan does, such as Deployment/NAMESPACE/NAME";
+        let place = if self.narrowing.clusters.is_empty() { "in this stack" } else { "on the clusters of --cluster" };
         unmatched
-            .map(|target| Problem::error(format!("--target {target} matches nothing in this stack")).hint(hint))
+            .map(|target| Problem::error(format!("--target {target} matches nothing {place}")).hint(hint))
             .collect()
     }
 }

@@ -73,13 +73,13 @@ pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult,
     let resource = resource(&runnable.identity, body, runnable.origin.clone());
     let mut problems = method.check(&resource);
     stop_at_errors(&mut problems)?;
-    problems.into_iter().for_each(|warning| settings.events.emit(Event::Warning(warning)));
 
     let mut given = arguments.value.as_object().cloned().unwrap_or_default();
     for (name, text) in call.inputs {
-        let value = argument(&text, runnable.inputs.contains(&name))?;
+        let value = argument(&text, runnable.inputs.contains(&name), &mut problems)?;
         given.insert(name, value);
     }
+    problems.into_iter().for_each(|warning| settings.events.emit(Event::Warning(warning)));
     let reply = runner.invoke(&resource, method, given, &runnable.inputs).await;
     let reply = reply.map_err(|problem| Problem { message: arguments.scrub(&problem.message), ..problem })?;
     let attributes = reply.value.masked();
@@ -210,9 +210,9 @@ async fn client(session: &Session, runnable: &Runnable) -> Result<Client, Proble
 }
 
 /// `@FILE` stands for a file's YAML or JSON, except in a definition's own inputs.
-fn argument(text: &str, is_input: bool) -> Result<Value, Problem> {
+fn argument(text: &str, is_input: bool, warnings: &mut Vec<Problem>) -> Result<Value, Problem> {
     let Some(path) = text.strip_prefix('@').filter(|_| !is_input) else { return Ok(text.into()) };
-    match <[Value; 1]>::try_from(windlass_stack::read_file(Path::new(path))?) {
+    match <[Value; 1]>::try_from(windlass_stack::read_file(Path::new(path), warnings)?) {
         Ok([value]) => Ok(value),
         Err(_) => Err(Problem::error(format!("{path} must hold exactly one document"))),
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Execution;
 use super::waves::Waves;
-use crate::{Fate, Graph, Plan, Until};
+use crate::{Action, Fate, Graph, Plan, Until};
 
 /// Something to do for one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,10 +88,15 @@ impl<'a> Schedule<'a> {
             });
         }
         for dependency in graph.order.dependencies() {
+            let action = plan.nodes[dependency.dependant].fate.change().map(|change| change.action);
+            let until = match dependency.until {
+                Until::ReadyUnlessNew if action == Some(Action::Create) => Until::Written,
+                Until::ReadyUnlessNew => Until::Ready,
+                until => until,
+            };
             let entry = &mut schedule.entries[dependency.on];
-            entry.dependants.push((dependency.dependant, dependency.until));
-            let is_written = |node: usize| matches!(plan.nodes[node].fate, Fate::Changed(_));
-            entry.must_be_ready |= dependency.until == Until::Ready && is_written(dependency.dependant);
+            entry.dependants.push((dependency.dependant, until));
+            entry.must_be_ready |= until == Until::Ready && action.is_some();
         }
         for lane in 0..schedule.lanes.len() {
             schedule.open_first_tier(lane);
@@ -209,7 +214,7 @@ fn ranks(graph: &Graph) -> Vec<Rank> {
         let round_after = |wait: &crate::Dependency| {
             let (round, other_step) = ranks[wait.on];
             // Within a tier the dependency itself keeps the order.
-            round + usize::from(wait.until == Until::Ready || other_step > step)
+            round + usize::from(wait.until >= Until::Ready || other_step > step)
         };
         ranks[node] = (graph.order.waits(node).iter().map(round_after).max().unwrap_or(0), step);
     }

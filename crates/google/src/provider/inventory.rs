@@ -108,9 +108,10 @@ impl Inventory {
         Document::of(self.declared.get(name)?)
     }
 
-    /// The declared resource with this address.
-    pub fn find(&self, selector: &Selector) -> Option<Name> {
-        self.declared.iter().find(|(_, resource)| selector.matches(&resource.address)).map(|(name, _)| name.clone())
+    /// The declared resource with this address, or else a live one of the stack's.
+    pub fn find(&self, selector: &Selector, stack: &str) -> Option<Name> {
+        let owned = self.live.iter().filter(|(_, live)| Live(live).stack() == Some(stack)).map(|(name, _)| name);
+        self.declared.keys().chain(owned).find(|name| selector.matches(&name.address())).cloned()
     }
 
     pub fn pools_of<'a>(&'a self, cluster: &'a Name) -> impl Iterator<Item = (&'a Name, Live<'a>)> {

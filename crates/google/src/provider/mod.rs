@@ -92,7 +92,7 @@ impl Provider for OnPrem {
     }
 
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
-        let known = self.inventory().find(selector);
+        let known = self.inventory().find(selector, &self.settings.stack);
         let name = known.map_or_else(|| Name::selected(selector, &self.settings.defaults), Ok)?;
         Ok(self.client.get(&name).await?.map(|live| Live(&live).with_secrets()))
     }

@@ -1,6 +1,6 @@
 //! Comparing a file with a live object when the server cannot be asked, or has refused the update.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use windlass_engine::{FieldChange, Marked, diff};
 
 use super::conflicts::Conflicts;
@@ -11,12 +11,11 @@ use crate::desired::Desired;
 use crate::field_set::FieldSet;
 use crate::json::{self, items};
 use crate::kinds::AMOUNT_MAPS;
-use crate::survey::View;
 
 /// The differences in the fields that the file sets or used to set. Defaults and others' fields are left out.
-pub(super) fn estimate(desired: &Desired, live: &Live, view: &View) -> (Vec<FieldChange>, Conflicts) {
+pub(super) fn estimate(desired: &Desired, live: &Live, is_autoscaled: bool) -> (Vec<FieldChange>, Conflicts) {
     let mut after = desired.body.clone();
-    if view.declared.autoscaled.contains(&desired.key) {
+    if is_autoscaled {
         leave_replicas_to_autoscaler(&mut after.value, live);
     }
     let handover = Handover::of(live);
@@ -42,6 +41,11 @@ fn project(live: &Value, wanted: &Value, ours: Option<&FieldSet>, name: &str) ->
                 let part = match wanted.get(key) {
                     Some(wanted) if AMOUNT_MAPS.contains(&name) && is_same_amount(part, wanted) => wanted.clone(),
                     Some(wanted) => project(part, wanted, below, key),
+                    // Others have a stake in these too, which our own marks make ours.
+                    None if name == "metadata" && part.is_object() => match project(part, &json!({}), below, key) {
+                        ours if json::is_empty(&ours) => continue,
+                        ours => ours,
+                    },
                     None if is_owned => part.clone(),
                     None => continue,
                 };
@@ -91,8 +95,6 @@ fn amount(value: &Value) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -102,5 +104,13 @@ mod tests {
         let ours = serde_json::from_value(json!({"f:dropped": {}})).unwrap();
         let changes = diff(&project(&live, &wanted, Some(&ours), "").into(), &wanted.into());
         assert_eq!(changes.iter().map(|change| &change.path).collect::<Vec<_>>(), ["requests.disk", "dropped"]);
+    }
+
+    #[test]
+    fn other_peoples_labels_are_not_taken_for_ours() {
+        let live = json!({"metadata": {"labels": {"ours": "1", "theirs": "2"}, "annotations": {"theirs": "3"}}});
+        let ours = json!({"f:metadata": {"f:labels": {"f:ours": {}}, "f:annotations": {"f:windlass/applied": {}}}});
+        let kept = project(&live, &json!({"metadata": {}}), Some(&serde_json::from_value(ours).unwrap()), "");
+        assert_eq!(kept, json!({"metadata": {"labels": {"ours": "1"}}}));
     }
 }

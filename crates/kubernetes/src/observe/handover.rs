@@ -78,6 +78,8 @@ impl Handover {
             }
         }
         fields.remove(&["status"]);
+        // An export leaves them out, and they may be all that guards someone's data.
+        fields.remove(&["metadata", "finalizers"]);
         // Server-side kubectl owns the keys of a Secret's `stringData`, though the values are in `data`.
         fields.alias("stringData", "data");
         fields

@@ -179,7 +179,10 @@ impl Observer<'_> {
         // A hook that failed runs again, and only its status tells.
         let needs_status = kinds::runs_once(key) && hooks::is_hook(&desired.body.value);
         let may_skip = !self.cluster.settings.thorough && !needs_status && self.view.records(&desired, self.home());
-        if may_skip && quick::is_unchanged(&desired, listed, self.id()) {
+        if may_skip
+            && self.changing_definition(desired.resource).is_none()
+            && quick::is_unchanged(&desired, listed, self.id())
+        {
             return Task::Settled(Observation { finding: Finding::Unchanged, ..Observation::default() });
         }
         Task::Listed(desired)

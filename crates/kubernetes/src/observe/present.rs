@@ -1,7 +1,9 @@
 //! Observing an object that exists.
 
 use serde_json::Value;
-use windlass_engine::{Comparison, FieldChange, FieldPath, Finding, Memo, Observation, Owner, UNKNOWN};
+use windlass_engine::{
+    Comparison, FieldChange, FieldPath, Finding, Loss, Memo, Observation, Owner, Part, Problem, SECRET, UNKNOWN,
+};
 use windlass_kube_client::Error;
 
 use super::conflicts::Conflicts;
@@ -41,6 +43,9 @@ impl Observer<'_> {
             let live = Live::new(object, desired, self.id());
             if live.metadata.is_terminating() {
                 return Some(self.terminating(desired, &live.metadata).await);
+            }
+            if let Some(problem) = masked_export(desired, &live) {
+                return Some(unreadable(vec![problem]));
             }
             let observation = match self.why_not_judgeable(desired) {
                 Some(reason) => self.estimated(desired, &live, reason).await,
@@ -87,9 +92,12 @@ impl Observer<'_> {
             Observation { finding, memo: Memo::new(&Notes::Update(Some(update))), ..Observation::default() };
         if !is_same {
             observation.problems = self.cluster.new_warnings(desired.resource, warnings);
-            if let Some(reason) = self.changing_definition(desired.resource) {
-                self.leave_unchecked(desired, &mut observation, reason).await;
-            }
+        }
+        match self.changing_definition(desired.resource) {
+            // The new schema would silently strip a field that it no longer has.
+            Some(_) if is_same => observation.problems = self.schema_errors(desired.resource).await,
+            Some(reason) => self.leave_unchecked(desired, &mut observation, reason).await,
+            None => {}
         }
         observation
     }
@@ -102,7 +110,8 @@ impl Observer<'_> {
         if refused_fields.is_empty() {
             return unreadable(self.refusal(desired, error).await);
         }
-        let (fields, conflicts) = estimate(desired, live, &self.view);
+        // A successor starts with the file's count of replicas, whatever an autoscaler had set.
+        let (fields, conflicts) = estimate(desired, live, false);
         let mut immutable: Vec<_> =
             refused_fields.into_iter().flat_map(|field| narrow(field, &fields, desired)).collect();
         immutable.dedup();
@@ -117,13 +126,30 @@ impl Observer<'_> {
         {
             return unreadable(self.refusal(desired, &error).await);
         }
+        if let Some(objection) = self.objection_to_replacing(desired, live, &found).await {
+            return unreadable(vec![desired.resource.blame(objection)]);
+        }
         found.loss = self.cluster.loss(&desired.key, &self.view, &self.discovery).await;
         let memo = Memo::new(&Notes::Replace(Seen::new(&desired.api, &desired.key, &live.metadata)));
         Observation { finding: Finding::Present(found), memo, ..Observation::default() }
     }
 
+    async fn objection_to_replacing(&self, desired: &Desired<'_>, live: &Live, found: &Comparison) -> Option<Problem> {
+        let refuse = |why: &str| {
+            Problem::error(format!("{} cannot change, and it cannot be replaced: {why}", found.immutable.join(", ")))
+        };
+        if live.metadata.is_kept() && !(found.disposable && kinds::runs_once(&desired.key)) {
+            return Some(
+                refuse("it is marked to be kept").hint("put the old value back, or first take the annotation off"),
+            );
+        }
+        // Its deletion could not be taken back, and would hang until the Pod ends.
+        let pod = self.cluster.pod_using(&desired.key).await?;
+        Some(refuse(&format!("{pod} uses it")).hint("put the old value back, or first stop the Pods that use it"))
+    }
+
     async fn estimated(&self, desired: &Desired<'_>, live: &Live, reason: String) -> Observation {
-        let (fields, conflicts) = estimate(desired, live, &self.view);
+        let (fields, conflicts) = estimate(desired, live, self.view.declared.autoscaled.contains(&desired.key));
         let finding = Finding::Present(self.comparison(desired, live, fields, conflicts));
         let mut observation = Observation { finding, memo: Memo::new(&Notes::Update(None)), ..Observation::default() };
         self.leave_unchecked(desired, &mut observation, reason).await;
@@ -140,6 +166,7 @@ impl Observer<'_> {
         };
         Comparison {
             owner: live.owner(self.id()),
+            loss: loss_by_scaling(desired, live, &fields),
             fields,
             files_changed,
             edited_by: conflicts.managers,
@@ -148,6 +175,29 @@ impl Observer<'_> {
             ..Comparison::default()
         }
     }
+}
+
+/// An error for a file that would overwrite a secret with the mask that stood for it in an export.
+fn masked_export(desired: &Desired, live: &Live) -> Option<Problem> {
+    let is_mask = |path: &&FieldPath| path.get(&desired.body.value).is_some_and(|value| value == SECRET);
+    let path = live.shown.secret.iter().find(is_mask)?;
+    let problem = Problem::error(format!("`{path}` is the text {SECRET}, and would overwrite the real value"))
+        .hint("fill it in, as with `secret(env.X)`");
+    Some(desired.resource.locate(problem, path, Part::Value))
+}
+
+/// The claims that a StatefulSet deletes when it is scaled down, if its policy says so.
+fn loss_by_scaling(desired: &Desired, live: &Live, fields: &[FieldChange]) -> Option<Loss> {
+    let count = fields.iter().find(|field| field.path == "spec.replicas" && desired.key.is("apps", "StatefulSet"))?;
+    let fewer = count.before.as_u64()?.checked_sub(count.after.as_u64().unwrap_or(1)).filter(|fewer| *fewer > 0)?;
+    let policy = |object: &Value| {
+        object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].as_str().map(|it| it == "Delete")
+    };
+    let deletes = policy(&desired.body.value).or_else(|| policy(&live.object))?;
+    (deletes && live.object["spec"]["volumeClaimTemplates"].is_array()).then(|| Loss {
+        takes: vec![format!("the claims of its last {fewer} of {} Pods, as its retention policy says", count.before)],
+        only_if_named: false,
+    })
 }
 
 /// The server accepts the removal of `clusterIP: None`, and keeps the Service headless.

@@ -154,7 +154,7 @@ impl Observer<'_> {
         )
     }
 
-    async fn schema_errors(&self, resource: &Resource) -> Vec<Problem> {
+    pub(super) async fn schema_errors(&self, resource: &Resource) -> Vec<Problem> {
         if self.moment == Moment::Turn {
             return Vec::new();
         }

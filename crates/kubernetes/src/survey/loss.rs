@@ -1,4 +1,6 @@
-//! What goes with a Namespace, a CRD, a volume, a claim or a StatefulSet.
+//! What goes with a Namespace, a CRD, a volume, a claim or whatever has claims.
+
+use std::collections::HashMap;
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -6,8 +8,11 @@ use windlass_engine::{Address, Loss};
 use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
 
 use super::View;
+use crate::json::items;
 use crate::metadata::{Metadata, Partial};
 use crate::{Cluster, kinds};
+
+const CLAIM: &str = "PersistentVolumeClaim";
 
 /// How many objects a phrase names.
 const NAMED: usize = 5;
@@ -33,17 +38,23 @@ impl Cluster {
             let apis: Vec<_> = discovery.preferred_resources().filter(holds_data).collect();
             let mut census = self.census(&apis, Some(&address.name), view).await;
             census.unread_kinds.extend(discovery.failures().iter().map(|failure| failure.group.clone()));
-            census.phrases()
+            let is_claim_here = |other: &&Address| other.is("", CLAIM) && other.scope.as_ref() == Some(&address.name);
+            let own: Vec<_> = view.live.keys().filter(is_claim_here).collect();
+            let own = (!own.is_empty()).then(|| format!("this stack's {}", in_words(own)));
+            census.phrases().into_iter().chain(own).collect()
         } else if kinds::is_definition(address) {
             self.census(kind_defined_by(address, discovery).as_slice(), None, view).await.phrases()
-        } else if address.is("", "PersistentVolumeClaim") {
+        } else if address.is("", CLAIM) {
             self.claim_loss(address).await.into_iter().collect()
         } else if address.is("", "PersistentVolume") {
             self.volume_loss(&address.name).await.into_iter().collect()
         } else if address.is("apps", "StatefulSet") && self.deletes_its_claims(address).await {
             vec!["its Pods' claims, as its retention policy says".into()]
-        } else {
+        } else if kinds::is_built_in(address) {
             return None;
+        } else {
+            let owned = self.claims_by_owner(view).await.get(&view.live.get(address)?.metadata.uid)?;
+            vec![format!("the claims that it owns: {}", in_words(owned.iter().collect()))]
         };
         Some(Loss { takes, only_if_named: false })
     }
@@ -84,10 +95,42 @@ impl Cluster {
     fn is_furniture(&self, address: &Address, metadata: &Metadata) -> bool {
         match (address.kind.as_str(), address.name.as_str()) {
             // A StatefulSet's controller makes these, and they hold the data.
-            ("PersistentVolumeClaim", _) => false,
+            (CLAIM, _) => false,
             ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt") => true,
             ("ConfigMap" | "Lease", name) if name == self.inventory.name => true,
             _ => metadata.is_made_by_a_controller(),
+        }
+    }
+
+    /// The claims that the garbage collector would delete with their owners, by the owner's UID.
+    async fn claims_by_owner<'v>(&self, view: &'v View) -> &'v HashMap<String, Vec<Address>> {
+        let list = async || {
+            let (claims, _) = self.list_across::<Partial>(&claims(), &self.namespaces_of(view), None, true).await;
+            let mut owned: HashMap<_, Vec<_>> = HashMap::new();
+            for Partial { metadata } in claims {
+                let claim = Address::new("", CLAIM, metadata.namespace.as_deref(), &metadata.name);
+                metadata
+                    .owner_references
+                    .into_iter()
+                    .for_each(|owner| owned.entry(owner.uid).or_default().push(claim.clone()));
+            }
+            owned
+        };
+        view.claims_by_owner.get_or_init(list).await
+    }
+
+    /// For a claim, a Pod on a Node that mounts it, if one can be seen.
+    pub(crate) async fn pod_using(&self, claim: &Address) -> Option<Address> {
+        let options = ListOptions { namespace: claim.scope.clone(), ..ListOptions::default() };
+        let api = claim.is("", CLAIM).then(|| ApiResource::new("v1", "Pod", "pods", true))?;
+        let is_it = |volume: &Value| volume["persistentVolumeClaim"]["claimName"] == *claim.name;
+        let uses_it =
+            |pod: &&Value| pod["spec"]["nodeName"].is_string() && items(&pod["spec"]["volumes"]).iter().any(is_it);
+        let mut pages = self.client.pages(&api, &options).ok()?;
+        loop {
+            if let Some(pod) = pages.next::<Value>().await.ok()??.items.iter().find(uses_it) {
+                return Some(Address::new("", "Pod", claim.scope.as_deref(), pod["metadata"]["name"].as_str()?));
+            }
         }
     }
 
@@ -101,8 +144,7 @@ impl Cluster {
     }
 
     async fn claim_loss(&self, claim: &Address) -> Option<String> {
-        let claims = ApiResource::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
-        let claim: Value = self.client.get(claims.object(claim.scope.as_deref(), &claim.name)).await.ok()??;
+        let claim: Value = self.client.get(claims().object(claim.scope.as_deref(), &claim.name)).await.ok()??;
         let volume = claim["spec"]["volumeName"].as_str()?;
         Some(self.volume_loss(volume).await.unwrap_or_else(|| format!("the data in the volume {volume}")))
     }
@@ -116,6 +158,10 @@ impl Cluster {
             _ => format!("the data in the volume {name} ({size})"),
         })
     }
+}
+
+fn claims() -> ApiResource {
+    ApiResource::new("v1", CLAIM, "persistentvolumeclaims", true)
 }
 
 impl Census {
@@ -143,7 +189,7 @@ impl Census {
 
 /// The first few of some addresses, claims first.
 pub(super) fn in_words(mut addresses: Vec<&Address>) -> String {
-    addresses.sort_by_key(|address| (address.kind != "PersistentVolumeClaim", *address));
+    addresses.sort_by_key(|address| (address.kind != CLAIM, *address));
     let named: Vec<_> = addresses.iter().take(NAMED).map(ToString::to_string).collect();
     match addresses.len() - named.len() {
         0 => named.join(", "),

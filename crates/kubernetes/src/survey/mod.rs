@@ -174,13 +174,13 @@ impl Cluster {
             };
             return (secrets.into_iter().map(listed).collect(), failure);
         }
-        let (members, failure) = self.list_labelled::<Partial>(api, namespaces, true).await;
+        let (members, failure) = self.list_across::<Partial>(api, namespaces, Some(self.label()), true).await;
         (members.into_iter().map(|Partial { metadata }| Listed { metadata, object: None }).collect(), failure)
     }
 
     /// The whole of each object of a kind that has the stack's label.
     pub(crate) async fn list_whole(&self, api: &ApiResource, namespaces: &BTreeSet<String>) -> Listing<Value> {
-        let (mut objects, failure) = self.list_labelled::<Value>(api, namespaces, false).await;
+        let (mut objects, failure) = self.list_across::<Value>(api, namespaces, Some(self.label()), false).await;
         for object in &mut objects {
             json::set(object, &["apiVersion"], api.api_version());
             json::set(object, &["kind"], api.kind.as_str());
@@ -188,18 +188,23 @@ impl Cluster {
         (objects, failure)
     }
 
+    fn label(&self) -> String {
+        format!("{PART_OF}={}", self.inventory.id)
+    }
+
     /// One list across all namespaces where the user may, and otherwise one for each.
-    async fn list_labelled<T>(
+    async fn list_across<T>(
         &self,
         api: &ApiResource,
         namespaces: &BTreeSet<String>,
+        labels: Option<String>,
         metadata_only: bool,
     ) -> Listing<T>
     where
         T: serde::de::DeserializeOwned,
     {
         let list = async |namespace: Option<String>| {
-            let labels = Some(format!("{PART_OF}={}", self.inventory.id));
+            let labels = labels.clone();
             self.client
                 .list::<T>(api, &ListOptions { namespace, labels, metadata_only, ..ListOptions::default() })
                 .await

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio::sync::OnceCell;
 use windlass_engine::{Address, Purpose, Resource};
 use windlass_kube_client::Discovery;
 
@@ -27,12 +28,14 @@ pub(crate) struct View {
     pub live: HashMap<Address, Listed>,
     /// Kinds of the inventory whose objects could not all be listed. They are never taken to be gone.
     pub unlisted: BTreeSet<GroupKind>,
+    /// Listed only when a custom object is to be deleted.
+    pub claims_by_owner: OnceCell<HashMap<String, Vec<Address>>>,
 }
 
 impl Default for View {
     fn default() -> Self {
-        let (declared, inventory, live, unlisted) = Default::default();
-        Self { purpose: Purpose::Converge, declared, inventory, live, unlisted }
+        let (declared, inventory, live, unlisted, claims_by_owner) = Default::default();
+        Self { purpose: Purpose::Converge, declared, inventory, live, unlisted, claims_by_owner }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::desired::Desired;
 use crate::inventory::job_key;
 use crate::json::items;
 use crate::metadata::Metadata;
-use crate::rejection::{explain, unreachable_webhook};
+use crate::rejection::{explain, failed, unreachable_webhook};
 use crate::{Cluster, kinds};
 
 /// How often a request is tried against an object that others keep touching.
@@ -162,9 +162,11 @@ impl Cluster {
                 }
             }
         }
-        if !action.makes_new() {
+        if action != Action::Create {
             // Nothing says when the server has taken up a changed schema.
             tokio::time::sleep(Duration::from_millis(500)).await;
+            // Its scope or its served versions may have changed, and with them the paths of its objects.
+            self.client.refresh_discovery().await.map_err(|error| failed("cannot discover the API", &error))?;
         }
         Ok(())
     }

@@ -8,10 +8,12 @@ use windlass_kube_client::{ApiResource, DeleteOptions, Deletion, Error, ObjectRe
 
 use super::{ATTEMPTS, PATIENCE, Seen};
 use crate::Cluster;
+use crate::kinds::GroupKind;
 use crate::marks::{APPLIED, PART_OF};
 use crate::metadata::{Metadata, Partial};
 use crate::readiness::Subject;
 use crate::rejection::{failed, is_conflict};
+use crate::survey::api_of;
 
 /// How long a finalizer is given under `--no-wait`. Most need a moment, and what is removed next may be its controller.
 const IMPATIENCE: Duration = Duration::from_secs(10);
@@ -28,8 +30,12 @@ impl Seen {
 
 impl Cluster {
     /// Lets go of an orphan.
-    pub(super) async fn remove(&self, change: &Change, seen: Seen, turn: &Turn) -> Result<(), WriteError> {
+    pub(super) async fn remove(&self, change: &Change, mut seen: Seen, turn: &Turn) -> Result<(), WriteError> {
         let address = &change.address;
+        // This run may have changed its CRD, so that the version in which it was found is not served any more.
+        if let Ok(Some(api)) = api_of(&*self.discovery().await?, &GroupKind::of(address)) {
+            seen.api.version.clone_from(&api.version);
+        }
         if change.action == Action::Release {
             self.release(address, &seen).await?;
         } else {

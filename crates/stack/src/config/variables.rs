@@ -5,9 +5,9 @@ use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Marked, Problem};
 
 use super::Field;
-use crate::LoadOptions;
 use crate::expr::{Scope, expand_now, graft, type_name};
 use crate::yaml::{self, Text};
+use crate::{CONFIG_FILE, LoadOptions};
 
 /// The values of `vars`.
 pub(super) fn gather(declared: &[Field], options: &LoadOptions, scope: &Scope, problems: &mut Vec<Problem>) -> Marked {
@@ -33,7 +33,10 @@ pub(super) fn gather(declared: &[Field], options: &LoadOptions, scope: &Scope, p
     }
     let (overridden, kept): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|field| options.vars.iter().any(|(name, _)| *name == field.name));
-    let mut variables = expand_entries(&kept, scope, problems);
+    let mut faults = Vec::new();
+    let mut variables = expand_entries(&kept, scope, &mut faults);
+    let is_in_config = |fault: &Problem| fault.location.as_ref().is_some_and(|at| at.file.ends_with(CONFIG_FILE));
+    problems.extend(faults.into_iter().map(|fault| if is_in_config(&fault) { fault } else { without_excerpt(fault) }));
     for (name, text) in &options.vars {
         let default = overridden.iter().find(|field| field.name == *name).map_or(&Value::Null, |field| &field.value);
         // Overriding a secret variable must not unmask it.

@@ -35,7 +35,7 @@ pub(crate) struct Definition {
     pub name: String,
     /// None for a type of another extension.
     pub kind: Option<&'static str>,
-    scope: Scope,
+    pub(super) scope: Scope,
     /// Reported only if the definition is used, since `run` gives inputs to one of many.
     input_problems: Vec<Problem>,
 }

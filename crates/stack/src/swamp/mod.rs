@@ -124,6 +124,10 @@ impl Resolve for Template {
         &self.references
     }
 
+    fn inputs_of(&self, expression: &str) -> Value {
+        self.definition.scope.inputs_of(expression)
+    }
+
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {
         let mut supplied = answers_from(&self.queries, values);
         let expansion = self.definition.expand(ENROLL, &mut |query| match (need(query, &self.models)?, query) {

@@ -89,6 +89,10 @@ impl<'a> Builder<'a> {
                 let value = self.scalar(&text, style, tag.as_deref(), &at)?.into_value().ok_or_else(|| {
                     Remark::error(&at, "infinity and NaN cannot be sent to an API", "put it in quotes if it is text")
                 })?;
+                if at.is_empty() && (anchor.is_some() || tag.as_ref().is_some_and(|tag| !tag.is_yaml_core_schema())) {
+                    let warning = Problem::warning("this value is empty: `!` starts a tag, and `&` an anchor");
+                    self.warn(warning.hint("put it in quotes to keep it as text"), &at);
+                }
                 if expect == Expect::Text && tag.is_none() && (value.is_boolean() || value.is_number()) {
                     self.warn_if_respelt("value", &text, &value.to_string(), &at);
                 }

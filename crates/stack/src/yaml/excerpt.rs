@@ -7,7 +7,22 @@ use super::outline::{Outline, Shape};
 /// Fields that hold credentials wherever they occur.
 const CREDENTIALS: [&str; 3] = ["stringData", "accessToken", "credentialsJson"];
 /// The fields of a Secret that may be shown. Listing these, and not `data`, keeps a misspelt `data` hidden too.
-const PUBLIC_IN_SECRET: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
+pub(crate) const PUBLIC_IN_SECRET: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
+/// The same for its metadata, into which a value slips with one wrong indent.
+pub(crate) const PUBLIC_IN_METADATA: [&str; 12] = [
+    "name",
+    "namespace",
+    "generateName",
+    "labels",
+    "annotations",
+    "finalizers",
+    "ownerReferences",
+    "uid",
+    "resourceVersion",
+    "creationTimestamp",
+    "managedFields",
+    "selfLink",
+];
 
 /// Whether a document may hold a secret, judged by its text alone, as one with a syntax error has to be.
 pub(super) fn may_hold_secret(text: &str) -> bool {
@@ -53,9 +68,12 @@ pub(super) fn secret_bytes(outline: &Outline, text: &str) -> Vec<Range<usize>> {
             let may_be_secret = name == "data" && kind.is_none();
             if CREDENTIALS.contains(&name) || may_be_secret || (is_secret && !PUBLIC_IN_SECRET.contains(&name)) {
                 pending.push(value);
-            } else if is_secret && name == "metadata" {
+            } else if let (true, "metadata", Shape::Map(fields)) = (is_secret, name, &outline.nodes[value].shape) {
                 // kubectl keeps a copy of the whole object in an annotation.
-                pending.extend(outline.entry(value, "annotations").map(|(_, annotations)| annotations));
+                let is_public = |name: &str| name != "annotations" && PUBLIC_IN_METADATA.contains(&name);
+                pending.extend(
+                    fields.iter().filter(|(key, _)| !outline.text(*key).is_some_and(is_public)).map(|field| field.1),
+                );
             }
         }
     }

@@ -20,7 +20,7 @@ use serde_json::Value;
 use windlass_engine::Problem;
 
 pub(crate) use build::nesting;
-pub(crate) use excerpt::literal_secret;
+pub(crate) use excerpt::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, literal_secret};
 pub(crate) use page::{Page, Place};
 pub(crate) use text::{Text, verbatim};
 pub use write::to_yaml;
@@ -29,13 +29,18 @@ use crate::limits::PROBLEMS_PER_FILE;
 
 /// Every document of a YAML or JSON text, leaving out empty ones. `name` is what an error calls the text.
 pub fn read_text(name: &str, text: &str) -> Result<Vec<Value>, Problem> {
-    read(Text::decode(name, text.as_bytes())?).into_values()
+    read_text_warning(name, text, &mut Vec::new())
+}
+
+/// The same, adding to `warnings` wherever YAML probably surprised the author.
+pub fn read_text_warning(name: &str, text: &str, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
+    read(Text::decode(name, text.as_bytes())?).into_values(warnings)
 }
 
 /// Every document of a YAML or JSON file, or of standard input for `-`, leaving out empty ones.
-pub fn read_file(path: &Path) -> Result<Vec<Value>, Problem> {
+pub fn read_file(path: &Path, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
     let text = if path == Path::new("-") { Text::from_stdin() } else { Text::open(path, &path.to_string_lossy()) };
-    read(text?).into_values()
+    read(text?).into_values(warnings)
 }
 
 /// One document, and the way back to its text.
@@ -53,11 +58,12 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    fn into_values(self) -> Result<Vec<Value>, Problem> {
-        match self.problems.into_iter().find(Problem::is_error) {
-            Some(error) => Err(error),
-            None => Ok(self.documents.into_iter().map(|document| document.value).collect()),
+    fn into_values(self, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
+        if let Some(error) = self.problems.iter().find(|problem| problem.is_error()) {
+            return Err(error.clone());
         }
+        warnings.extend(self.problems);
+        Ok(self.documents.into_iter().map(|document| document.value).collect())
     }
 }
 
@@ -96,7 +102,12 @@ pub(crate) fn read(text: Text) -> Reading {
             Ok((Value::Null, _)) => {}
             Ok((value, remarks)) => {
                 for remark in remarks.into_iter().take(PROBLEMS_PER_FILE - warnings) {
-                    reading.problems.push(remark.problem.at(page.locate_bytes(remark.bytes)));
+                    // A value that was read as nothing has no bytes that could be hidden.
+                    let place = match remark.bytes.is_empty() {
+                        true => page.locate_broken(remark.bytes.start),
+                        false => page.locate_bytes(remark.bytes),
+                    };
+                    reading.problems.push(remark.problem.at(place));
                     warnings += 1;
                 }
                 reading.documents.push(Parsed { value, place: Place::whole(page) });

@@ -30,7 +30,7 @@ fn aliases_cannot_multiply_values_or_text() {
 fn a_huge_file_is_refused() {
     let folder = Folder::with(&[]);
     std::fs::File::create(folder.path("big")).unwrap().set_len(1 << 30).unwrap();
-    says(&read_file(&folder.path("big")).unwrap_err(), "limit of 32 MiB");
+    says(&read_file(&folder.path("big"), &mut Vec::new()).unwrap_err(), "limit of 32 MiB");
     says(&read_text("t", &"---\n".repeat(200_000)).unwrap_err(), "limit of 100000 documents");
 }
 

@@ -122,10 +122,10 @@ fn marks_line_ends_and_utf_16_change_nothing() {
     folder.write("le", marked.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     folder.write("be", marked.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
     for name in ["crlf", "cr", "le", "be"] {
-        assert_eq!(read_file(&folder.path(name)), read_text("t", text), "{name}");
+        assert_eq!(read_file(&folder.path(name), &mut Vec::new()), read_text("t", text), "{name}");
     }
     folder.write("latin", b"a: 1\nb: caf\xe9\n");
-    let problem = read_file(&folder.path("latin")).unwrap_err();
+    let problem = read_file(&folder.path("latin"), &mut Vec::new()).unwrap_err();
     says(&problem, "not UTF-8");
     assert_eq!(line_and_column(&problem), (2, 7));
 }

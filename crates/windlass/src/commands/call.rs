@@ -69,16 +69,25 @@ impl PatchType {
 
 impl Call {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
-        let arguments = self.arguments()?;
+        let arguments = self.arguments(&app.terminal)?;
         let Self { operation, print, dry_run, wait, timeout, one_page, show_secrets, .. } = self;
-        let call =
-            call::Call { operation, arguments, cluster: None, dry_run, print, wait, timeout, one_page, show_secrets };
+        let call = call::Call {
+            operation,
+            arguments,
+            dry_run,
+            print,
+            wait,
+            timeout,
+            one_page,
+            show_secrets,
+            ..Default::default()
+        };
         let mut printer = Printer { terminal: &app.terminal, in_list: false, failure: None };
         call::run(&app.session, &catalog::load(&Home::find()?)?, call, &mut |output| printer.show(output)).await?;
         printer.failure.map_or(Ok(Exit::Success), |problem| Err(problem.into()))
     }
 
-    fn arguments(&self) -> Result<Arguments, Problem> {
+    fn arguments(&self, terminal: &Terminal) -> Result<Arguments, Problem> {
         let mut arguments = Arguments::parse(self.arguments.iter().map(|argument| {
             // A stand-in keeps the others' positions, which errors name.
             if argument.starts_with("body=@") { "body=null" } else { argument }
@@ -87,7 +96,9 @@ impl Call {
         match self.arguments.iter().filter_map(|argument| argument.strip_prefix("body=")).collect::<Vec<_>>()[..] {
             [] => {}
             [body] => {
-                body.strip_prefix('@').map(read_body).transpose()?.into_iter().for_each(|it| arguments.set_body(it))
+                if let Some(file) = body.strip_prefix('@') {
+                    arguments.set_body(read_body(file, terminal)?);
+                }
             }
             _ => {
                 return Err(
@@ -100,8 +111,11 @@ impl Call {
     }
 }
 
-fn read_body(file: &str) -> Result<Value, Problem> {
-    <[Value; 1]>::try_from(windlass_stack::read_file(Path::new(file))?).map(|[body]| body).map_err(|documents| {
+fn read_body(file: &str, terminal: &Terminal) -> Result<Value, Problem> {
+    let mut warnings = Vec::new();
+    let documents = windlass_stack::read_file(Path::new(file), &mut warnings)?;
+    terminal.problems(&warnings);
+    <[Value; 1]>::try_from(documents).map(|[body]| body).map_err(|documents| {
         Problem::error(format!("{file} holds {} documents, but a body is one", documents.len()))
             .hint("give a file with one document; `windlass apply` takes several")
     })

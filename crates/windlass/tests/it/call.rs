@@ -235,3 +235,33 @@ async fn a_google_operation_is_followed_and_a_google_list_is_joined() {
     let list = call("list", "pageSize=2");
     assert_eq!((list["vmwareAdminClusters"].as_array().unwrap().len(), list.get("nextPageToken")), (3, None));
 }
+
+#[test]
+fn what_would_widen_or_misdirect_a_delete_is_refused() {
+    let project = Project::new();
+    let delete = "call deleteCoreV1CollectionNamespacedPod --print namespace=prod";
+    project.run(&format!("{delete} -n prod labelSelector=app=web")).succeeds();
+    project.run(&format!("{delete} labelSelector=")).fails().says("`labelSelector` is empty");
+    project.run(&format!("{delete} -n staging")).fails().says("`namespace` may be given only once");
+    project.run(&format!("{delete} --kubeconfig missing")).fails().says("missing");
+}
+
+#[test]
+fn a_body_file_gets_the_warnings_of_any_other() {
+    let project = Project::new();
+    project.write("body.yaml", "kind: Secret\nstringData:\n  a: !hunter2\n  b: &hunter2\nkind: Secret\n");
+    let ran = project.run("call createCoreV1NamespacedSecret -n a body=@body.yaml --print").succeeds();
+    let ran = ran.says("duplicate key `kind`").never_says("hunter2");
+    assert_eq!(ran.stderr.matches("this value is empty").count(), 2);
+}
+
+#[test]
+fn a_patch_that_cannot_be_decoded_shows_none_of_the_secret() {
+    let (project, ns) = Project::on(cluster(), "patch");
+    let secret = json!({"metadata": {"name": "db"}, "data": {"password": "aHVudGVyMg=="}});
+    cluster().create(&format!("/api/v1/namespaces/{ns}/secrets"), &secret);
+    for body in [r#"[{"op":"add","path":"/data/user","value":"no-base64!"}]"#, r#"{"data":{"user":"no-base64!"}}"#] {
+        let patch = format!("call patchCoreV1NamespacedSecret -n {ns} name=db body={body}");
+        project.run(&patch).fails().says("base64").never_says("aHVudGVyMg");
+    }
+}

@@ -31,8 +31,9 @@ fn a_mistake_planted_in_the_shared_corpus_is_found_at_its_line() {
 
 fn read_objects(folder: &Path) -> Vec<Value> {
     let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
-    let documents =
-        files.filter(|file| file.extension().is_some_and(|it| it == "yaml")).flat_map(|file| read_file(&file).unwrap());
+    let documents = files
+        .filter(|file| file.extension().is_some_and(|it| it == "yaml"))
+        .flat_map(|file| read_file(&file, &mut Vec::new()).unwrap());
     documents.flat_map(|document| document["items"].as_array().cloned().unwrap_or_else(|| vec![document])).collect()
 }
 

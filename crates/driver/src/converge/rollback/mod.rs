@@ -2,14 +2,15 @@
 
 mod secrets;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use futures::future::join_all;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_engine::{
-    Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, Problem, Provider, Selector,
-    Snapshot,
+    Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, PlannedNode, Problem, Provider,
+    Recorded, Selector, Snapshot,
 };
 use windlass_stack::{Extent, Stack};
 
@@ -30,7 +31,12 @@ const HOLD_DATA: [&str; 6] = [
 ];
 
 /// What the store kept of a run.
-pub(super) async fn snapshot(session: &Session, stack: &Stack, run: u64) -> Result<Snapshot, Problem> {
+pub(super) async fn snapshot(
+    session: &Session,
+    stack: &Stack,
+    run: u64,
+    problems: &mut Vec<Problem>,
+) -> Result<Snapshot, Problem> {
     let name = name_of(stack)?;
     if stack.extent == Extent::Narrowed {
         return Err(Problem::error("a path cannot narrow a rollback, as history does not keep the files")
@@ -40,10 +46,22 @@ pub(super) async fn snapshot(session: &Session, stack: &Stack, run: u64) -> Resu
         Some(store) => store.snapshot(&name, run).await?,
         None => None,
     };
-    snapshot.ok_or_else(|| {
+    let mut snapshot = snapshot.ok_or_else(|| {
         Problem::error(format!("the store has no resources for run {run} of {name}"))
             .hint("`windlass history` lists the runs; a destroy, or a run that was killed, keeps none")
-    })
+    })?;
+    let is_retired = |site: &String| !stack.clusters.iter().any(|entry| entry.name == *site);
+    let retired: BTreeSet<_> = snapshot.resources.iter().filter_map(|it| it.site.clone().filter(is_retired)).collect();
+    if !retired.is_empty() {
+        snapshot.retain(|resource| !resource.site.as_ref().is_some_and(is_retired));
+        // The entry may only have been renamed, and all of its objects would look like orphans.
+        snapshot.partial = true;
+        let names = retired.into_iter().collect::<Vec<_>>().join(", ");
+        let warning =
+            Problem::warning(format!("what is not in `clusters` any more is left out, and nothing is pruned: {names}"));
+        problems.push(warning.hint("to bring a site back, put its entry back first"));
+    }
+    Ok(snapshot)
 }
 
 /// The nodes that still hold placeholders, and so must not be made even if something depends on them.
@@ -131,5 +149,24 @@ pub(super) fn lost_data(plan: &Plan) -> Option<Problem> {
     let addresses: Vec<_> = plan.changes().filter(is_empty_again).map(|change| change.address.to_string()).collect();
     (!addresses.is_empty()).then(|| {
         Problem::warning(format!("deleted data is not restored; these come back empty: {}", addresses.join(", ")))
+    })
+}
+
+/// A warning about the values that a rollback writes as they once were in other resources, which may have changed since.
+pub(super) fn old_references(past: &Snapshot, plan: &Plan) -> Option<Problem> {
+    let writes_one = |(recorded, node): &(&Recorded, &PlannedNode)| {
+        let Some(change) = node.fate.change() else { return false };
+        let is_written =
+            |path: &FieldPath| change.action.makes_new() || change.fields.iter().any(|it| it.at.overlaps(path));
+        recorded.referred.iter().any(is_written)
+    };
+    let resources = past.resources.iter().zip(&plan.nodes).filter(writes_one);
+    let addresses: Vec<_> = resources.map(|(recorded, _)| recorded.address.to_string()).collect();
+    (!addresses.is_empty()).then(|| {
+        Problem::warning(format!(
+            "values from `ref` and `lookup` are restored as they were then: {}",
+            addresses.join(", ")
+        ))
+        .hint("if what they came from has been made again since, apply the files of that run instead")
     })
 }

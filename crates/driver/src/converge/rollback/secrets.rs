@@ -6,12 +6,13 @@ use windlass_engine::{FieldPath, Marked, Step};
 
 /// Fills each secret part from the live resource, or else from the files. Returns whether all were found.
 pub(super) fn fill<'a>(body: &mut Marked, live: Option<&Value>, declared: impl Fn() -> Option<&'a Marked>) -> bool {
-    let recorded = body.value.clone();
-    body.secret.iter().all(|path| {
-        let now = live.and_then(|live| counterpart(path, &recorded, live).cloned().or_else(|| decoded(path, live)));
+    let recorded = body.clone();
+    recorded.secret.iter().all(|path| {
+        let in_live = |live| counterpart(path, &recorded, live, false).cloned().or_else(|| decoded(path, live));
+        let now = live.and_then(in_live);
         let in_files = || {
             let twin = declared().filter(|twin| !twin.has_unknown_at(path))?;
-            counterpart(path, &recorded, &twin.value).cloned()
+            counterpart(path, &recorded, &twin.value, twin.secret.contains(path)).cloned()
         };
         now.or_else(in_files).zip(path.get_mut(&mut body.value)).map(|(now, part)| *part = now).is_some()
     })
@@ -24,17 +25,21 @@ fn decoded(path: &FieldPath, live: &Value) -> Option<Value> {
     String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).ok()?).ok().map(Value::from)
 }
 
-/// The same field in another version of the document. List items are matched by name, so that a value never lands in
-/// its neighbour's place.
-fn counterpart<'a>(path: &FieldPath, mut recorded: &Value, mut other: &'a Value) -> Option<&'a Value> {
-    for step in &path.0 {
-        (recorded, other) = match step {
-            Step::Key(key) => (recorded.get(key)?, other.get(key)?),
+/// The same field in another version of the document. So that a value never lands in its neighbour's place, list items are
+/// matched by name, and by position only if the rest of the list is the same or that position is known to be secret.
+fn counterpart<'a>(path: &FieldPath, recorded: &Marked, mut other: &'a Value, is_secret: bool) -> Option<&'a Value> {
+    for (depth, step) in path.0.iter().enumerate() {
+        other = match step {
+            Step::Key(key) => other.get(key)?,
             Step::Index(index) => {
-                let (item, others) = (recorded.get(index)?, other.as_array()?);
-                match item.get("name") {
-                    Some(name) => (item, others.iter().find(|other| other["name"] == *name)?),
-                    None if recorded.as_array()?.len() == others.len() => (item, &others[*index]),
+                let list = FieldPath(path.0[..depth].to_vec());
+                let (items, others) = (list.get(&recorded.value)?.as_array()?, other.as_array()?);
+                let is_same = |at: usize| recorded.has_secret_at(&list.join(at)) || items[at] == others[at];
+                match items.get(*index)?.get("name") {
+                    Some(name) => others.iter().find(|other| other["name"] == *name)?,
+                    None if items.len() == others.len() && (is_secret || (0..items.len()).all(is_same)) => {
+                        &others[*index]
+                    }
                     None => return None,
                 }
             }
@@ -57,5 +62,19 @@ mod tests {
         let live = json!({"env": [{"name": "A", "value": "a"}, {"name": "B", "value": "b"}]});
         assert!(fill(&mut body, Some(&live), || None));
         assert_eq!(body.value["env"][0]["value"], "b");
+    }
+
+    #[test]
+    fn an_argument_is_not_taken_from_a_list_that_has_changed() {
+        let marked = |args: Value| Marked {
+            value: json!({"args": args}),
+            secret: vec![FieldPath::keys(["args"]).join(0)],
+            unknown: Vec::new(),
+        };
+        let mut body = marked(json!(["?", "--port=80"]));
+        assert!(!fill(&mut body, Some(&json!({"args": ["--port=81", "--key=new"]})), || None));
+        let declared = marked(json!(["--key=new", "--port=81"]));
+        assert!(fill(&mut body, Some(&declared.value), || Some(&declared)));
+        assert_eq!(body.value["args"], json!(["--key=new", "--port=80"]));
     }
 }

@@ -4,7 +4,6 @@ mod reread;
 mod seal;
 mod verify;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +41,8 @@ pub(super) struct SavedPlan {
 struct SavedStack {
     name: String,
     path: PathBuf,
+    /// The name in the `windlass.yaml` at that path, if there is one.
+    name_in_file: Option<String>,
     var_files: Vec<PathBuf>,
     namespace: Option<String>,
     project: Option<String>,
@@ -71,6 +72,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
         stack: SavedStack {
             name: wanted.fleet.name.clone(),
             path: wanted.files.path.clone(),
+            name_in_file: reread::name_in_file(&wanted.files.path),
             var_files: wanted.files.var_files.clone(),
             namespace: namespace.clone(),
             project: project.clone(),
@@ -103,15 +105,18 @@ fn identity(standing: &Standing) -> Option<String> {
     if let Standing::Surveyed(identity) = standing { identity.clone() } else { None }
 }
 
-/// What the file leaves out: secret values, and the expressions and variables behind unknown ones.
+/// What the file leaves out: secret values, and the expressions behind unknown ones with what they read.
 fn hidden(wanted: &Wanted, plan: &Plan) -> Option<Value> {
     let bodies = || plan.nodes.iter().map(|node| &node.resource.body).filter(|_| plan.purpose == Purpose::Converge);
     let parts = bodies().flat_map(|body| body.secret.iter().chain(&body.unknown).map(|path| path.get(&body.value)));
     let parts: Vec<_> = parts.collect();
-    let vars = bodies()
-        .any(|body| !body.unknown.is_empty())
-        .then(|| wanted.files.vars.iter().cloned().collect::<HashMap<_, _>>());
-    (!parts.is_empty()).then(|| json!([parts, vars]))
+    let mut inputs = Vec::new();
+    for (node, body) in wanted.graph.nodes.iter().zip(bodies()) {
+        let Some(template) = &node.template else { continue };
+        let expressions = body.unknown.iter().filter_map(|path| path.get(&body.value));
+        inputs.extend(expressions.map(|text| template.resolver.inputs_of(&text.to_string())));
+    }
+    (!parts.is_empty()).then(|| json!([parts, inputs]))
 }
 
 impl SavedPlan {

@@ -1,6 +1,7 @@
 //! Completes a saved plan's resources from the files, where it could not keep them whole.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use windlass_engine::{Address, Failure, Input, Node, Problem};
@@ -20,6 +21,13 @@ impl SavedPlan {
         if incomplete.is_empty() {
             return Ok(blueprint);
         }
+        let hint = "run this in the folder where the plan was made, with the same variables and environment";
+        // Another stack's sources must not be read, as they may run commands.
+        if name_in_file(&files.path) != self.stack.name_in_file {
+            let message =
+                format!("hidden values are read again from {}, which is not the plan's stack", files.path.display());
+            return Err(Problem::error(message).hint(hint).into());
+        }
         let Loaded { mut stack, mut problems } = windlass_stack::load(&LoadOptions {
             namespace: self.stack.namespace.clone(),
             project: self.stack.project.clone(),
@@ -36,7 +44,6 @@ impl SavedPlan {
             if twin.and_then(|twin| complete(node, twin, &current, &positions)).is_none() {
                 let folder = files.path.display();
                 let message = format!("its hidden values are read again from {folder}, and it is not there as it was");
-                let hint = "run this in the folder where the plan was made, with the same variables and environment";
                 problems.retain(Problem::is_error);
                 problems.push(Problem::error(message).hint(hint).about(&node.resource.address));
                 return Err(Failure(problems));
@@ -44,6 +51,10 @@ impl SavedPlan {
         }
         Ok(blueprint)
     }
+}
+
+pub(super) fn name_in_file(path: &Path) -> Option<String> {
+    windlass_stack::load(&LoadOptions { path: path.to_owned(), config_only: true, ..LoadOptions::default() }).stack.name
 }
 
 /// Gives a saved node the body and the template of its twin in the files, if all that the twin refers to was saved too.

@@ -62,3 +62,15 @@ fn a_google_task_writes_nothing_under_noop_and_can_wait() {
     assert_eq!(task("enroll", enroll).unwrap()["done"], true);
     assert_eq!(task("list", json!({})).unwrap()["bareMetalAdminClusters"][0]["state"], "RUNNING");
 }
+
+#[test]
+fn call_leaves_out_undef_and_refuses_an_empty_list() {
+    let cluster = server(Version::V1_34);
+    let namespace = cluster.namespace("undef");
+    let arguments = json!({"namespace": namespace, "body.metadata.name": "a", "body.data.size": null});
+    let made = run(cluster, "call", json!({"operation": "createCoreV1NamespacedConfigMap", "arguments": arguments}));
+    assert!(made.unwrap()["data"].is_null());
+    let arguments = json!({"namespace": namespace, "labelSelector": []});
+    let delete = json!({"operation": "deleteCoreV1CollectionNamespacedConfigMap", "arguments": arguments});
+    assert!(message(run(cluster, "call", delete)).contains("must be a single value"));
+}

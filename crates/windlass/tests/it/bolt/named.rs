@@ -58,3 +58,21 @@ fn an_ingress_is_replaced_and_the_reply_is_in_the_servers_version() {
         assert_eq!(cluster.get(&format!("{path}/web")).unwrap()["spec"], expected);
     });
 }
+
+#[test]
+fn a_removed_version_takes_newer_fields_and_keeps_the_selector_that_it_implied() {
+    let cluster = server(Version::V1_34);
+    let namespace = cluster.namespace("implied");
+    let send = |verb: &str, labels: Value, security: Value| {
+        let pod = json!({"containers": [{"name": "a", "image": "a"}], "securityContext": security});
+        let body =
+            json!({"metadata": {"name": "web"}, "spec": {"template": {"metadata": {"labels": labels}, "spec": pod}}});
+        let name = (verb == "replace").then_some("web");
+        let task = format!("swagger_k8s_{verb}_extensions_v1beta1_namespaced_deployment");
+        run(cluster, &task, json!({"namespace": namespace, "name": name, "body": body}))
+    };
+    assert!(send("create", json!({"app": "web"}), json!({"quite": "unheard-of"})).is_err());
+    send("create", json!({"app": "web"}), json!({"seccompProfile": {"type": "RuntimeDefault"}})).unwrap();
+    let replaced = send("replace", json!({"app": "web", "tier": "shop"}), json!({})).unwrap();
+    assert_eq!(replaced["spec"]["selector"], json!({"matchLabels": {"app": "web"}}));
+}

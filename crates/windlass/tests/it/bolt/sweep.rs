@@ -14,9 +14,12 @@ use super::caller::{as_hashes, as_old_strings, contains, file, message, run, ser
 use super::module::original_tasks;
 
 static SAMPLES: LazyLock<Value> = LazyLock::new(|| {
-    windlass_stack::read_file(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/bolt/samples.yaml"))
-        .expect("YAML")
-        .remove(0)
+    windlass_stack::read_file(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/bolt/samples.yaml"),
+        &mut Vec::new(),
+    )
+    .expect("YAML")
+    .remove(0)
 });
 
 #[test]

@@ -226,3 +226,16 @@ fn a_pool_of_a_degraded_cluster_can_be_changed_by_name() {
     service.run("apply --yes --target VmwareNodePool/site/workers").succeeds().says("DEGRADED");
     assert_eq!(service.get(POOL)["config"]["replicas"], "5");
 }
+
+#[test]
+fn status_judges_a_pool_that_has_left_the_files() {
+    let service = Service::applied();
+    service.project.remove("pool.yaml");
+    service.run("status").succeeds().says("no longer in the files");
+    service
+        .project
+        .write("pool.yaml", &(pool("site", "workers") + "  annotations: {sandbox.windlass/fail: degraded}\n"));
+    service.run("apply --yes").fails();
+    service.project.remove("pool.yaml");
+    service.run("status").fails().says("DEGRADED");
+}

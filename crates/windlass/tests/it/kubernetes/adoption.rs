@@ -115,3 +115,14 @@ fn an_export_applies_elsewhere_and_a_copy_with_our_label_is_not_ours() {
     lab.create_as("ana", &with(&config_map("copy", json!({})), "/metadata/labels", labels));
     lab.run("plan --detailed-exitcode").succeeds().says("did not put it there");
 }
+
+#[test]
+fn finalizers_outlast_an_adoption() {
+    let lab = Lab::new();
+    let notes = config_map("notes", json!({}));
+    let guarded = with(&notes, "/metadata/finalizers", json!(["example.com/keep"]));
+    lab.cluster.kubectl_with_input(&["apply", "-n", &lab.name, "-f", "-"], &guarded.to_string());
+    lab.declare([&notes]).apply("--adopt");
+    assert_eq!(lab.live(&notes)["metadata"]["finalizers"], guarded["metadata"]["finalizers"]);
+    lab.is_settled();
+}

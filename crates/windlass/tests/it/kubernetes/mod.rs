@@ -1,6 +1,7 @@
 //! The Kubernetes provider, through the binary: one file for each kind of trap.
 
 mod adoption;
+mod data_loss;
 mod lab;
 mod locking;
 mod old_servers;

@@ -103,3 +103,43 @@ fn a_job_that_removes_itself_runs_again_only_when_it_changes() {
     let changed = with(&once, &format!("{CONTAINER}/image"), "app:2");
     assert_eq!(lab.declare([&changed]).plan().changes(), [format!("create Job/{}/once", lab.name)]);
 }
+
+#[test]
+fn an_upgrade_hook_may_need_the_rest_at_a_first_install() {
+    let lab = Lab::on(cluster_with_nodes());
+    let migrate = with(&hook("migrate", "post-install,pre-upgrade"), &format!("{POD}/serviceAccountName"), "app");
+    let account = object("v1", "ServiceAccount", "app", json!({}));
+    lab.declare([&migrate, &account, &config_map("notes", json!({"a": "1"}))]).run("apply --yes").succeeds();
+
+    let stuck = with(&migrate, &format!("{POD}/nodeSelector"), json!({"no": "such-node"}));
+    let notes = config_map("notes", json!({"a": "2"}));
+    lab.declare([&stuck, &account, &notes]).run("apply --yes --timeout 2s").fails();
+    assert_eq!(lab.live(&notes)["data"]["a"], "1");
+}
+
+#[test]
+fn a_crd_cannot_drop_a_field_that_a_file_still_sets() {
+    let lab = Lab::new();
+    let one = widget(&lab.name, "one", json!({"arms": 3}));
+    lab.declare([&one, &widgets(&lab.name, json!({"arms": {"type": "integer"}}))]).apply("");
+    lab.declare([&one, &widgets(&lab.name, json!({"legs": {"type": "integer"}}))])
+        .refused("")
+        .says("unknown field `arms`");
+}
+
+#[test]
+fn custom_objects_follow_their_crd_to_a_new_version_or_scope() {
+    let lab = Lab::new();
+    let (first, one) = (widgets(&lab.name, json!({})), widget(&lab.name, "one", json!({})));
+    lab.declare([&first, &one, &widget(&lab.name, "two", json!({}))]).apply("");
+
+    let old = &first["spec"]["versions"][0];
+    let versions = json!([with(&with(old, "/served", false), "/storage", false), with(old, "/name", "v2")]);
+    let second = with(&first, "/spec/versions", versions);
+    let one = with(&one, "/apiVersion", format!("{}.example.com/v2", lab.name));
+    lab.declare([&second, &one]).apply("").says("1 deleted");
+    lab.is_settled();
+
+    lab.declare([&with(&second, "/spec/scope", "Cluster"), &one]).apply("--replace --allow-data-loss");
+    lab.is_settled();
+}

@@ -54,3 +54,32 @@ fn replacing_a_claim_also_needs_consent_to_lose_data() {
     lab.apply("--replace --allow-data-loss");
     lab.is_settled();
 }
+
+#[test]
+fn a_claim_in_use_and_a_kept_object_are_never_replaced() {
+    let lab = Lab::new();
+    let frozen = with(&config_map("frozen", json!({"a": "1"})), "/immutable", true);
+    let frozen = with(&frozen, "/metadata/annotations/windlass~1keep", "true");
+    lab.declare([&claim("data"), &frozen]).apply("");
+    let mut pod = job("reader")["spec"]["template"]["spec"].clone();
+    pod["nodeName"] = "till-1".into();
+    pod["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    lab.create_as("ana", &object("v1", "Pod", "reader", json!({"spec": pod})));
+    lab.declare([&with(&claim("data"), "/spec/accessModes", json!(["ReadWriteMany"])), &with(&frozen, "/data/a", "2")])
+        .refused("--replace --allow-data-loss")
+        .says("reader uses it")
+        .says("marked to be kept");
+}
+
+#[test]
+fn a_replacement_shows_that_it_undoes_an_autoscalers_work() {
+    let lab = Lab::new();
+    let web = with(&with(&deployment("web"), "/spec/replicas", 1), "/spec/template/metadata/labels/tier", "web");
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let spec = json!({"spec": {"maxReplicas": 9, "scaleTargetRef": target}});
+    let autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec);
+    lab.declare([&web, &autoscaler]).apply("");
+    lab.scale(&web, 6);
+    let plan = lab.declare([&with(&web, "/spec/selector/matchLabels/tier", "web"), &autoscaler]).plan();
+    assert!(paths(&plan).contains(&"spec.replicas".into()), "{}", plan.stdout);
+}

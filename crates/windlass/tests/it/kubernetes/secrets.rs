@@ -45,3 +45,30 @@ fn a_secret_in_another_kind_stays_hidden_after_it_has_left_the_file() {
         lab.declare([&web(later)]).plan().says("(secret)").never_says("slate-finch");
     }
 }
+
+#[test]
+fn another_tools_copy_of_a_secret_is_not_shown() {
+    let lab = Lab::new();
+    let login = secret("login", json!({"password": "amber-otter"}));
+    let original = json!({"kapp.k14s.io/original": login.to_string()});
+    lab.create_as("kubectl-client-side-apply", &with(&login, "/metadata/annotations", original));
+    lab.declare([&login]).plan().never_says("amber-otter");
+    lab.run(&format!("call readCoreV1NamespacedSecret name=login -n {}", lab.name))
+        .succeeds()
+        .never_says("amber-otter");
+}
+
+#[test]
+fn a_misindented_or_misspelt_value_is_not_shown() {
+    let project = crate::harness::Project::new();
+    for rest in [
+        "  stringData:\n  password: hunter2",
+        "stringData:\npassword: hunter2",
+        "stringdata: {password: hunter2}",
+        "spec: {stringData: {password: hunter2}}",
+    ] {
+        project.write("secret.yaml", &format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n{rest}\n"));
+        project.run("validate").fails().never_says("hunter2");
+        project.run("render").succeeds().never_says("hunter2");
+    }
+}

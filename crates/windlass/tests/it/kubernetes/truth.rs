@@ -192,3 +192,23 @@ fn an_object_that_moves_to_another_version_is_updated_in_place() {
     assert_eq!((&lab.live(&old)["metadata"]["uid"], &lab.live(&old)["spec"]["maxReplicas"]), (&uid, &json!(8)));
     lab.is_settled();
 }
+
+#[test]
+fn a_network_policy_covers_egress_only_while_it_has_such_rules() {
+    let lab = Lab::new();
+    let policy = object("networking.k8s.io/v1", "NetworkPolicy", "walls", json!({"spec": {"podSelector": {}}}));
+    let path = format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies/walls", lab.name);
+    for (egress, types) in [(json!([{}]), json!(["Ingress", "Egress"])), (Value::Null, json!(["Ingress"]))] {
+        lab.declare([&with(&policy, "/spec/egress", egress)]).apply("");
+        assert_eq!(lab.cluster.get(&path).unwrap()["spec"]["policyTypes"], types);
+        lab.is_settled();
+    }
+}
+
+#[test]
+fn a_node_port_of_zero_is_left_to_the_server() {
+    let lab = Lab::new();
+    let ports = json!([{"name": "a", "port": 53, "nodePort": 0}, {"name": "b", "port": 53, "protocol": "UDP"}]);
+    lab.declare([&with(&with(&service("dns"), "/spec/ports", ports), "/spec/type", "NodePort")]).apply("");
+    lab.is_settled();
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 use windlass_testkit::{cluster, cluster_with_nodes};
 
-use super::samples::{config_map, live_value, secret, shell};
+use super::samples::{config_map, deployment, live_value, secret, shell};
 use crate::harness::Project;
 
 #[test]
@@ -86,4 +86,25 @@ fn a_rollback_is_refused_for_a_part_of_the_files_and_on_another_cluster() {
     project.run("rollback a.yaml --to 1 --yes").fails().says("--target");
     let project = project.with_env("KUBECONFIG", cluster_with_nodes().kubeconfig());
     project.run("rollback --to 1 --yes").fails().says("different cluster");
+}
+
+#[test]
+fn a_rollback_leaves_out_a_site_that_has_left_the_files() {
+    let (project, name) = Project::on(cluster(), "retired");
+    let context = cluster().kubectl(&["config", "current-context"]);
+    let clusters = format!("clusters: {{old: {{context: {}}}}}\nnamespace:", context.trim());
+    project.edit("windlass.yaml", "namespace:", &clusters).write("a.yaml", &config_map("a", "one"));
+    project.run("apply --yes").succeeds();
+    project.edit("windlass.yaml", "old:", "new:").run("rollback --to 1 --yes").says("not in `clusters` any more");
+    assert_eq!(live_value(&name, "a").unwrap(), "one");
+}
+
+#[test]
+fn status_judges_what_has_left_the_files_too() {
+    let (project, _) = Project::on(cluster_with_nodes(), "orphan");
+    let stuck = deployment("web", "").replace("{containers", "{nodeSelector: {no-such: node}, containers");
+    project.write("a.yaml", &config_map("a", "a")).write("web.yaml", &stuck).run("apply --yes --no-wait").succeeds();
+    project.remove("web.yaml");
+    windlass_testkit::eventually("it is unhealthy", || project.run("status").code == Some(1));
+    project.run("status").says("no longer in the files").says("Unschedulable");
 }

@@ -77,6 +77,7 @@ fn two_entries_that_lead_to_one_cluster_are_refused() {
     project.run("apply --yes").fails().says("the same cluster");
     assert_eq!(live_value(&name, "a"), None);
 
+    project.run(&format!("plan --cluster a --target b:ConfigMap/{name}/b")).fails().says("matches nothing on the");
     project.run("apply --yes --cluster a").succeeds();
     project.run("apply --yes --cluster b").fails().says("is the cluster of the entry a");
     assert!(live_value(&name, "a").is_some());

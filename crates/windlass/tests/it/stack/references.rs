@@ -92,3 +92,32 @@ fn a_number_where_text_belongs_gets_a_hint_that_fits_how_it_was_written() {
     project.write("app.yaml", &config_map("port", "80"));
     project.run("validate").fails().says("put it in quotes");
 }
+
+#[test]
+fn a_saved_plan_is_stale_once_an_input_of_an_unknown_value_changes() {
+    let (project, name) = expanding("sealed-inputs");
+    let value = format!(r#"${{{{ ref("ConfigMap/{name}/b").metadata.uid + env.TAG + file("tag.txt") }}}}"#);
+    project.write("app/a.yaml", &(config_map("a", &value) + &config_map("b", "b"))).write("tag.txt", "one");
+    let project = project.with_env("TAG", "one");
+    project.run("plan --out ../plan").succeeds();
+    let project = project.with_env("TAG", "two");
+    project.run("apply --plan ../plan --yes").fails().says("stale");
+    let project = project.with_env("TAG", "one").with_env("UNRELATED", "new");
+    project.write("tag.txt", "two").run("apply --plan ../plan --yes").fails().says("stale");
+    project.write("tag.txt", "one").edit("windlass.yaml", "name: ", "name: other-");
+    project.run("apply --plan ../plan --yes").fails().says("not the plan's stack");
+    project.edit("windlass.yaml", "other-", "").run("apply --plan ../plan --yes").succeeds();
+
+    project.write("app/a.yaml", &config_map("c", "c")).run("apply --yes").succeeds();
+    project.run("rollback --to 1 --yes").succeeds().says("restored as they were then");
+}
+
+#[test]
+fn a_masked_export_cannot_overwrite_the_secret() {
+    let (project, name) = expanding("masked");
+    let project = project.with_env("KEY", "otter");
+    project.write("app/a.yaml", &config_map("a", "${{ secret(env.KEY) }}")).run("apply --yes").succeeds();
+    project.write("app/a.yaml", &project.run(&format!("export ConfigMap/{name}/a")).succeeds().stdout);
+    project.run("apply --yes").fails().says("would overwrite the real value");
+    assert_eq!(live_value(&name, "a").unwrap(), "otter");
+}
