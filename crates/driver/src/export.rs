@@ -49,7 +49,13 @@ pub async fn resources(
     }
     for (entry, selectors) in objects {
         let connection = connect(session, &stack, entry).await?;
-        let found = windlass_kubernetes::export::objects(&connection.client, &selectors, show_secrets).await?;
+        let found = windlass_kubernetes::export::objects(
+            &connection.client,
+            &selectors,
+            stack.namespace.as_deref(),
+            show_secrets,
+        )
+        .await?;
         export.documents.extend(found.documents);
         export.warnings.extend(found.warnings);
     }

@@ -69,6 +69,9 @@ pub trait Sandbox: Send + Sync {
 
     /// The way into a cluster that stands for a kubeconfig's context; `None` asks for the default cluster.
     async fn cluster(&self, name: Option<&str>) -> Result<ConnectOptions, Problem>;
+
+    /// The way into a cluster that is there already, of either sort; `None` asks for the default one, or else the first.
+    async fn existing_cluster(&self, name: Option<&str>) -> Result<ConnectOptions, Problem>;
 }
 
 /// A way into one Kubernetes cluster.
@@ -123,10 +126,20 @@ impl Session {
 
     /// The cluster of a kubeconfig's context; for `None`, the one that the flags choose.
     pub async fn kubernetes(&self, context: Option<&str>) -> Result<Connection, Problem> {
+        self.connect(context, false).await
+    }
+
+    /// The same for a stack, whose contexts each get a cluster of their own in the sandbox.
+    pub async fn kubernetes_for_stack(&self, context: Option<&str>) -> Result<Connection, Problem> {
+        self.connect(context, true).await
+    }
+
+    async fn connect(&self, context: Option<&str>, is_for_stack: bool) -> Result<Connection, Problem> {
         let flags = &self.settings.kubernetes;
         let context = context.or(flags.context.as_deref());
         let options = match &self.settings.sandbox {
-            Some(sandbox) => sandbox.cluster(context).await?,
+            Some(sandbox) if is_for_stack => sandbox.cluster(context).await?,
+            Some(sandbox) => sandbox.existing_cluster(context).await?,
             None => ConnectOptions { context: context.map(str::to_owned), ..flags.clone() },
         };
         let explain = |error: ConfigError| Problem { hint: error.hint(), ..Problem::error(&error) };

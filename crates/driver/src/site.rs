@@ -102,7 +102,7 @@ impl Site {
                     .hint("declare it in this stack, or check `from`, the project and the location")
             });
         }
-        let connection = self.session.kubernetes(self.route.context.as_deref()).await?;
+        let connection = self.session.kubernetes_for_stack(self.route.context.as_deref()).await?;
         match connection.namespace.as_deref() {
             Some(theirs) if theirs != "default" && !self.route.namespace_is_given => Err(Problem::error(format!(
                 "the context names the namespace `{theirs}`, and the stack names none"

@@ -69,7 +69,8 @@ impl Consents {
         for change in changes {
             let missing = self.missing(change, purpose);
             for need in change.needs.iter().filter(|need| missing.contains(&need.consent)) {
-                lines.push(format!("{} needs {}: {}", change.address, need.consent.flag(), need.because));
+                let how = if self.for_all.contains(&need.consent) { " with its name" } else { "" };
+                lines.push(format!("{} needs {}{how}: {}", change.address, need.consent.flag(), need.because));
                 addresses.entry(need.consent).or_default().push(change.address.to_string());
             }
         }

@@ -93,7 +93,7 @@ fn editors(found: &Comparison) -> String {
 fn data_loss(loss: &Loss) -> Need {
     let because = match loss.takes.as_slice() {
         [] => "its data goes with it".into(),
-        takes => format!("it takes with it {}", takes.join("; ")),
+        takes => format!("it takes with it {}", takes.join(", and ")),
     };
     Need { consent: Consent::AllowDataLoss, because }
 }

@@ -23,6 +23,6 @@ pub enum Until {
     Written,
     /// The other is ready, even under `--no-wait`.
     Ready,
-    /// `Ready` for a dependant that exists, and `Written` for a new one, which the other may need in order to get ready.
+    /// `Ready`, but a dependant that is new does not wait at all, since the other may need it in order to get ready.
     ReadyUnlessNew,
 }

@@ -214,7 +214,11 @@ impl Planner<'_> {
                 inputs::of(self.graph, node).any(|(input, _)| matches!(input, Input::Live(at, _) if *at == number))
             };
             let is_needed = |node: usize| self.graph.nodes[node].target == number || is_read(node);
-            if self.plan.removals.iter().any(deletes_host) {
+            let is_echo = |other: &Problem| other.is_error() && problem.message.ends_with(&other.message);
+            if self.plan.problems.iter().any(is_echo) {
+                // It is reached through an API whose failure already stops the run.
+                *standing = Standing::Untouched;
+            } else if self.plan.removals.iter().any(deletes_host) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
                 *standing = Standing::Untouched;
             } else if self.goal.purpose == Purpose::Converge

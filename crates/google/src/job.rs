@@ -3,13 +3,16 @@
 //! Callers loop: [`Job::settle`] gives the resource as it is now, they decide what is left to do, and
 //! [`Job::submit`] does it. A lost reply or a busy cluster only sends them round again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 use windlass_engine::{
     Address, Condition, Event, Events, FieldPath, Part, Problem, Resource, Stage, Step, Turn, WriteError,
 };
-use windlass_transport::Request;
+use windlass_transport::{Permit, Request};
 
 use crate::client::{Client, ON_PREM};
 use crate::error::ApiError;
@@ -34,7 +37,11 @@ pub(crate) struct Job<'a> {
     resource: Option<&'a Resource>,
     lost_replies: u32,
     refusals: u32,
+    has_followed: bool,
 }
+
+/// The running operations with their targets, the resource, and its cluster if it is a pool.
+type Sighting = (Vec<(Name, Operation)>, Option<Value>, Option<Value>);
 
 /// What [`Job::settle`] waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +73,7 @@ impl<'a> Job<'a> {
         name: &'a Name,
         resource: Option<&'a Resource>,
     ) -> Self {
-        Self { client, events, turn, name, resource, lost_replies: 0, refusals: 0 }
+        Self { client, events, turn, name, resource, lost_replies: 0, refusals: 0, has_followed: false }
     }
 
     /// Waits for whatever is under way, whoever started it, and returns the resource as it then is.
@@ -74,8 +81,7 @@ impl<'a> Job<'a> {
         let mut journalled = self.journalled_operation().await?;
         let polling = Polling::new(self.timeout());
         loop {
-            let (running, live, parent) =
-                self.unless_stopped(self.look(quiet), None).await?.map_err(|error| self.refusal(error))?;
+            let (running, live, parent) = self.look_patiently(quiet).await?;
             let is_relevant =
                 |target: &Name| target == self.name || (quiet != Quiet::Itself && target.lane() == self.name.lane());
             let found = running.into_iter().find(|(target, _)| is_relevant(target));
@@ -102,8 +108,23 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Once an operation has been followed, an outage is outlasted as it is during the operation.
+    async fn look_patiently(&self, quiet: Quiet) -> Result<Sighting, WriteError> {
+        let lost_sight = |unfinished: Unfinished| self.failure(unfinished.problem("it"));
+        let mut outage = Polling::new(self.timeout());
+        loop {
+            match self.unless_stopped(self.look(quiet), None).await? {
+                Err(error) if self.has_followed && error.is_transient() => {
+                    outage.tolerate::<()>(Err(error)).map_err(lost_sight)?;
+                    self.unless_stopped(outage.pause(), None).await?.map_err(lost_sight)?;
+                }
+                seen => return seen.map_err(|error| self.refusal(error)),
+            }
+        }
+    }
+
     /// Operations are listed first: one that ends in between has then left its mark on the resource.
-    async fn look(&self, quiet: Quiet) -> Result<(Vec<(Name, Operation)>, Option<Value>, Option<Value>), ApiError> {
+    async fn look(&self, quiet: Quiet) -> Result<Sighting, ApiError> {
         let running = self.client.running_operations(&self.name.place).await?;
         let parent = async {
             match self.name.parent().filter(|_| quiet != Quiet::Itself) {
@@ -153,7 +174,8 @@ impl<'a> Job<'a> {
             return Err(WriteError::Interrupted(None));
         }
         self.turn.journal.record(&self.name.to_string(), Stage::Intended { method: write.method.into() }).await?;
-        let error = match self.client.send(ON_PREM, write.into_request()).await.map(Operation) {
+        let request = write.into_request().under(Arc::new(UntilStopped(self.turn.stop.clone())));
+        let error = match self.client.send(ON_PREM, request).await.map(Operation) {
             Ok(operation) => {
                 self.note(Stage::Started { operation: operation.name().into() }).await;
                 return Ok(Ok(operation));
@@ -169,6 +191,9 @@ impl<'a> Job<'a> {
             return Ok(Err(Sent::Unsure));
         }
         self.note(Stage::Ended { succeeded: false }).await;
+        if self.turn.stop.is_cancelled() {
+            return Err(WriteError::Interrupted(None));
+        }
         self.refusals += 1;
         // What a busy cluster answers is not documented, so any refusal that a race could explain gets a second look.
         match error.status() {
@@ -196,7 +221,8 @@ impl<'a> Job<'a> {
     }
 
     /// The operation once it is done; `None` if the service forgot it.
-    async fn follow(&self, operation: Operation, prefix: &str) -> Result<Option<Operation>, WriteError> {
+    async fn follow(&mut self, operation: Operation, prefix: &str) -> Result<Option<Operation>, WriteError> {
+        self.has_followed = true;
         let (name, address) = (operation.name().to_owned(), self.address());
         let show = |Progress { text, counts }| self.events.progress(&address, format!("{prefix}{text}"), counts);
         let done = self.client.await_done((ON_PREM, "v1"), operation, self.timeout(), &show);
@@ -243,6 +269,20 @@ impl<'a> Job<'a> {
 
     fn timeout(&self) -> Duration {
         self.turn.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+}
+
+/// Keeps a request that was throttled from being sent again after Ctrl-C or the loss of a lock.
+struct UntilStopped(CancellationToken);
+
+#[async_trait]
+impl Permit for UntilStopped {
+    async fn check(&self) -> Result<(), String> {
+        if self.0.is_cancelled() { Err("the run is stopping".into()) } else { Ok(()) }
+    }
+
+    async fn revoked(&self) {
+        self.0.cancelled().await;
     }
 }
 

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, OnceCell};
-use windlass_transport::{Budget, HeaderValue, Lines, Opened, Request, Response, Settings, header};
+use windlass_transport::{Budget, HeaderValue, Lines, Opened, Permit, Request, Response, Settings, header};
 
 use crate::{ApiError, Discovery, Error, ServerVersion};
 
 /// A connection to one API server. Clones share connections, credentials, budget and what was discovered.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Client {
     http: windlass_transport::Client,
     urgent: bool,
+    permit: Option<Arc<dyn Permit>>,
     pub(crate) known: Arc<Known>,
 }
 
@@ -27,7 +28,12 @@ impl Client {
     /// A client for `endpoint`, which may have a path prefix. It reads no kubeconfig and sends nothing yet.
     pub fn new(endpoint: &str, mut settings: Settings) -> Result<Self, windlass_transport::Error> {
         settings.headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json, */*"));
-        Ok(Self { http: windlass_transport::Client::new(endpoint, settings)?, urgent: false, known: Arc::default() })
+        Ok(Self {
+            http: windlass_transport::Client::new(endpoint, settings)?,
+            urgent: false,
+            permit: None,
+            known: Arc::default(),
+        })
     }
 
     /// The server's address.
@@ -43,6 +49,11 @@ impl Client {
     /// A clone whose requests go ahead of the budget's queue, as the renewal of a Lease must.
     pub fn urgent(&self) -> Self {
         Self { urgent: true, ..self.clone() }
+    }
+
+    /// A clone that writes only while `permit` allows.
+    pub fn under(&self, permit: Arc<dyn Permit>) -> Self {
+        Self { permit: Some(permit), ..self.clone() }
     }
 
     /// Sends any request. A reply that is not a success is an [`Error::Api`].
@@ -75,6 +86,13 @@ impl Client {
 
     fn prepare(&self, request: Request) -> Request {
         let request = request.final_if(|response| ApiError::from_response(response).is_permanent());
+        let request = self.permit.iter().cloned().fold(request, Request::under);
         if self.urgent { request.urgent() } else { request }
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.http.fmt(f)
     }
 }

@@ -20,7 +20,7 @@ use crate::observe::Prospect;
 use crate::readiness::Waiter;
 use crate::rejection::failed;
 use crate::survey::View;
-use crate::write::Receipt;
+use crate::write::{Receipt, WritePermit};
 
 /// Which stack a [`Cluster`] acts for, and how.
 #[derive(Clone)]
@@ -48,7 +48,8 @@ pub struct Cluster {
     pub(crate) client: Client,
     pub(crate) settings: Settings,
     pub(crate) inventory: Inventory,
-    pub(crate) lock: Lock,
+    pub(crate) lock: Arc<Lock>,
+    pub(crate) permit: Arc<WritePermit>,
     pub(crate) waiter: Waiter,
     pub(crate) view: Mutex<Option<Arc<View>>>,
     pub(crate) progress: Mutex<Progress>,
@@ -79,11 +80,14 @@ impl Cluster {
     /// A provider that has sent no request yet.
     pub fn new(client: Client, settings: Settings) -> Self {
         let inventory = Inventory::new(client.clone(), &settings.stack, &settings.namespace);
+        let lock = Arc::new(Lock::new(&client, &inventory.name, &settings.namespace, settings.events.clone()));
+        let permit = Arc::new(WritePermit { lock: lock.clone(), stop: Default::default() });
         Self {
-            lock: Lock::new(&client, &inventory.name, &settings.namespace, settings.events.clone()),
+            lock,
             waiter: Waiter::new(client.clone(), format!("{PART_OF}={}", inventory.id)),
             inventory,
-            client,
+            client: client.under(permit.clone()),
+            permit,
             settings,
             view: Mutex::default(),
             progress: Mutex::default(),

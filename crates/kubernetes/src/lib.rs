@@ -30,7 +30,7 @@ mod survey;
 
 mod write;
 
-pub use annotations::check_annotations;
+pub use annotations::{RESTART_DIGEST, check_annotations};
 pub use cluster::{Cluster, Settings};
 pub use hooks::{hook_dependencies, skipped_hook};
 pub use identify::identify;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use sqlx::ConnectOptions;
-use sqlx::postgres::PgConnectOptions;
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::sqlite::SqliteConnectOptions;
 use url::Url;
 
@@ -100,12 +100,20 @@ fn postgres(text: &str) -> Result<Url, Error> {
     let options = PgConnectOptions::from_url(&url).map_err(|error| bad(error.to_string()))?;
     let setting = |name: &str| {
         let given = url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-        given.or_else(|| std::env::var(format!("PG{}", name.to_ascii_uppercase())).ok())
+        given.or_else(|| std::env::var(format!("PG{}", name.to_ascii_uppercase())).ok()).filter(|it| !it.is_empty())
     };
     let is_local =
         options.get_socket().is_some() || is_local(&setting("hostaddr").unwrap_or(options.get_host().into()));
-    if setting("sslmode").is_none() && (!is_local || setting("sslrootcert").is_some()) {
-        url.query_pairs_mut().append_pair("sslmode", "verify-full");
+    let mode = setting("sslmode").map(|mode| mode.parse::<PgSslMode>()).transpose();
+    let mode = mode.map_err(|_| bad("PGSSLMODE names no mode; write one such as verify-full"))?;
+    let stricter = match (mode, setting("sslrootcert")) {
+        (None, authority) if !is_local || authority.is_some() => Some("verify-full"),
+        // As in psql.
+        (Some(PgSslMode::Require), Some(_)) => Some("verify-ca"),
+        _ => None,
+    };
+    if let Some(mode) = stricter {
+        url.query_pairs_mut().append_pair("sslmode", mode);
     }
     Ok(url)
 }
@@ -150,6 +158,8 @@ mod tests {
         assert!(verifies("postgres://localhost/a?host=db.invalid"));
         assert!(verifies("postgres://localhost/a?hostaddr=192.0.2.1"));
         assert!(verifies("postgres://localhost/a?sslrootcert=ca.pem"));
+        let required = postgres("postgres://db.invalid/a?sslmode=require&sslrootcert=ca.pem").unwrap();
+        assert!(required.as_str().ends_with("sslmode=verify-ca"));
         for local in
             ["localhost/a", "127.0.0.1/a", "[::1]/a", "/a?host=/run/postgresql", "db.invalid/a?sslmode=disable"]
         {

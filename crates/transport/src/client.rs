@@ -145,6 +145,9 @@ impl Client {
             }
             self.0.contact.check().map_err(|error| error.after_doubt(repeated))?;
             let proof = self.credentials().proof().await?;
+            if let Some(permit) = &request.permit {
+                permit.check().await.map_err(|reason| Error::Withheld { reason, in_doubt: repeated })?;
+            }
             let started = Instant::now();
             let answer = self.attempt(request, &url, &proof, streaming).await;
             self.record(request, &url, &answer, started.elapsed());
@@ -171,7 +174,10 @@ impl Client {
                     delay.ok_or_else(|| error.after_doubt(repeated))?
                 }
             };
-            tokio::time::sleep(delay).await;
+            match &request.permit {
+                Some(permit) => drop(tokio::time::timeout(delay, permit.revoked()).await),
+                None => tokio::time::sleep(delay).await,
+            }
         }
     }
 

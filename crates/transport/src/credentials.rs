@@ -53,12 +53,14 @@ pub struct TokenError {
     pub message: String,
     /// What to do next.
     pub hint: Option<String>,
+    /// Whether asking again later may work.
+    pub is_transient: bool,
 }
 
 impl TokenError {
     /// An error with no hint.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
+        Self { message: message.into(), hint: None, is_transient: false }
     }
 
     /// Adds the next step.
@@ -161,6 +163,13 @@ impl Cache {
             _ => {}
         }
         let fetched = self.source.fetch().await.map(Arc::new);
+        // Renewal starts early, so the old token outlasts a short outage of its source.
+        if let (Err(_), Cached::Token { token, renew_at }) = (&fetched, &mut *state)
+            && let Some(expires) = token.expires.filter(|expires| Timestamp::now() < *expires)
+        {
+            *renew_at = Some(expires.min(Timestamp::now() + FAILURE_MEMORY));
+            return Ok(token.clone());
+        }
         *state = match &fetched {
             Ok(token) => Cached::Token { token: token.clone(), renew_at: token.expires.map(renewal_time) },
             Err(error) => Cached::Failure { error: error.clone(), at: Instant::now() },

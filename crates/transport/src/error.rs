@@ -44,6 +44,14 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
+    /// The request's [`Permit`](crate::Permit) has ended.
+    #[error("{reason}")]
+    Withheld {
+        /// Why.
+        reason: String,
+        /// Whether an earlier attempt may have been carried out.
+        in_doubt: bool,
+    },
     /// A reply, or one line of a stream, is larger than any real one.
     #[error("the reply from {server} is larger than {} MiB", limit >> 20)]
     TooLarge {
@@ -57,12 +65,17 @@ pub enum Error {
 impl Error {
     /// Whether the server may have acted on the request. If so, look before sending a write again.
     pub fn may_have_been_done(&self) -> bool {
-        matches!(self, Self::ReplyLost { .. } | Self::TooLarge { .. })
+        matches!(self, Self::ReplyLost { .. } | Self::TooLarge { .. } | Self::Withheld { in_doubt: true, .. })
     }
 
     /// Whether the network is at fault, so that the same request may work later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::ReplyLost { .. })
+        matches!(
+            self,
+            Self::Unreachable { .. }
+                | Self::ReplyLost { .. }
+                | Self::Credentials(TokenError { is_transient: true, .. })
+        )
     }
 
     /// What the user can do next.
@@ -73,6 +86,7 @@ impl Error {
             Self::Tls { .. } => Some("check the server's address and the certificate authority given for it"),
             Self::Unreachable { .. } => Some("check the address, that the server is running, and any VPN or proxy"),
             Self::ReplyLost { .. } => Some("check the network, then run the command again"),
+            Self::Withheld { .. } => Some("run the command again"),
             Self::Settings(_) | Self::Request(_) | Self::TooLarge { .. } => None,
         }
     }

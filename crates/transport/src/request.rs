@@ -1,12 +1,13 @@
 //! One request, described so that it can be sent more than once.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use crate::{Error, Response};
+use crate::{Error, Permit, Response};
 
 /// A request to a path below the client's base URL.
 #[derive(Clone)]
@@ -21,6 +22,7 @@ pub struct Request {
     pub(crate) max_attempts: u32,
     pub(crate) timeout: Option<Duration>,
     pub(crate) urgent: bool,
+    pub(crate) permit: Option<Arc<dyn Permit>>,
     /// A mistake made while building, reported on sending so that the builder can be chained.
     pub(crate) fault: Option<Error>,
 }
@@ -40,6 +42,7 @@ impl Request {
             max_attempts: u32::MAX,
             timeout: None,
             urgent: false,
+            permit: None,
             fault: None,
         }
     }
@@ -110,6 +113,11 @@ impl Request {
     /// How long each attempt waits for the reply to start. For a stream, also the longest silence.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Sends a write only while `permit` allows. A read needs none.
+    pub fn under(self, permit: Arc<dyn Permit>) -> Self {
+        Self { permit: (!self.method.is_safe()).then_some(permit), ..self }
     }
 
     /// Goes ahead of the [`Budget`](crate::Budget)'s queue, as the renewal of a lock must.

@@ -15,7 +15,8 @@ pub fn explain(error: &clap::Error) -> Exit {
         return Exit::Success;
     }
     let text = error.to_string();
-    report(Problem::error(text.lines().next().unwrap_or_default().trim_start_matches("error: ")).hint("see --help"));
+    let paragraph: Vec<_> = text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+    report(Problem::error(paragraph.join(" ").trim_start_matches("error: ")).hint("see --help"));
     Exit::Failure
 }
 

@@ -68,6 +68,10 @@ impl Review for Dialogue<'_> {
         self.show_new_problems(plan);
     }
 
+    fn asks(&self) -> bool {
+        self.asks
+    }
+
     async fn approve(&self) -> Result<(), Problem> {
         if self.asks && !self.terminal.is_interactive() {
             return Err(

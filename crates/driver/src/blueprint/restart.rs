@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use windlass_engine::{
     FieldPath, Input, Marked, Node, Part, Problem, Reach, Reference, Resolve, Selector, Template, UNKNOWN, digest,
 };
+use windlass_kubernetes::RESTART_DIGEST as DIGEST;
 
 use super::identify::annotate;
 
 const RESTART_ON: &str = "windlass/restart-on";
-const DIGEST: &str = "windlass/restart-digest";
 const CONTENT: [&str; 3] = ["data", "binaryData", "stringData"];
 /// Where kinds keep their Pod template, the CronJob's first.
 const POD_TEMPLATES: [&[&str]; 2] = [&["spec", "jobTemplate", "spec", "template"], &["spec", "template"]];

@@ -40,6 +40,11 @@ pub trait Review: Sync {
     /// Shows a plan, which may yet be refused.
     fn show(&self, plan: &Report);
 
+    /// Whether approving waits for a person.
+    fn asks(&self) -> bool {
+        false
+    }
+
     /// Agrees to the plan that was shown last, or says why not.
     async fn approve(&self) -> Result<(), Problem>;
 }
@@ -70,7 +75,8 @@ async fn attempt(
     let mut guard = Guard::new(&wanted, request.clone()).await?;
     let outcome = async {
         let (plan, recorder) = until_stopped(session, async {
-            let plan = approved_plan(&wanted, how, review, None, report).await?;
+            let plan = wanted.plan(Moment::BeforeApply, report).await?;
+            approve(&plan, how, review, report).await?;
             // Before any lock, so that a store that cannot be used stops the run with nothing written.
             let store = session.store().await?;
             if plan.writes() {
@@ -98,18 +104,7 @@ async fn until_stopped<T>(session: &Session, work: impl Future<Output = Result<T
         .unwrap_or_else(|| Err(Problem::error("interrupted; nothing was changed").into()))
 }
 
-/// Plans, and has the plan approved unless it shows the same as one that was.
-async fn approved_plan(
-    wanted: &Wanted,
-    how: &ApplyOptions,
-    review: &dyn Review,
-    approved: Option<&[ReportedChange]>,
-    report: &mut Report,
-) -> Result<Plan, Failure> {
-    let planned = wanted.plan(Moment::BeforeApply, report).await?;
-    if approved == Some(&report.changes) {
-        return Ok(planned);
-    }
+async fn approve(planned: &Plan, how: &ApplyOptions, review: &dyn Review, report: &Report) -> Result<(), Failure> {
     review.show(report);
     if let Some(refusal) = how.consents.refusal(planned.changes(), planned.purpose) {
         return Err(refusal.into());
@@ -117,7 +112,7 @@ async fn approved_plan(
     if !report.changes.is_empty() {
         review.approve().await?;
     }
-    Ok(planned)
+    Ok(())
 }
 
 /// Takes the locks that the plan needs, planning again whenever another run may have come between.
@@ -137,7 +132,14 @@ async fn locked_plan(
             .events
             .emit(Event::Notice("Another run came between, so the plan is made again.".into()));
         let approved = std::mem::take(&mut report.changes);
-        plan = approved_plan(wanted, how, review, Some(&approved), report).await?;
+        plan = wanted.plan(Moment::BeforeApply, report).await?;
+        if report.changes != approved {
+            // Nobody else should have to wait for an answer.
+            if review.asks() {
+                guard.release().await;
+            }
+            approve(&plan, how, review, report).await?;
+        }
     }
     Ok(plan)
 }
@@ -194,7 +196,8 @@ async fn run(
     );
     report.add(results.problems);
     if settings.stop.is_cancelled() {
-        report.add([Problem::error("interrupted").hint("run the same command again to finish")]);
+        let again = if wanted.reviewed.is_some() { "make a new plan" } else { "run the same command again" };
+        report.add([Problem::error("interrupted").hint(format!("{again} to finish"))]);
     } else if !report.failed() {
         report.add(retire::forget_destroyed(wanted, recorder.store()).await);
     }

@@ -69,12 +69,14 @@ impl<'a> Guard<'a> {
         }
     }
 
-    pub async fn release(self) {
+    pub async fn release(&mut self) {
         futures::future::join_all(
-            self.locked.iter().map(|&target| self.wanted.graph.targets[target].provider.unlock()),
+            std::mem::take(&mut self.locked)
+                .into_iter()
+                .map(|target| self.wanted.graph.targets[target].provider.unlock()),
         )
         .await;
-        if let Some(lock) = self.store_lock {
+        if let Some(lock) = self.store_lock.take() {
             lock.release().await;
         }
     }

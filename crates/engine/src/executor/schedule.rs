@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Execution;
 use super::waves::Waves;
-use crate::{Action, Fate, Graph, Plan, Until};
+use crate::{Action, Dependency, Fate, Graph, Plan, Until};
 
 /// Something to do for one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl<'a> Schedule<'a> {
         let lanes = graph.targets.iter().map(|_| BTreeMap::new()).collect();
         let mut schedule =
             Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new(), any_failed: false };
-        for (node, rank) in ranks(graph).into_iter().enumerate() {
+        for (node, rank) in ranks(graph, plan).into_iter().enumerate() {
             let target = graph.nodes[node].target;
             let covered = matches!(plan.nodes[node].fate, Fate::Unchanged | Fate::Changed(_));
             let lane = (graph.targets[target].holds_objects && covered).then_some(target);
@@ -80,23 +80,17 @@ impl<'a> Schedule<'a> {
                 lane,
                 rank,
                 holds: 1
-                    + graph.order.waits(node).len()
+                    + waits(graph, plan, node).count()
                     + usize::from(lane.is_some())
                     + usize::from(schedule.waves.holds(node)),
                 must_be_ready: covered && (how.turn.patient || schedule.waves.holds(node)),
                 dependants: Vec::new(),
             });
         }
-        for dependency in graph.order.dependencies() {
-            let action = plan.nodes[dependency.dependant].fate.change().map(|change| change.action);
-            let until = match dependency.until {
-                Until::ReadyUnlessNew if action == Some(Action::Create) => Until::Written,
-                Until::ReadyUnlessNew => Until::Ready,
-                until => until,
-            };
-            let entry = &mut schedule.entries[dependency.on];
-            entry.dependants.push((dependency.dependant, until));
-            entry.must_be_ready |= until == Until::Ready && action.is_some();
+        for Dependency { dependant, on, until } in (0..graph.nodes.len()).flat_map(|node| waits(graph, plan, node)) {
+            let entry = &mut schedule.entries[on];
+            entry.dependants.push((dependant, until));
+            entry.must_be_ready |= until == Until::Ready && matches!(plan.nodes[dependant].fate, Fate::Changed(_));
         }
         for lane in 0..schedule.lanes.len() {
             schedule.open_first_tier(lane);
@@ -207,16 +201,25 @@ impl<'a> Schedule<'a> {
     }
 }
 
-fn ranks(graph: &Graph) -> Vec<Rank> {
+/// What a node waits for in this plan.
+fn waits<'g>(graph: &'g Graph, plan: &Plan, node: usize) -> impl Iterator<Item = Dependency> + use<'g> {
+    let is_new = plan.nodes[node].fate.change().is_some_and(|change| change.action == Action::Create);
+    graph.order.waits(node).iter().filter_map(move |&wait| match wait.until {
+        Until::ReadyUnlessNew => (!is_new).then_some(Dependency { until: Until::Ready, ..wait }),
+        _ => Some(wait),
+    })
+}
+
+fn ranks(graph: &Graph, plan: &Plan) -> Vec<Rank> {
     let mut ranks = vec![(0, 0); graph.nodes.len()];
     for &node in graph.order.sorted() {
         let step = graph.nodes[node].step;
-        let round_after = |wait: &crate::Dependency| {
+        let round_after = |wait: Dependency| {
             let (round, other_step) = ranks[wait.on];
             // Within a tier the dependency itself keeps the order.
-            round + usize::from(wait.until >= Until::Ready || other_step > step)
+            round + usize::from(wait.until == Until::Ready || other_step > step)
         };
-        ranks[node] = (graph.order.waits(node).iter().map(round_after).max().unwrap_or(0), step);
+        ranks[node] = (waits(graph, plan, node).map(round_after).max().unwrap_or(0), step);
     }
     ranks
 }

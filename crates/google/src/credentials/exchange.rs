@@ -5,7 +5,9 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use url::Url;
-use windlass_transport::{self as transport, Method, Request, Response, Token, TokenError, TokenSource, header};
+use windlass_transport::{
+    self as transport, Method, Request, Response, StatusCode, Token, TokenError, TokenSource, header,
+};
 
 use super::LOG_IN;
 use super::file::Fields;
@@ -46,16 +48,20 @@ impl Endpoint {
         let reasons = [&body["error_description"], &body["error"]["message"], &body["error"]];
         let reason = reasons.into_iter().find_map(Value::as_str).map_or(response.status.to_string(), str::to_owned);
         let reason = secrets.iter().fold(reason, |text, secret| text.replace(secret, windlass_engine::SECRET));
-        Err(TokenError::new(format!("{server} gave no Google token: {reason}")).with_hint(LOG_IN))
+        let error = TokenError::new(format!("{server} gave no Google token: {reason}"));
+        let is_transient = response.status.is_server_error() || response.status == StatusCode::TOO_MANY_REQUESTS;
+        Err(if is_transient { TokenError { is_transient, ..error } } else { error.with_hint(LOG_IN) })
     }
 }
 
 fn no_token(error: transport::Error) -> TokenError {
     match error {
         transport::Error::Credentials(error) => error,
-        other => {
-            TokenError { message: format!("cannot get a Google token: {other}"), hint: other.hint().map(Into::into) }
-        }
+        other => TokenError {
+            message: format!("cannot get a Google token: {other}"),
+            hint: other.hint().map(Into::into),
+            is_transient: other.is_transient(),
+        },
     }
 }
 

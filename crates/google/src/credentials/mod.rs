@@ -18,6 +18,8 @@ use crate::ClientSettings;
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 /// Connect Gateway knows a caller by email address, which a token only shows with this scope.
 const EMAIL_SCOPE: &str = "https://www.googleapis.com/auth/userinfo.email";
+/// How `{"`, and `{` with a line break of either kind, begin in base64.
+const BASE64_OF_JSON: [&str; 3] = ["eyJ", "ewo", "ew0K"];
 const LOG_IN: &str = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a key file";
 
 /// Where credentials come from.
@@ -74,9 +76,9 @@ fn from_environment(settings: &ClientSettings, variable: Environment) -> Result<
     }
     if let Some(path) = variable("GOOGLE_APPLICATION_CREDENTIALS") {
         // Quoting such a value as a path would print the key.
-        if path.contains('{') {
-            return Err(TokenError::new("GOOGLE_APPLICATION_CREDENTIALS holds JSON, not a path")
-                .with_hint("put it in GOOGLE_APPLICATION_CREDENTIALS_JSON instead"));
+        if path.contains('{') || BASE64_OF_JSON.iter().any(|start| path.starts_with(start)) {
+            return Err(TokenError::new("GOOGLE_APPLICATION_CREDENTIALS holds a file's content, not its path")
+                .with_hint("put the JSON in GOOGLE_APPLICATION_CREDENTIALS_JSON instead"));
         }
         return read(Path::new(&path), variable);
     }

@@ -11,6 +11,9 @@ pub enum ConfigError {
         /// The kubeconfigs that were missing or empty.
         searched: Vec<PathBuf>,
     },
+    /// A kubeconfig's text stands where its path belongs.
+    #[error("KUBECONFIG or --kubeconfig holds a file's content, not its path")]
+    NotAPath,
     /// There are contexts, but none is chosen.
     #[error("the kubeconfig has no current context")]
     NoCurrentContext {
@@ -84,9 +87,10 @@ impl ConfigError {
         Some(match self {
             Self::NoCluster { .. } => "set KUBECONFIG, pass --kubeconfig or --server, or try it with --sandbox".into(),
             Self::NoCurrentContext { known } | Self::UnknownContext { known, .. } if !known.is_empty() => {
-                format!("pass --context with one of: {}", known.join(", "))
+                format!("name one of its contexts, with --context or in `clusters`: {}", known.join(", "))
             }
             Self::NoCurrentContext { .. } | Self::UnknownContext { .. } => "set KUBECONFIG or pass --kubeconfig".into(),
+            Self::NotAPath => "write it to a file, and name that".into(),
             Self::Unreadable { .. } => "check the path and its permissions".into(),
             Self::Dangling { .. } | Self::NoServer { .. } | Self::Malformed { .. } | Self::Setting { .. } => {
                 "correct the kubeconfig; `kubectl config view` shows how kubectl reads it".into()

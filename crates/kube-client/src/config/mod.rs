@@ -32,6 +32,9 @@ pub struct ConnectOptions {
     pub impersonate: Option<String>,
 }
 
+/// `apiVersion` in base64, as CI systems are often given a kubeconfig.
+const BASE64_OF_KUBECONFIG: &str = "YXBpVmVyc2lvb";
+
 /// Where to look when the flags do not say.
 #[derive(Debug, Clone, Default)]
 pub struct Environment {
@@ -78,6 +81,11 @@ impl Target {
     /// Chooses from the flags and `environment`.
     pub fn load_in(options: &ConnectOptions, environment: &Environment) -> Result<Self, ConfigError> {
         let named = options.kubeconfig.as_ref().map_or(&environment.kubeconfigs[..], std::slice::from_ref);
+        // An error would quote the path, and this one holds the credentials.
+        let is_content = |text: &str| text.contains(['\n', '{']) || text.starts_with(BASE64_OF_KUBECONFIG);
+        if named.iter().any(|path| is_content(&path.to_string_lossy())) {
+            return Err(ConfigError::NotAPath);
+        }
         let files = if named.is_empty() { environment.default_kubeconfig.as_slice() } else { named };
         let config = Kubeconfig::merge(files, options.kubeconfig.is_some())?;
         let context = options.context.as_ref().filter(|name| !name.is_empty()).or(config.current_context.as_ref());

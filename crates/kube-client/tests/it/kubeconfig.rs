@@ -68,7 +68,7 @@ fn an_unknown_context_lists_the_known_ones() {
     let folder = tempfile::tempdir().unwrap();
     let options = ConnectOptions { context: Some("lob".into()), ..ConnectOptions::default() };
     let error = load(&[write(folder.path(), "config", LAB)], options).unwrap_err();
-    assert_eq!(error.hint().unwrap(), "pass --context with one of: lab");
+    assert_eq!(error.hint().unwrap(), "name one of its contexts, with --context or in `clusters`: lab");
 }
 
 #[test]

@@ -11,8 +11,9 @@ use serde_json::Value;
 use windlass_engine::{Address, FieldPath, Problem, Selector};
 use windlass_kube_client::{ApiResource, Client, Discovery, Error, ListOptions};
 
+use crate::annotations::RESTART_DIGEST;
 use crate::marks::{APPLIED, LAST_APPLIED};
-use crate::{json, secrecy};
+use crate::{json, kinds, secrecy};
 
 /// Kinds that only record what is going on, whoever wrote them.
 const RECORDS: [(&str, &str); 3] = [("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease")];
@@ -27,13 +28,20 @@ pub struct Exported {
 }
 
 /// Exports the objects that `selectors` name. A Namespace brings along all that people put in it.
-pub async fn objects(client: &Client, selectors: &[Selector], show_secrets: bool) -> Result<Exported, Problem> {
+/// `namespace` is that of the selectors that name none.
+pub async fn objects(
+    client: &Client,
+    selectors: &[Selector],
+    namespace: Option<&str>,
+    show_secrets: bool,
+) -> Result<Exported, Problem> {
     let discovery = client.discovery().await.map_err(|error| failure("cannot list the cluster's kinds", &error))?;
     let mut exported = Exported::default();
     let mut found = Vec::new();
     for selector in selectors {
         let resource = resource_of(&discovery, selector)?;
-        found.push((resource, named(client, resource, selector).await?));
+        let scope = selector.scope.clone().or(namespace.filter(|_| resource.namespaced).map(str::to_owned));
+        found.push((resource, named(client, resource, &Selector { scope, ..selector.clone() }).await?));
         if resource.group.is_empty() && resource.kind == "Namespace" {
             found.extend(contents(client, &discovery, &selector.name, &mut exported.warnings).await?);
         }
@@ -54,6 +62,9 @@ impl Exported {
     fn add(&mut self, address: &Address, resource: &ApiResource, mut object: Value, show_secrets: bool) {
         json::set(&mut object, &["apiVersion"], resource.api_version());
         json::set(&mut object, &["kind"], resource.kind.as_str());
+        if let Some([template @ .., _]) = kinds::pod_spec_keys(address) {
+            json::remove(&mut object, &[template, &["metadata", "annotations", RESTART_DIGEST]].concat());
+        }
         let marked = secrecy::guard(object, &[]);
         let masks = !show_secrets && !marked.secret.is_empty();
         if masks {

@@ -4,6 +4,7 @@ mod absent;
 mod conflicts;
 mod estimate;
 mod handover;
+mod hazards;
 mod live;
 mod predict;
 mod present;

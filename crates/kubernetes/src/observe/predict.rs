@@ -49,7 +49,7 @@ impl Cluster {
             Ok(prediction) => return Ok(prediction),
             Err(refusal) => refusal,
         };
-        let blamed = Region::blamed(&desired.key, &body, &refusal);
+        let blamed = Region::blamed(&desired.key, &body, &live.object, &refusal);
         if blamed.is_empty() {
             return Err(refusal);
         }
@@ -72,7 +72,7 @@ impl Cluster {
         json::set(&mut probe, &["metadata", "resourceVersion"], before.resource_version.as_str());
         regions.iter().for_each(|region| region.copy(&live.object, &mut probe));
         let dry_run = WriteOptions { dry_run: true, ..WriteOptions::default() };
-        let mut result = self.client.apply(desired.object(), &probe, WriteOptions { force: true, ..dry_run }).await?;
+        let mut result = self.apply(desired.object(), probe, WriteOptions { force: true, ..dry_run }).await?;
         let merged = Metadata::of(&result.object);
 
         // What an apply alone does not do takes a patch, which gets a dry-run of its own.

@@ -1,13 +1,12 @@
 //! Observing an object that exists.
 
 use serde_json::Value;
-use windlass_engine::{
-    Comparison, FieldChange, FieldPath, Finding, Loss, Memo, Observation, Owner, Part, Problem, SECRET, UNKNOWN,
-};
+use windlass_engine::{Comparison, FieldChange, FieldPath, Finding, Memo, Observation, Owner, Problem, UNKNOWN};
 use windlass_kube_client::Error;
 
 use super::conflicts::Conflicts;
 use super::estimate::estimate;
+use super::hazards::{implied_policy_types, loss_by_scaling, masked_export};
 use super::live::Live;
 use super::predict::Prediction;
 use super::{Observer, unreadable};
@@ -82,6 +81,7 @@ impl Observer<'_> {
             found.fields.push(FieldChange { path: at.to_string(), before, after: UNKNOWN.into(), at });
             return self.replacement(desired, live, found).await;
         }
+        let hazard = implied_policy_types(desired, &found.fields);
         let is_same = found.owner == Owner::Us && found.fields.is_empty();
         let finding = match is_same {
             true if marks_are_current && self.view.records(desired, self.home()) => Finding::Unchanged,
@@ -92,6 +92,7 @@ impl Observer<'_> {
             Observation { finding, memo: Memo::new(&Notes::Update(Some(update))), ..Observation::default() };
         if !is_same {
             observation.problems = self.cluster.new_warnings(desired.resource, warnings);
+            observation.problems.extend(hazard);
         }
         match self.changing_definition(desired.resource) {
             // The new schema would silently strip a field that it no longer has.
@@ -175,29 +176,6 @@ impl Observer<'_> {
             ..Comparison::default()
         }
     }
-}
-
-/// An error for a file that would overwrite a secret with the mask that stood for it in an export.
-fn masked_export(desired: &Desired, live: &Live) -> Option<Problem> {
-    let is_mask = |path: &&FieldPath| path.get(&desired.body.value).is_some_and(|value| value == SECRET);
-    let path = live.shown.secret.iter().find(is_mask)?;
-    let problem = Problem::error(format!("`{path}` is the text {SECRET}, and would overwrite the real value"))
-        .hint("fill it in, as with `secret(env.X)`");
-    Some(desired.resource.locate(problem, path, Part::Value))
-}
-
-/// The claims that a StatefulSet deletes when it is scaled down, if its policy says so.
-fn loss_by_scaling(desired: &Desired, live: &Live, fields: &[FieldChange]) -> Option<Loss> {
-    let count = fields.iter().find(|field| field.path == "spec.replicas" && desired.key.is("apps", "StatefulSet"))?;
-    let fewer = count.before.as_u64()?.checked_sub(count.after.as_u64().unwrap_or(1)).filter(|fewer| *fewer > 0)?;
-    let policy = |object: &Value| {
-        object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].as_str().map(|it| it == "Delete")
-    };
-    let deletes = policy(&desired.body.value).or_else(|| policy(&live.object))?;
-    (deletes && live.object["spec"]["volumeClaimTemplates"].is_array()).then(|| Loss {
-        takes: vec![format!("the claims of its last {fewer} of {} Pods, as its retention policy says", count.before)],
-        only_if_named: false,
-    })
 }
 
 /// The server accepts the removal of `clusterIP: None`, and keeps the Service headless.

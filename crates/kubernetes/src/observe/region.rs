@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 use windlass_engine::{Address, FieldPath, Step};
-use windlass_kube_client::Error;
+use windlass_kube_client::{Cause, Error};
 
 use crate::field_set::FieldSet;
 use crate::json::{self, items};
@@ -52,11 +52,15 @@ impl Region {
                 regions.extend(fields.iter().map(|keys| Self::of_keys(keys)));
             }
         }
+        // An apply that takes the last key out of a map leaves a null in its place.
+        let mut emptied = Vec::new();
+        find_emptied(body, live, declared, FieldPath::default(), &mut emptied);
+        regions.extend(emptied.into_iter().filter_map(|path| Self::new(path, body)));
         regions
     }
 
     /// The list or the map around each field that the server found invalid after merging.
-    pub fn blamed(address: &Address, body: &Value, error: &Error) -> Vec<Self> {
+    pub fn blamed(address: &Address, body: &Value, live: &Value, error: &Error) -> Vec<Self> {
         let refusal = error.api().filter(|_| is_invalid(error) && immutable_fields(error).is_empty());
         let mut regions = Vec::new();
         for cause in refusal.iter().flat_map(|refusal| &refusal.causes) {
@@ -71,6 +75,7 @@ impl Region {
             } else if path.0.len() > 1 && path.0[0] != "metadata".into() {
                 regions.extend(Self::new(path, body));
             }
+            regions.extend(rivals_in_spec(body, live, cause).into_iter().map(|key| Self::of_keys(&["spec", key])));
         }
         regions
     }
@@ -98,5 +103,42 @@ impl Region {
             Some(value) => json::set(parent, &[&key], value.clone()),
             None => drop(json::remove(parent, &[&key])),
         }
+    }
+}
+
+/// The fields of `spec` that a complaint names, if the file lacks one of them. All of `spec` would be too much to set.
+fn rivals_in_spec<'v>(body: &'v Value, live: &'v Value, cause: &Cause) -> Vec<&'v str> {
+    // What comes before the closing brace is a dump of the whole value.
+    let complaint = format!("{} {}", cause.field, cause.message.rsplit("}: ").next().unwrap_or_default());
+    let is_named =
+        |key: &&str| complaint.split(|c: char| !c.is_alphanumeric()).any(|word| word.eq_ignore_ascii_case(key));
+    let keys = [body, live].into_iter().filter_map(|object| object["spec"].as_object()).flat_map(|spec| spec.keys());
+    let named: Vec<_> = keys.map(String::as_str).filter(is_named).collect();
+    let is_clash = cause.field.matches('.').count() <= 1 && named.iter().any(|key| body["spec"].get(key).is_none());
+    if is_clash { named } else { Vec::new() }
+}
+
+/// The maps that are empty in the file, and that hold only declared keys in the live object.
+fn find_emptied(body: &Value, live: &Value, declared: &FieldSet, path: FieldPath, found: &mut Vec<FieldPath>) {
+    match (body, live) {
+        (Value::Object(wanted), Value::Object(live)) if wanted.is_empty() => {
+            found.extend((!live.is_empty() && live.keys().all(|key| declared.field(key).is_some())).then_some(path));
+        }
+        (Value::Object(wanted), _) => {
+            // Our own marks keep the object's labels and annotations from being empty.
+            for (key, part) in wanted.iter().filter(|(key, _)| !path.0.is_empty() || *key != "metadata") {
+                if let Some(declared) = declared.field(key) {
+                    find_emptied(part, &live[key], declared, path.join(key.as_str()), found);
+                }
+            }
+        }
+        (Value::Array(wanted), Value::Array(live)) => {
+            for (index, (item, declared)) in wanted.iter().zip(declared.match_items(wanted)).enumerate() {
+                if let Some((live, declared)) = live.iter().find(|other| other["name"] == item["name"]).zip(declared) {
+                    find_emptied(item, live, declared, path.join(index), found);
+                }
+            }
+        }
+        _ => {}
     }
 }

@@ -29,7 +29,6 @@ impl Cluster {
         }
         if let Some(uid) = after {
             self.await_gone(&desired.key, &desired.api, uid, turn.timeout.unwrap_or(PATIENCE), turn).await?;
-            self.lock.check().await?;
         }
         let create = || self.apply_new(desired, desired.key.scope.as_deref(), options);
         match self.persistently(desired, turn, create).await? {
@@ -63,7 +62,7 @@ impl Cluster {
         {
             json::remove(&mut object, &["metadata", "resourceVersion"]);
         }
-        self.client.apply(place, &object, options).await
+        self.apply(place, object, options).await
     }
 
     /// The live object, if it is what we sent: the reply to our own request may have been lost.

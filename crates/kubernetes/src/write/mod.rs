@@ -1,6 +1,7 @@
 //! Carrying out changes. Every request names the state that it expects, so none acts on the strength of an old plan.
 
 mod create;
+mod permit;
 mod remove;
 mod update;
 
@@ -8,15 +9,16 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::{Action, Address, Change, Event, Problem, Resource, Turn, WriteError};
-use windlass_kube_client::{ApiResource, Error, Written};
+use windlass_engine::{Action, Address, Change, Event, Problem, Resource, Step, Turn, WriteError};
+use windlass_kube_client::{ApiResource, Error, ObjectRef, WriteOptions, Written};
 
+pub(crate) use self::permit::WritePermit;
 pub(crate) use self::update::{Basis, Update};
 use crate::desired::Desired;
 use crate::inventory::job_key;
 use crate::json::items;
 use crate::metadata::Metadata;
-use crate::rejection::{explain, failed, unreachable_webhook};
+use crate::rejection::{explain, failed, field_path, is_invalid, unreachable_webhook};
 use crate::{Cluster, kinds};
 
 /// How often a request is tried against an object that others keep touching.
@@ -80,6 +82,7 @@ impl Cluster {
         resource: Option<&Resource>,
         turn: &Turn,
     ) -> Result<(), WriteError> {
+        self.permit.stop.get_or_init(|| turn.stop.clone());
         self.lock.check().await?;
         let (resource, notes) = match (resource, change.memo.read()) {
             (None, Some(Notes::Remove(seen))) => return self.remove(change, seen, turn).await,
@@ -196,8 +199,29 @@ impl Cluster {
             if !backoff.pause().await? {
                 return Ok(result);
             }
-            self.lock.check().await?;
         }
+    }
+
+    /// An apply that drops the nulls that a custom object's schema refuses, as the server does for other kinds of write.
+    pub(crate) async fn apply(
+        &self,
+        place: ObjectRef<'_>,
+        mut object: Value,
+        options: WriteOptions<'_>,
+    ) -> Result<Written, Error> {
+        let error = match self.client.apply(place, &object, options).await {
+            Err(error) if is_invalid(&error) => error,
+            result => return result,
+        };
+        let mut has_dropped = false;
+        for cause in error.api().iter().flat_map(|refusal| &refusal.causes).filter(|it| it.message.contains("\"null\""))
+        {
+            let mut path = field_path(&cause.field, &object);
+            if let (Some(Step::Key(key)), Some(Value::Object(map))) = (path.0.pop(), path.get_mut(&mut object)) {
+                has_dropped |= map.get(&key).is_some_and(Value::is_null) && map.shift_remove(&key).is_some();
+            }
+        }
+        if has_dropped { self.client.apply(place, &object, options).await } else { Err(error) }
     }
 }
 

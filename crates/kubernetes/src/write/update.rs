@@ -105,6 +105,6 @@ impl Cluster {
         json::set(&mut document, &["metadata", "uid"], basis.uid.as_str());
         // The plan has settled every conflict, and the version shows that there are no new ones.
         let options = WriteOptions { force: true, metadata_only: true, ..WriteOptions::default() };
-        self.client.apply(desired.object(), &document, options).await
+        self.apply(desired.object(), document, options).await
     }
 }

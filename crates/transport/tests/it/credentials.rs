@@ -78,3 +78,26 @@ fn plain_http_carries_credentials_only_within_this_machine() {
         !refused("http://127.0.0.1:1", None) && !refused("http://[::1]:1", None) && !refused("http://localhost", None)
     );
 }
+
+/// Yields one token that is soon due for renewal, and then fails.
+struct Flaky(AtomicUsize);
+
+#[async_trait]
+impl TokenSource for Flaky {
+    async fn fetch(&self) -> Result<Token, TokenError> {
+        match self.0.fetch_add(1, Ordering::SeqCst) {
+            0 => Ok(Token::bearer("first", Some(Timestamp::now() + jiff::SignedDuration::from_secs(3)))),
+            _ => Err(TokenError::new("down")),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_cannot_be_renewed_is_used_until_it_expires() {
+    let credentials = Credentials::from_source(Flaky(AtomicUsize::new(0)));
+    let expires = credentials.token().await.unwrap().unwrap().expires.unwrap();
+    while credentials.token().await.is_ok() {
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+    assert!(Timestamp::now() >= expires);
+}

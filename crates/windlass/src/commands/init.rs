@@ -46,7 +46,7 @@ impl Init {
         let paths = EDGE_SITE.map(|(name, _)| self.folder.join(name));
         if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
             let problem = Problem::error(format!("{} already exists, so nothing was written", taken.display()));
-            return Err(problem.hint("name a new folder, as in `windlass init demo`").into());
+            return Err(problem.hint("name a folder that is new or empty: `windlass init DIR`").into());
         }
         for (path, (name, text)) in paths.iter().zip(EDGE_SITE) {
             create(path, &(catalog::modeline(Path::new(name)) + text))

@@ -83,5 +83,6 @@ fn a_namespace_from_server_side_kubectl_comes_back_as_written_and_adopts_unchang
 fn an_address_that_leads_nowhere_says_why() {
     let (project, ns) = Project::on(cluster(), "export");
     project.run(&format!("export Service/{ns}/none")).fails().says("does not exist");
-    project.run("export Service/web").fails().says("Service/NAMESPACE/web");
+    project.run("export Service/web").fails().says(&format!("Service/{ns}/web does not exist"));
+    project.remove("windlass.yaml").run("export Service/web").fails().says("Service/NAMESPACE/web");
 }

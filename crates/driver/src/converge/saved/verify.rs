@@ -36,7 +36,8 @@ fn differing<'a>(saved: &'a [Change], plan: &'a Plan) -> BTreeSet<&'a Address> {
     let then: HashMap<_, _> = saved.iter().map(keyed).collect();
     let now: HashMap<_, _> = plan.changes().map(keyed).collect();
     let gone = then.keys().filter(|key| !now.contains_key(*key));
-    let new = now.iter().filter(|(key, change)| !then.get(*key).is_some_and(|saved| change.looks_like(saved)));
+    let is_same = |change: &Change, saved: &Change| change.looks_like(saved) && change.loss == saved.loss;
+    let new = now.iter().filter(|(key, change)| !then.get(*key).is_some_and(|saved| is_same(change, saved)));
     gone.chain(new.map(|(key, _)| key)).map(|(address, _)| *address).collect()
 }
 

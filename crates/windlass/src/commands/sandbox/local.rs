@@ -80,6 +80,11 @@ impl windlass_driver::Sandbox for LocalSandbox {
         let cluster = sandbox.ensure_cluster(name).await.map_err(problem)?;
         Ok(ConnectOptions { kubeconfig: Some(cluster.kubeconfig), ..ConnectOptions::default() })
     }
+
+    async fn existing_cluster(&self, name: Option<&str>) -> Result<ConnectOptions, Problem> {
+        self.start(|_| ()).await?;
+        Ok(ConnectOptions { kubeconfig: Some(self.find(name).await?.kubeconfig), ..ConnectOptions::default() })
+    }
 }
 
 pub(super) fn handle() -> Result<Sandbox, Problem> {

@@ -156,3 +156,15 @@ fn a_plan_does_not_wait_for_ever_for_preflight_checks() {
     let plan = service.run("plan -o json").succeeds().says("its preflight checks took more than 30 s");
     assert_eq!(plan.changes(), ["create VmwareAdminCluster/admin"]);
 }
+
+#[test]
+fn an_outage_just_after_an_operation_does_not_fail_what_it_built() {
+    let service = Service::new(SLOW / 10);
+    service.project.write("admin.yaml", &super::service::admin());
+    let (mut is_made, mut failures) = (false, 0..12);
+    service.proxy.set_rule(move |request| {
+        is_made |= is_write(request);
+        (is_made && request.target.ends_with("/admin") && failures.next().is_some()).then_some(Fault::Status(503))
+    });
+    service.converges("");
+}

@@ -15,7 +15,9 @@ fn scaling_down_needs_consent_where_the_policy_deletes_claims() {
     for harmless in [sized(3, "Retain"), sized(2, "Retain"), sized(4, "Delete")] {
         lab.declare([&harmless]).apply("");
     }
-    lab.declare([&sized(1, "Delete")]).refused("").says("the claims of its last 3 of 4 Pods");
+    lab.declare([&with(&sized(4, "Delete"), "/spec/ordinals/start", 2)]).refused("").says("2 of its 4 Pods");
+    lab.declare([&with(&db, "/spec/replicas", 1)]).plan().never_says("--allow-data-loss");
+    lab.declare([&sized(1, "Delete")]).refused("").says("the claims of 3 of its 4 Pods");
     lab.apply("--allow-data-loss");
     lab.is_settled();
 }

@@ -109,11 +109,14 @@ fn an_upgrade_hook_may_need_the_rest_at_a_first_install() {
     let lab = Lab::on(cluster_with_nodes());
     let migrate = with(&hook("migrate", "post-install,pre-upgrade"), &format!("{POD}/serviceAccountName"), "app");
     let account = object("v1", "ServiceAccount", "app", json!({}));
-    lab.declare([&migrate, &account, &config_map("notes", json!({"a": "1"}))]).run("apply --yes").succeeds();
+    let later = |name: &str| with(&hook(name, "pre-upgrade"), "/metadata/annotations/helm.sh~1hook-weight", "5");
+    let first = [&migrate, &later("seed-1"), &account, &config_map("notes", json!({"a": "1"}))];
+    lab.declare(first).run("apply --yes").succeeds();
 
     let stuck = with(&migrate, &format!("{POD}/nodeSelector"), json!({"no": "such-node"}));
     let notes = config_map("notes", json!({"a": "2"}));
-    lab.declare([&stuck, &account, &notes]).run("apply --yes --timeout 2s").fails();
+    lab.declare([&stuck, &later("seed-2"), &account, &notes]).run("apply --yes --timeout 2s").fails();
+    assert!(lab.live(&later("seed-2")).is_null());
     assert_eq!(lab.live(&notes)["data"]["a"], "1");
 }
 

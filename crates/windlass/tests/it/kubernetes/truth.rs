@@ -212,3 +212,47 @@ fn a_node_port_of_zero_is_left_to_the_server() {
     lab.declare([&with(&with(&service("dns"), "/spec/ports", ports), "/spec/type", "NodePort")]).apply("");
     lab.is_settled();
 }
+
+#[test]
+fn a_map_that_is_emptied_stays_a_map() {
+    let lab = Lab::new();
+    let labels = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let definition = widgets(&lab.name, json!({"selector": {"type": "object", "properties": {"labels": labels}}}));
+    let declare = |selector: Value, context: Value| {
+        let web = with(&deployment("web"), &format!("{CONTAINER}/securityContext"), context);
+        let one = widget(&lab.name, "one", json!({"selector": selector}));
+        lab.declare([&definition, &one, &web]).apply("");
+        lab.is_settled();
+        assert_eq!(lab.live(&one)["spec"], one["spec"]);
+    };
+    declare(json!({"labels": {"a": "b"}}), json!({"runAsUser": 1}));
+    declare(json!({}), json!({}));
+    declare(json!({"labels": {"a": "c"}}), json!({"runAsUser": 2}));
+}
+
+#[test]
+fn a_null_in_a_custom_object_is_dropped_unless_its_schema_allows_it() {
+    let lab = Lab::new();
+    let list = json!({"type": "array", "items": {"type": "string"}});
+    let definition = widgets(&lab.name, json!({"arms": list, "legs": list, "tail": with(&list, "/nullable", true)}));
+    for legs in ["two", "four"] {
+        let one = widget(&lab.name, "one", json!({"arms": null, "legs": [legs], "tail": null}));
+        lab.declare([&definition, &one]).apply("");
+        lab.is_settled();
+        assert_eq!(lab.live(&one)["spec"], json!({"legs": [legs], "tail": null}));
+    }
+}
+
+#[test]
+fn a_field_of_spec_gives_way_to_the_one_that_excludes_it() {
+    let lab = Lab::new();
+    let budget = object("policy/v1", "PodDisruptionBudget", "web", json!({"spec": {"minAvailable": 1}}));
+    let web = with(&service("web"), "/spec/type", "ClusterIP");
+    lab.declare([&budget, &web]).apply("");
+    lab.meddle(&budget, json!({"spec": {"minAvailable": null, "maxUnavailable": 1}}));
+    lab.meddle(&web, json!({"spec": {"type": "LoadBalancer", "loadBalancerSourceRanges": ["10.0.0.0/8"]}}));
+    lab.refused("").says("--force-conflicts");
+    lab.apply("--force-conflicts");
+    lab.is_settled();
+    assert_eq!(lab.live(&budget)["spec"], budget["spec"]);
+}

@@ -1,7 +1,7 @@
 //! Ctrl-C and SIGTERM.
 
 use rustix::process::Signal;
-use windlass_testkit::Fault;
+use windlass_testkit::{Fault, ProxiedRequest};
 
 use super::rig::{APPLY, Rig, Version, has_faulted, writes};
 
@@ -53,4 +53,33 @@ fn a_signal_while_planning_changes_nothing() {
     run.signal(Signal::TERM);
     run.finish().exits(130).says("nothing was changed");
     assert_eq!(rig.take_writes(), [""; 0]);
+}
+
+#[test]
+fn a_signal_to_the_process_and_then_to_its_group_counts_once() {
+    let rig = Rig::new();
+    rig.google.hold_operations(true);
+    let mut run = rig.start(APPLY);
+    run.until("an operation runs", || !rig.google.writes().is_empty());
+    run.signal(Signal::TERM);
+    run.signal(Signal::INT);
+    run.finish().exits(130).says("Left to do");
+}
+
+#[test]
+fn a_throttled_write_is_not_sent_again_after_a_signal() {
+    for is_google in [false, true] {
+        let rig = Rig::applied();
+        let proxy = if is_google { &rig.google_proxy } else { &rig.kube_proxy };
+        let is_delete = |request: &ProxiedRequest| request.method == "DELETE" && !request.target.contains("dryRun");
+        proxy.set_rule(move |request| is_delete(request).then_some(Fault::TooManyRequests));
+        let mut run = rig.declare(Version::edition(1)).start(APPLY);
+        run.until("a delete is throttled", || has_faulted(proxy));
+        run.signal(Signal::INT);
+        // With the throttle still on, it would otherwise go on trying for minutes and then blame the server.
+        run.finish().exits(130).never_says("429");
+        proxy.heal();
+        rig.run(APPLY).succeeds();
+        rig.assert_is(Version::edition(1));
+    }
 }

@@ -113,3 +113,16 @@ fn a_whole_run_between_the_reading_of_googles_api_and_of_the_lease_is_noticed() 
     slow.finish().succeeds();
     rig.assert_is(Version::edition(2));
 }
+
+#[test]
+fn a_write_that_is_being_retried_stops_once_the_lease_is_lost() {
+    let rig = Rig::applied();
+    let is_prune =
+        |request: &windlass_testkit::ProxiedRequest| request.method == "DELETE" && !request.target.contains("dryRun");
+    rig.kube_proxy.set_rule(move |request| is_prune(request).then_some(Fault::TooManyRequests));
+    let mut run = rig.declare(Version::edition(1)).start(APPLY);
+    run.until("a prune is throttled", || has_faulted(&rig.kube_proxy));
+    rig.cluster
+        .patch(&rig.lease_path(), &json!({"metadata": {"annotations": null}, "spec": {"holderIdentity": "bo@desk"}}));
+    run.finish().fails().says("cannot delete it: this run has lost its lock");
+}

@@ -15,6 +15,11 @@ fn one_command_builds_a_site_and_another_leaves_nothing() {
     assert_eq!(site.kubectl("vm-site", "get nodes -o name").len(), 3);
     assert_eq!(site.kubectl("vm-site", PODS), ["Running nginx:1.27"; 2]);
 
+    for context in ["", "--context vm-site"] {
+        site.run(&format!("call readAppsV1NamespacedDeployment -n shop name=web --sandbox {context}")).succeeds();
+    }
+    site.run("export Deployment/web -n shop --sandbox").succeeds().never_says("restart-digest").never_says("warning");
+
     site.edit("windlass.yaml", "workers: 3", "workers: 5").edit("app/web.yaml", "nginx:1.27", "nginx:1.28");
     let planned = site.run("plan --sandbox --detailed-exitcode -o json").exits(2);
     assert_eq!(planned.changes(), ["update VmwareNodePool/vm-site/workers", "update site:Deployment/shop/web"]);

@@ -110,3 +110,24 @@ fn init_never_overwrites() {
     project.run("init demo").succeeds();
     project.run("-C demo validate").succeeds().says("9 resources valid");
 }
+
+#[test]
+fn missing_credentials_are_reported_once_and_a_missing_flag_by_name() {
+    let project = Project::new().with_env("GCP_API_ENDPOINT", "http://127.0.0.1:1");
+    project.run("init").succeeds();
+    assert_eq!(project.run("plan -o json").fails().json()["problems"].as_array().unwrap().len(), 1);
+    let usage = project.run("rollback -o json").fails().json();
+    assert!(usage["problems"][0]["message"].as_str().unwrap().contains("--to"));
+}
+
+#[test]
+fn credentials_given_in_place_of_a_path_are_not_printed() {
+    for (variable, content, line) in [
+        ("KUBECONFIG", "users:\n- user: {token: hunter2}", "call listCoreV1Node"),
+        ("KUBECONFIG", "YXBpVmVyc2lvbjoghunter2", "call listCoreV1Node"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "ewogICJhunter2", "call gkeonprem.projects.locations.list name=projects/a"),
+    ] {
+        let project = Project::new().with_env(variable, content).with_env("GCP_API_ENDPOINT", "http://127.0.0.1:1");
+        project.run(line).fails().says("not its path").never_says("hunter2");
+    }
+}
