@@ -25,4 +25,6 @@ pub enum Until {
     Ready,
     /// `Ready`, but a dependant that is new does not wait at all, since the other may need it in order to get ready.
     ReadyUnlessNew,
+    /// `Ready`, but there is no wait at a first install: when all that have `ReadyUnlessNew` on the other are new.
+    ReadyOnUpgrade,
 }

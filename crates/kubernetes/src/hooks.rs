@@ -71,7 +71,8 @@ pub fn hook_dependencies(resources: &[&Resource]) -> Vec<Dependency> {
     for (number, (&(_, _, runs), earlier)) in groups.iter().enumerate() {
         for &dependant in groups.values().skip(number + 1).flatten() {
             let until = |on: usize| match runs {
-                _ if expects(on) && !expects(dependant) => Until::ReadyUnlessNew,
+                _ if expects(on) && !is_hook(&resources[dependant].body.value) => Until::ReadyUnlessNew,
+                _ if expects(on) && !expects(dependant) => Until::ReadyOnUpgrade,
                 // As in Helm, only a hook that runs is waited for. A workload may need a later hook in order to become ready.
                 true => Until::Ready,
                 false => Until::Written,
@@ -106,7 +107,7 @@ mod tests {
         let found = printed(&resources, hook_dependencies);
         let expected = [
             "backup > account Written",
-            "migrate > backup ReadyUnlessNew",
+            "migrate > backup ReadyOnUpgrade",
             "web > backup ReadyUnlessNew",
             "web > migrate Ready",
             "announce > web Written",

@@ -1,6 +1,6 @@
 //! Decides which write or wait may start next. It does no I/O.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use super::Execution;
 use super::waves::Waves;
@@ -66,7 +66,8 @@ impl<'a> Schedule<'a> {
         let lanes = graph.targets.iter().map(|_| BTreeMap::new()).collect();
         let mut schedule =
             Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new(), any_failed: false };
-        for (node, rank) in ranks(graph, plan).into_iter().enumerate() {
+        let waits = waits(graph, plan);
+        for (node, rank) in ranks(graph, &waits).into_iter().enumerate() {
             let target = graph.nodes[node].target;
             let covered = matches!(plan.nodes[node].fate, Fate::Unchanged | Fate::Changed(_));
             let lane = (graph.targets[target].holds_objects && covered).then_some(target);
@@ -79,15 +80,12 @@ impl<'a> Schedule<'a> {
                 state: State::Pending,
                 lane,
                 rank,
-                holds: 1
-                    + waits(graph, plan, node).count()
-                    + usize::from(lane.is_some())
-                    + usize::from(schedule.waves.holds(node)),
+                holds: 1 + waits[node].len() + usize::from(lane.is_some()) + usize::from(schedule.waves.holds(node)),
                 must_be_ready: covered && (how.turn.patient || schedule.waves.holds(node)),
                 dependants: Vec::new(),
             });
         }
-        for Dependency { dependant, on, until } in (0..graph.nodes.len()).flat_map(|node| waits(graph, plan, node)) {
+        for Dependency { dependant, on, until } in waits.into_iter().flatten() {
             let entry = &mut schedule.entries[on];
             entry.dependants.push((dependant, until));
             entry.must_be_ready |= until == Until::Ready && matches!(plan.nodes[dependant].fate, Fate::Changed(_));
@@ -201,25 +199,36 @@ impl<'a> Schedule<'a> {
     }
 }
 
-/// What a node waits for in this plan.
-fn waits<'g>(graph: &'g Graph, plan: &Plan, node: usize) -> impl Iterator<Item = Dependency> + use<'g> {
-    let is_new = plan.nodes[node].fate.change().is_some_and(|change| change.action == Action::Create);
-    graph.order.waits(node).iter().filter_map(move |&wait| match wait.until {
-        Until::ReadyUnlessNew => (!is_new).then_some(Dependency { until: Until::Ready, ..wait }),
-        _ => Some(wait),
-    })
+/// What each node waits for in this plan.
+fn waits(graph: &Graph, plan: &Plan) -> Vec<Vec<Dependency>> {
+    let action = |node: usize| plan.nodes[node].fate.change().map(|change| change.action);
+    let all = || (0..graph.nodes.len()).map(|node| graph.order.waits(node));
+    let shows_an_install =
+        |wait: &&Dependency| wait.until == Until::ReadyUnlessNew && action(wait.dependant) != Some(Action::Create);
+    let upgrading: HashSet<_> = all().flatten().filter(shows_an_install).map(|wait| wait.on).collect();
+    let settle = |&wait: &Dependency| {
+        let counts = match (wait.until, action(wait.dependant)) {
+            // It has nothing to write, and would hold up the new ones behind it when a first install is resumed.
+            (Until::ReadyUnlessNew | Until::ReadyOnUpgrade, None) => false,
+            (Until::ReadyUnlessNew, Some(action)) => action != Action::Create,
+            (Until::ReadyOnUpgrade, Some(_)) => upgrading.contains(&wait.on),
+            _ => return Some(wait),
+        };
+        counts.then_some(Dependency { until: Until::Ready, ..wait })
+    };
+    all().map(|waits| waits.iter().filter_map(settle).collect()).collect()
 }
 
-fn ranks(graph: &Graph, plan: &Plan) -> Vec<Rank> {
+fn ranks(graph: &Graph, waits: &[Vec<Dependency>]) -> Vec<Rank> {
     let mut ranks = vec![(0, 0); graph.nodes.len()];
     for &node in graph.order.sorted() {
         let step = graph.nodes[node].step;
-        let round_after = |wait: Dependency| {
+        let round_after = |wait: &Dependency| {
             let (round, other_step) = ranks[wait.on];
             // Within a tier the dependency itself keeps the order.
             round + usize::from(wait.until == Until::Ready || other_step > step)
         };
-        ranks[node] = (waits(graph, plan, node).map(round_after).max().unwrap_or(0), step);
+        ranks[node] = (waits[node].iter().map(round_after).max().unwrap_or(0), step);
     }
     ranks
 }

@@ -115,9 +115,21 @@ fn an_upgrade_hook_may_need_the_rest_at_a_first_install() {
 
     let stuck = with(&migrate, &format!("{POD}/nodeSelector"), json!({"no": "such-node"}));
     let notes = config_map("notes", json!({"a": "2"}));
-    lab.declare([&stuck, &later("seed-2"), &account, &notes]).run("apply --yes --timeout 2s").fails();
-    assert!(lab.live(&later("seed-2")).is_null());
+    let always = with(&later("check"), "/metadata/annotations/helm.sh~1hook", "pre-install,pre-upgrade");
+    lab.declare([&stuck, &later("seed-2"), &always, &account, &notes]).run("apply --yes --timeout 2s").fails();
+    assert!(lab.live(&later("seed-2")).is_null() && lab.live(&always).is_null());
     assert_eq!(lab.live(&notes)["data"]["a"], "1");
+}
+
+#[test]
+fn a_first_install_that_was_cut_short_does_not_wait_for_an_upgrade_hook() {
+    let lab = Lab::on(cluster_with_nodes());
+    let migrate = with(&hook("migrate", "post-install,pre-upgrade"), &format!("{POD}/serviceAccountName"), "app");
+    let check = with(&hook("check", "pre-install"), "/metadata/annotations/helm.sh~1hook-weight", "5");
+    let notes = config_map("notes", json!({}));
+    lab.declare([&check, &notes]).run("apply --yes").succeeds();
+    let account = object("v1", "ServiceAccount", "app", json!({}));
+    lab.declare([&migrate, &check, &notes, &account]).run("apply --yes --timeout 60s").succeeds();
 }
 
 #[test]
