@@ -4,13 +4,16 @@ use std::path::Path;
 
 use serde_json::Value;
 use windlass_catalog::{Node, Shape};
-use windlass_engine::Problem;
+use windlass_engine::{Problem, SECRET};
 
 use crate::failure::Failure;
 use crate::old_syntax;
 
 /// The key of a result that holds its warnings.
 pub const WARNINGS: &str = "_warnings";
+
+/// The key of a result that Bolt does not show. It holds the whole reply, beside a masked copy.
+pub const SENSITIVE: &str = "_sensitive";
 
 const FORMS: &str = "give a hash, JSON, YAML or the form {'name'=>'web';'labels'=>{'app'=>'web'}}";
 
@@ -30,7 +33,10 @@ pub fn body(given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure>
         // A plan may send back what an earlier task returned.
         Value::Object(mut fields) => {
             fields.shift_remove(WARNINGS);
-            return Ok(fields.into());
+            let whole = fields.shift_remove(SENSITIVE);
+            let mut body = fields.into();
+            whole.inspect(|whole| unmask(&mut body, whole));
+            return Ok(body);
         }
         other => return Ok(other),
     };
@@ -41,6 +47,16 @@ pub fn body(given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure>
     // Joining keeps `-` from meaning standard input, which holds the task's parameters.
     let path = if text == "-" { Path::new(".").join(&text) } else { text.into() };
     only_document(&path.to_string_lossy(), windlass_stack::read_file(&path, warnings))
+}
+
+/// Puts the real values back where a copy, which may have been edited since, still has the mask.
+fn unmask(copy: &mut Value, whole: &Value) {
+    match copy {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| unmask(field, &whole[key])),
+        Value::Array(items) => items.iter_mut().zip(0..).for_each(|(item, index)| unmask(item, &whole[index])),
+        _ if *copy == SECRET && !whole.is_null() => whole.clone_into(copy),
+        _ => {}
+    }
 }
 
 /// Text in the old syntax, JSON or YAML.

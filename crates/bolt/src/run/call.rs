@@ -11,7 +11,7 @@ use windlass_engine::Problem;
 use super::input::Input;
 use super::{Fields, connection};
 use crate::failure::Failure;
-use crate::values::{self, WARNINGS};
+use crate::values::{self, SENSITIVE, WARNINGS};
 
 /// A task has one result, so a watch must end.
 const WATCH_TIME: Duration = Duration::from_secs(60);
@@ -89,7 +89,7 @@ pub async fn send(
 fn result(reply: Reply) -> Fields {
     let Some(masked) = reply.masked else { return as_object(reply.value) };
     let mut result = as_object(masked);
-    result.insert("_sensitive".into(), as_object(reply.value).into());
+    result.insert(SENSITIVE.into(), as_object(reply.value).into());
     result
 }
 

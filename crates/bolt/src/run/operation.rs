@@ -63,8 +63,11 @@ fn with_commas(parameter: &str, given: Value) -> Value {
 fn for_kubernetes(operation: OperationRef<'_>, body: Option<Value>, identity: Fields) -> Option<Value> {
     let kind = operation.gvk.as_ref().map(|gvk| gvk.kind.as_str());
     match operation.method {
-        // Callers pass a delete the object's own file, which says nothing about how to delete it.
-        Method::Delete => body.filter(|body| body["kind"].as_str() != kind),
+        // Callers pass a delete the object itself, which says nothing about how to delete it. A list's items have no kind.
+        Method::Delete => body.filter(|body| match body["kind"].as_str() {
+            None => body["metadata"].is_null(),
+            given => given != kind,
+        }),
         Method::Post | Method::Put if operation.body.is_some() && !identity.is_empty() => {
             // An eviction needs no more than its Pod's name. A replace with no body must be refused.
             let needs_no_body = operation.method == Method::Post && identity.contains_key("name");

@@ -108,6 +108,22 @@ fn lower_cased_keys_reach_the_server_and_secrets_come_back_hidden() {
 }
 
 #[test]
+fn what_a_task_returned_can_be_sent_back_as_a_body() {
+    let place = Place::new();
+    let secret =
+        |verb: &str, parameters| place.run(&format!("swagger_k8s_{verb}_core_v1_namespaced_secret"), parameters);
+    let mut body = secret("create", json!({"metadata": {"name": "db"}, "stringdata": {"word": "hunter2"}})).unwrap();
+    body["metadata"]["labels"] = json!({"seen": "yes"});
+    let replaced = secret("replace", json!({"name": "db", "body": body})).unwrap();
+    assert_eq!(replaced["metadata"]["labels"]["seen"], "yes");
+    assert_eq!(replaced["_sensitive"]["data"]["word"], "aHVudGVyMg==");
+
+    let item = secret("list", json!({})).unwrap()["items"][0].take();
+    secret("delete", json!({"name": "db", "body": item})).unwrap();
+    assert_eq!(secret("list", json!({})).unwrap()["items"], json!([]));
+}
+
+#[test]
 fn every_spelling_of_a_structure_gives_the_same_object_with_its_text_unaltered() {
     let place = Place::new();
     let data = json!({"a": "1,2;3=>\"4\"", "b": "true"});
