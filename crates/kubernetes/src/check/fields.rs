@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use windlass_catalog::{Node, nearest};
+use windlass_catalog::{KubeVersion, Node, nearest};
 use windlass_engine::{FieldPath, Part, Problem, Step};
 
 use super::amounts::{self, OF_A_LIMIT_RANGE, OF_A_QUOTA};
@@ -128,15 +128,17 @@ impl Trail<'_> {
     }
 }
 
-pub(super) fn check(report: &mut Report<'_>, root: Node<'_>) {
-    visit(report, root, report.object(), Trail::Root);
+pub(super) fn check(report: &mut Report<'_>, version: KubeVersion, root: Node<'_>) {
+    // Older servers take any claim template, and people who make the claims themselves leave it incomplete.
+    let unjudged: &[_] = if version.minor() < 34 { &["status", "volumeClaimTemplates"] } else { &["status"] };
+    visit(report, root, report.object(), Trail::Root, unjudged);
 }
 
-fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_>) {
+fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_>, unjudged: &[&str]) {
     match (value, node.list().and(node.items())) {
         (Value::Array(items), Some(item_node)) => {
             for (index, item) in items.iter().enumerate() {
-                visit(report, item_node, item, Trail::Index(&trail, index));
+                visit(report, item_node, item, Trail::Index(&trail, index), unjudged);
             }
         }
         (Value::Object(entries), _) => {
@@ -145,11 +147,12 @@ fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_
             for (field, rule) in rules(type_name, matches!(trail, Trail::Root)) {
                 apply(report, *rule, &value[field], Trail::Key(&trail, field));
             }
-            for (key, child) in
-                entries.iter().filter(|(key, child)| *key != "status" && (child.is_object() || child.is_array()))
+            for (key, child) in entries
+                .iter()
+                .filter(|(key, child)| !unjudged.contains(&key.as_str()) && (child.is_object() || child.is_array()))
             {
                 if let Some(child_node) = node.field(key) {
-                    visit(report, child_node, child, Trail::Key(&trail, key));
+                    visit(report, child_node, child, Trail::Key(&trail, key), unjudged);
                 }
             }
         }

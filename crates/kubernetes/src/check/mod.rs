@@ -69,7 +69,7 @@ fn content(report: &mut Report<'_>, catalog: &Catalog, converted: Option<&serde_
     match kind {
         Some(kind) => {
             schema::check(report, catalog, kind, converted);
-            fields::check(report, kind.schema());
+            fields::check(report, catalog.version(), kind.schema());
         }
         None => schema::check_without_kind(report, catalog, converted),
     }

@@ -161,6 +161,14 @@ fn a_field_that_was_dropped_passes_on_minors_that_may_still_have_it() {
 }
 
 #[test]
+fn a_claim_template_is_judged_only_where_the_server_does_so() {
+    let mut set = [workload("StatefulSet")];
+    set[0]["spec"]["serviceName"] = "a".into();
+    set[0]["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": {}}]);
+    assert_eq!([problems(&set, "1.33").len(), problems(&set, "1.34").len()], [0, 1]);
+}
+
+#[test]
 fn values_that_are_not_known_yet_are_not_judged() {
     let mut deployment = resource(workload("Deployment"));
     for path in [&["spec", "replicas"][..], &["spec", "replica"], &["spec", "template", "metadata", "labels", "app"]] {
