@@ -62,8 +62,8 @@ pub trait Resolve: Send + Sync {
     /// The body, given one value for each reference, in order. Marks pass from those values to what is made of them.
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>>;
 
-    /// The variables and files that this text, of one of its expressions, may read. They may be secret.
-    fn inputs_of(&self, _expression: &str) -> Value {
+    /// Its expressions, with the variables and files that they may read. They may be secret.
+    fn sources(&self) -> Value {
         Value::Null
     }
 }

@@ -18,7 +18,7 @@ const DEPENDS_ON: &str = "windlass/depends-on";
 
 /// Reads a stack, and reports every problem in one run. It blocks, and runs the stack's `command` sources.
 pub fn load(options: &LoadOptions) -> Loaded {
-    let mut loader = match Loader::read(options, &options.vars) {
+    let mut loader = match Loader::read(options) {
         Ok(loader) => loader,
         Err(problem) => return Loaded { stack: Stack::default(), problems: vec![problem] },
     };
@@ -45,8 +45,7 @@ pub(crate) struct Setting {
 }
 
 impl Loader {
-    /// `given` holds the inputs of swamp definitions.
-    pub fn read(options: &LoadOptions, given: &[(String, String)]) -> Result<Self, Problem> {
+    pub fn read(options: &LoadOptions) -> Result<Self, Problem> {
         let root = Root::find(&options.path)?;
         let mut problems = Vec::new();
         let config = Config::read(&root, options, &mut problems);
@@ -65,7 +64,7 @@ impl Loader {
                 read.insert(input, documents.clone());
             }
             for (document, selected) in documents {
-                loader.add(document, Setting { source, selected }, given);
+                loader.add(document, Setting { source, selected }, &options.vars);
             }
         }
         Ok(loader)

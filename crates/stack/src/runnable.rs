@@ -11,6 +11,9 @@ use crate::swamp::{CONNECTION, Definition, Identity, LOCATION, Models, as_data, 
 use crate::template::{Draft, answers_from};
 use crate::{Document, LoadOptions, Stack};
 
+/// The argument that names the resource in place of the definition.
+const IDENTIFIER: &str = "identifier";
+
 /// A GKE On-Prem resource or a swamp definition, ready to be evaluated for one method.
 pub struct Runnable {
     /// The definition's name, if it is one.
@@ -82,20 +85,29 @@ pub fn find_runnable(
     method: &str,
     inputs: &[(String, String)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let mut loader = Loader::read(options, &[&options.vars, inputs].concat()).map_err(|problem| vec![problem])?;
-    let definitions: Vec<_> = loader.definitions.iter().map(|(definition, _)| definition.clone()).collect();
-    let models = Models::identify(&definitions, &loader.config.stack, &mut loader.problems);
-    let errors: Vec<_> = loader.problems.iter().filter(|problem| problem.is_error()).cloned().collect();
-    if !errors.is_empty() {
-        return Err(distinct(errors));
-    }
-    let stack = &loader.config.stack;
+    let Loader { config, definitions, mut problems, .. } = Loader::read(options).map_err(|problem| vec![problem])?;
+    let (stack, given) = (&config.stack, [&options.vars, inputs].concat());
+    let mut definitions: Vec<_> = definitions.into_iter().map(|(definition, _)| definition).collect();
     let selector = target.parse::<Selector>().ok();
     let is_meant = |identity: &Identity| selector.as_ref().is_some_and(|selector| names(selector, identity));
-    let by_address =
-        || definitions.iter().find(|definition| models.of(definition).is_ok_and(|identity| is_meant(&identity)));
-    if let Some(definition) = definitions.iter().find(|definition| definition.name == target).or_else(by_address) {
-        return from_definition(definition.clone(), method, models, stack);
+    let by_address = || {
+        let candidates: Vec<_> = definitions.iter().map(|definition| definition.with_inputs(&given)).collect();
+        let models = Models::identify(&candidates, stack, &mut Vec::new());
+        candidates.iter().position(|definition| models.of(definition).is_ok_and(|identity| is_meant(&identity)))
+    };
+    let found = definitions.iter().position(|definition| definition.name == target).or_else(by_address);
+    // Another definition may have an input of the same name, which means something else there.
+    if let Some(found) = found {
+        definitions[found] = definitions[found].with_inputs(&given);
+    }
+    let models = Models::identify(&definitions, stack, &mut problems);
+    problems.retain(Problem::is_error);
+    if !problems.is_empty() {
+        return Err(distinct(problems));
+    }
+    if let Some(found) = found {
+        let is_identified = inputs.iter().any(|(name, _)| name == IDENTIFIER);
+        return from_definition(definitions.swap_remove(found), method, is_identified, models, stack);
     }
     let documents: Vec<_> = gke_documents(stack).collect();
     if let Some((document, identity)) = documents.iter().find(|(_, identity)| is_meant(identity)) {
@@ -188,6 +200,7 @@ fn from_document(document: &Document, identity: Identity, stack: &Stack) -> Runn
 fn from_definition(
     definition: Definition,
     method: &str,
+    is_identified: bool,
     models: Models,
     stack: &Stack,
 ) -> Result<Runnable, Vec<Problem>> {
@@ -200,10 +213,15 @@ fn from_definition(
         })
     };
     let mut expansion = definition.expand(method, &mut |query| need(query).map(|_| Marked::wholly_unknown()));
-    let identity = models.of(&definition).map_err(|problem| match definition.problems(&expansion) {
-        problems if problems.is_empty() || definition.kind.is_none() => vec![problem],
-        problems => problems,
-    })?;
+    let is_identified = is_identified || !arguments(&expansion.body, method).value[IDENTIFIER].is_null();
+    let nameless = models.nameless(&definition.name).filter(|_| is_identified || method == "list");
+    let identity =
+        models.of(&definition).or_else(|problem| nameless.ok_or(problem)).map_err(|problem| {
+            match definition.problems(&expansion) {
+                problems if problems.is_empty() || definition.kind.is_none() => vec![problem],
+                problems => problems,
+            }
+        })?;
 
     let mut connection = Marked::from(json!({}));
     let paths = CONNECTION.map(|key| FieldPath::keys(["globalArguments", key]));

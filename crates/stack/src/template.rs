@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use windlass_engine::{FieldPath, Locate, Marked, Part, Problem, Reference, Resolve};
 
-use crate::expr::{Answers, Expansion, Fault, Query, Scope, expand};
+use crate::expr::{Answers, Expansion, Fault, Query, Scope, expand, sources};
 use crate::manifest::mark_secret_values;
 use crate::yaml::Parsed;
 
@@ -94,8 +94,8 @@ impl Resolve for Template {
         &self.references
     }
 
-    fn inputs_of(&self, expression: &str) -> Value {
-        self.scope.inputs_of(expression)
+    fn sources(&self) -> Value {
+        sources(&self.document.value, &self.scope)
     }
 
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {

@@ -123,8 +123,8 @@ impl Resolve for Identified {
         self.0.references()
     }
 
-    fn inputs_of(&self, expression: &str) -> Value {
-        self.0.inputs_of(expression)
+    fn sources(&self) -> Value {
+        self.0.sources()
     }
 
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {

@@ -84,8 +84,8 @@ impl Resolve for RestartOn {
         &self.references
     }
 
-    fn inputs_of(&self, expression: &str) -> Value {
-        self.inner.as_ref().map(|inner| inner.inputs_of(expression)).into()
+    fn sources(&self) -> Value {
+        self.inner.as_ref().map(|inner| inner.sources()).into()
     }
 
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {

@@ -125,18 +125,16 @@ async fn locked_plan(
     report: &mut Report,
     store: &windlass_store::Store,
 ) -> Result<Plan, Failure> {
+    let mut notice = "Another run came between, so the plan is made again.";
     while plan.writes() && guard.acquire(&plan, store).await? == Freshness::Stale {
-        wanted
-            .session
-            .settings
-            .events
-            .emit(Event::Notice("Another run came between, so the plan is made again.".into()));
+        wanted.session.settings.events.emit(Event::Notice(notice.into()));
         let approved = std::mem::take(&mut report.changes);
         plan = wanted.plan(Moment::BeforeApply, report).await?;
         if report.changes != approved {
             // Nobody else should have to wait for an answer.
             if review.asks() {
                 guard.release().await;
+                notice = "The lock was free while you were asked, so the plan is checked again.";
             }
             approve(&plan, how, review, report).await?;
         }

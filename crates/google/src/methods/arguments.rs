@@ -24,7 +24,9 @@ impl Arguments {
 
     /// Takes an argument that was given in camel or snake case. If it was given in both, the later one counts.
     pub fn take(&mut self, name: &str) -> Option<Value> {
-        self.known.push(name.to_owned());
+        if !self.known.iter().any(|known| known == name) {
+            self.known.push(name.to_owned());
+        }
         let given: Vec<_> = self.left.keys().filter(|key| snake_case(key) == snake_case(name)).cloned().collect();
         given.iter().fold(None, |_, key| self.left.shift_remove(key)).filter(|value| !value.is_null())
     }

@@ -78,6 +78,10 @@ impl<'a> Lifecycle<'a> {
         for (field, _) in schema.fields().filter(|(field, _)| *field != "validateOnly") {
             body.extend(arguments.text(field)?.map(|text| (field.to_owned(), text.into())));
         }
+        if arguments.flag("validateOnly")? == Some(true) {
+            let problem = Problem::error("`run` always enrolls, so it does not take `validateOnly=true`");
+            return Err(problem.hint("send such a request with `windlass call`"));
+        }
         arguments.finish()?;
         match schema.check(&body.clone().into()).into_iter().next() {
             Some(finding) => Err(Problem::error(finding.message).hint("give the request's fields as NAME=VALUE")),

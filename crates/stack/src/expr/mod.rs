@@ -7,6 +7,7 @@ mod evaluate;
 mod functions;
 mod parse;
 mod scope;
+mod sources;
 mod standard;
 mod term;
 
@@ -18,6 +19,7 @@ use windlass_engine::{FieldPath, Location, Marked, Problem, Reach, Selector, Ste
 use self::evaluate::Evaluator;
 use self::parse::{OPEN, Piece};
 pub(crate) use self::scope::Scope;
+pub(crate) use self::sources::sources;
 use crate::limits::NESTING;
 use crate::yaml::{Place, literal_secret, nesting};
 
@@ -156,6 +158,8 @@ impl Expander<'_, '_> {
             is_secret |= !made.secret.is_empty();
             match &made.value {
                 Value::String(text) => joined.push_str(text),
+                // As CEL's `string` has it, a whole decimal is `2` and not `2.0`.
+                Value::Number(number) if number.is_f64() => joined.extend(number.as_f64().map(|it| it.to_string())),
                 Value::Number(_) | Value::Bool(_) => joined.push_str(&made.value.to_string()),
                 other => {
                     let message = format!("this expression is inside text, and yields {}", type_name(other));

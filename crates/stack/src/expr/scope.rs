@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use cel::IdedExpr;
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use windlass_engine::Marked;
 
 use super::{Fault, parse};
@@ -51,23 +51,8 @@ impl Scope {
         self.names.iter().map(|(name, _)| *name).chain(["env"])
     }
 
-    /// The values whose names occur in an expression, and the files that were read if it reads any.
-    pub fn inputs_of(&self, expression: &str) -> Value {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let occurs = |name: &str| {
-            let mut places = expression.match_indices(name).map(|(at, _)| at);
-            places.any(|at| !expression[..at].ends_with(is_word) && !expression[at + name.len()..].starts_with(is_word))
-        };
-        let mut inputs = Map::new();
-        for (root, values) in self.names().filter(|root| occurs(root)).filter_map(|root| self.get(root)) {
-            let named = values.value.as_object().into_iter().flatten().filter(|(name, _)| occurs(name));
-            inputs.extend(named.map(|(name, value)| (format!("{root}.{name}"), value.clone())));
-        }
-        if occurs("file") {
-            inputs.extend(self.shared.files.lock().iter().map(|(name, text)| (name.clone(), text.value.clone())));
-        }
-        inputs.sort_keys();
-        inputs.into()
+    pub(super) fn files_read(&self) -> Vec<(String, Value)> {
+        self.shared.files.lock().iter().map(|(name, text)| (name.clone(), text.value.clone())).collect()
     }
 
     pub fn note_use(&self, variable: &str) {

@@ -36,7 +36,7 @@ pub(crate) struct Definition {
     /// None for a type of another extension.
     pub kind: Option<&'static str>,
     pub(super) scope: Scope,
-    /// Reported only if the definition is used, since `run` gives inputs to one of many.
+    /// Reported only if the definition is used, since `run` acts on one of many.
     input_problems: Vec<Problem>,
 }
 
@@ -48,8 +48,7 @@ impl Definition {
         given: &[(String, String)],
         problems: &mut Vec<Problem>,
     ) -> Option<Self> {
-        let file =
-            Field { value: document.value.clone(), place: document.place.clone(), name: "a swamp definition".into() };
+        let file = as_field(&document);
         let known = problems.len();
         let [written_type, name] = ["type", "name"].map(|key| {
             if file.get(key).is_absent() {
@@ -80,8 +79,14 @@ impl Definition {
             method.entries("arguments: {}", problems);
             method.get("arguments").entries("waitForReady: true", problems);
         }
-        definition.scope = scope.with("inputs", inputs::values(&file, scope, given, &mut definition.input_problems));
-        (problems.len() == known).then_some(definition)
+        (problems.len() == known).then(|| definition.with_inputs(given))
+    }
+
+    /// The same definition with these inputs from the command line, in place of any earlier ones.
+    pub fn with_inputs(&self, given: &[(String, String)]) -> Self {
+        let mut input_problems = Vec::new();
+        let values = inputs::values(&as_field(&self.document), &self.scope, given, &mut input_problems);
+        Self { scope: self.scope.with("inputs", values), input_problems, ..self.clone() }
     }
 
     pub fn written_type(&self) -> &str {
@@ -147,6 +152,10 @@ impl Definition {
             parent_key: first_of(&["parent"]),
         }))
     }
+}
+
+fn as_field(document: &Parsed) -> Field {
+    Field { value: document.value.clone(), place: document.place.clone(), name: "a swamp definition".into() }
 }
 
 struct Converted {

@@ -8,7 +8,7 @@ use windlass_engine::{FieldPath, Marked, Problem, Selector};
 
 use super::{Definition, ENROLL, as_data};
 use crate::Stack;
-use crate::expr::{Fault, Query};
+use crate::expr::{Expansion, Fault, Query};
 use crate::manifest::GKE_GROUP;
 use crate::template::unsettled;
 
@@ -76,7 +76,13 @@ fn cluster_kind(pool_kind: &str) -> Option<String> {
 
 /// The identity behind each model's name.
 #[derive(Default)]
-pub(crate) struct Models(HashMap<String, Result<Identity, Problem>>);
+pub(crate) struct Models(HashMap<String, Model>);
+
+struct Model {
+    identity: Result<Identity, Problem>,
+    /// The identity without the argument for the short name, which may be an input that was not given.
+    nameless: Option<Identity>,
+}
 
 impl Models {
     pub fn identify(definitions: &[Definition], stack: &Stack, problems: &mut Vec<Problem>) -> Self {
@@ -93,14 +99,19 @@ impl Models {
         let mut models = Self::default();
         for _ in 0..NAMING_ROUNDS {
             let identify = |(definition, kind): (&Definition, _)| {
-                let expansion = definition.expand(ENROLL, &mut |query| match query {
+                let Expansion { mut body, .. } = definition.expand(ENROLL, &mut |query| match query {
                     Query::Data { model, name, .. } => Ok(as_data(models.data(model, name)?.attributes().into())),
                     Query::Resource(..) => Ok(Marked::wholly_unknown()),
                 });
-                (definition.name.clone(), identity(definition, kind, &expansion.body, stack))
+                let whole = identity(definition, kind, &body, stack);
+                let nameless = whole.is_err().then(|| {
+                    forget_id(&mut body, kind);
+                    identity(definition, kind, &body, stack).ok()
+                });
+                (definition.name.clone(), Model { identity: whole, nameless: nameless.flatten() })
             };
             models = Self(ours().map(identify).collect());
-            if models.0.values().all(Result::is_ok) {
+            if models.0.values().all(|model| model.identity.is_ok()) {
                 break;
             }
         }
@@ -108,10 +119,15 @@ impl Models {
     }
 
     pub fn of(&self, definition: &Definition) -> Result<Identity, Problem> {
-        self.0.get(&definition.name).cloned().unwrap_or_else(|| {
+        self.0.get(&definition.name).map(|model| model.identity.clone()).unwrap_or_else(|| {
             Err(Problem::error(format!("`{}` is a model of type {}", definition.name, definition.written_type()))
                 .hint("windlass runs only @swamp/gcp/gkeonprem models"))
         })
+    }
+
+    /// Where a model's resources are, if only its short name is not known.
+    pub fn nameless(&self, model: &str) -> Option<Identity> {
+        self.0.get(model)?.nameless.clone()
     }
 
     /// An identity that names one resource.
@@ -130,11 +146,16 @@ impl Models {
 
     /// The resource behind `data.latest(model, data)`.
     pub fn data(&self, model: &str, data: &str) -> Result<Identity, Fault> {
+        let is_named = !["current", "state", model].contains(&data);
         let mut identity = match self.0.get(model) {
-            Some(Ok(identity)) => identity.clone(),
-            Some(Err(problem)) => {
+            Some(Model { identity: Ok(identity), .. }) => identity.clone(),
+            Some(Model { nameless: Some(identity), .. }) if is_named => identity.clone(),
+            Some(Model { identity: Err(problem), .. }) => {
                 let message = format!("the model `{model}` does not say which resource it is: {}", problem.message);
-                return Err(Fault::new(message, "give it the inputs that its name needs, or correct its definition"));
+                return Err(Fault::new(
+                    message,
+                    "give the inputs that its name needs with --var, or correct its definition",
+                ));
             }
             None => {
                 let near =
@@ -143,11 +164,21 @@ impl Models {
                 return Err(Fault::new(format!("there is no GKE On-Prem model named `{model}`"), hint));
             }
         };
-        if !["current", "state", model].contains(&data) {
+        if is_named {
             // swamp files a full name with `_` for each slash.
             identity.name = data.rsplit(['/', '_']).next().map(str::to_owned);
         }
         Ok(identity)
+    }
+}
+
+/// Takes out the short name if it is not known.
+fn forget_id(expanded: &mut Marked, kind: &str) {
+    let key = id_key(kind);
+    let path = FieldPath::keys(["globalArguments", &key]);
+    if let Some(mark) = expanded.unknown.iter().position(|mark| *mark == path) {
+        expanded.unknown.remove(mark);
+        expanded.value["globalArguments"][key] = Value::Null;
     }
 }
 
@@ -190,7 +221,8 @@ fn identity(definition: &Definition, kind: &str, expanded: &Marked, stack: &Stac
         for &[found, value] in pairs.iter().filter(|[_, value]| *value != UNSET) {
             let earlier = *parts.entry(found).or_insert(value);
             // A project may be given once by its id and once by its number.
-            if earlier != value && found != "projects" {
+            let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+            if earlier != value && (found != "projects" || is_number(earlier) == is_number(value)) {
                 let message = format!("`{key}` says `{value}` where another argument says `{earlier}`");
                 return Err(refuse(key, Problem::error(message).hint("make them agree, or remove one")));
             }

@@ -1,5 +1,6 @@
 //! A definition's `inputs`, which are shaped like JSON Schema.
 
+use regex::Regex;
 use serde_json::{Map, Value, json};
 use windlass_engine::{FieldPath, Marked, Problem};
 
@@ -41,6 +42,7 @@ pub(super) fn values(file: &Field, scope: &Scope, given: &[(String, String)], pr
             (_, Value::Array(allowed)) if !allowed.contains(&value) => refuse(format!("one of {}", schema["enum"])),
             _ if is_below(&value, &schema["minimum"]) => refuse(format!("at least {}", schema["minimum"])),
             _ if is_below(&schema["maximum"], &value) => refuse(format!("at most {}", schema["maximum"])),
+            _ if misses(&value, &schema["pattern"]) => refuse(format!("a match for {}", schema["pattern"])),
             _ => {}
         }
         inputs.value[name] = value;
@@ -75,4 +77,10 @@ fn fits(value: &Value, wanted: &str) -> bool {
 
 fn is_below(one: &Value, other: &Value) -> bool {
     one.as_f64().zip(other.as_f64()).is_some_and(|(one, other)| one < other)
+}
+
+/// A pattern that only JavaScript understands, such as a look-ahead, is not checked.
+fn misses(value: &Value, pattern: &Value) -> bool {
+    let pattern = pattern.as_str().and_then(|pattern| Regex::new(pattern).ok());
+    pattern.zip(value.as_str()).is_some_and(|(pattern, text)| !pattern.is_match(text))
 }

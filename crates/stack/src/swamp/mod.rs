@@ -16,7 +16,7 @@ pub(crate) use self::definition::Definition;
 pub use self::identity::Identity;
 pub(crate) use self::identity::{LOCATION, Models};
 use crate::Stack;
-use crate::expr::{Fault, Query, graft};
+use crate::expr::{Fault, Query, graft, sources};
 use crate::template::{Draft, answers_from};
 
 /// The only method whose arguments matter to a plan.
@@ -124,8 +124,11 @@ impl Resolve for Template {
         &self.references
     }
 
-    fn inputs_of(&self, expression: &str) -> Value {
-        self.definition.scope.inputs_of(expression)
+    fn sources(&self) -> Value {
+        let written = &self.definition.document.value;
+        let mut arguments = written["globalArguments"].as_object().cloned().unwrap_or_default();
+        arguments.retain(|key, _| !CONNECTION.contains(&key.as_str()));
+        sources(&json!([arguments, written["methods"][ENROLL]]), &self.definition.scope)
     }
 
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {

@@ -50,6 +50,11 @@ fn a_whole_value_keeps_its_type_and_an_embedded_one_makes_text() {
 }
 
 #[test]
+fn a_decimal_in_text_reads_as_cel_prints_it() {
+    assert_eq!(body("'${{ 4.0 / 2.0 }}Gi ${{ 1.5 }}'").value["spec"], "2Gi 1.5");
+}
+
+#[test]
 fn a_result_is_never_read_as_yaml_or_expanded_again() {
     assert_eq!(value("['a: [1]', 'yes', vars.text]"), json!(["a: [1]", "yes", "${{ 1 }}"]));
     assert_eq!(body("$${{ github.sha }} ${{ '}}' }}").value["spec"], "${{ github.sha }} }}");

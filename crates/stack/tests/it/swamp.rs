@@ -91,6 +91,8 @@ fn each_mistake_names_its_cause() {
         ("vmwareclusters", "  name: a\n  description: ${{ data.version('admin', 'current', 1) }}", "history"),
         ("vmwareclusters", "  name: a\n  description: ${{ self.globalArguments.description }}", "depends on itself"),
         ("vmwareclusters", "  name: a\n  vmwareClusterId: b", "make them agree"),
+        ("vmwareclusters", "  name: projects/p/locations/l/vmwareClusters/a\n  project: q", "make them agree"),
+        ("vmwareclusters", "  name: ${{ inputs.id }}\ninputs: {id: {default: A, pattern: '^[a-z]+$'}}", "a match for"),
         ("vmwareclusters", "  name: projects/p/locations/l/bareMetalClusters/a", "not a valid `name`"),
         ("vmwareclusters-vmwarenodepools", "  vmwareNodePoolId: a", "set `parent`"),
         ("vmwarecluster", "  name: a", "did you mean `vmwareclusters`?"),
@@ -130,6 +132,31 @@ fn run_evaluates_one_definition_with_inputs_and_supplied_data() {
     let broken = find_runnable(&folder.options(), "VmwareCluster/b", "get", &[]).unwrap();
     says(&only(broken.evaluate(&[]).unwrap_err()), "--input absent=VALUE");
     says(&only(find_runnable(&folder.options(), "stie", "get", &[]).err().unwrap()), "did you mean `site`?");
+}
+
+#[test]
+fn an_input_reaches_only_the_definition_that_is_run() {
+    let cluster = "  vmwareClusterId: ${{ inputs.id }}\ninputs: {id: {default: c1}}";
+    let pool = "  parent: ${{ data.latest('site', 'current').attributes.name }}\n  vmwareNodePoolId: ${{ inputs.id }}";
+    let folder = repository();
+    folder.write("models/b.yaml", definition("vmwareclusters", "site", cluster));
+    folder.write("models/c.yaml", definition("vmwareclusters-vmwarenodepools", "workers", pool));
+    let identity = find_runnable(&folder.options(), "workers", "get", &pairs(&[("id", "p2")])).unwrap().identity;
+    assert_eq!((identity.parent.as_deref(), identity.name.as_deref()), (Some("c1"), Some("p2")));
+}
+
+#[test]
+fn a_model_whose_id_is_an_unset_input_serves_where_the_name_comes_from_elsewhere() {
+    let folder = repository();
+    let cluster = "  vmwareClusterId: ${{ inputs.id }}\n  location: l";
+    folder.write("models/b.yaml", definition("vmwareclusters", "site", cluster));
+    let find = |model, method, inputs| find_runnable(&folder.options(), model, method, &pairs(inputs));
+    for runnable in [find("site", "list", &[]), find("site", "get", &[("identifier", "c9")])] {
+        let identity = runnable.unwrap().identity;
+        assert_eq!((identity.name, identity.location.as_deref()), (None, Some("l")));
+    }
+    assert_eq!(find("workers", "get", &[]).unwrap().identity.parent.as_deref(), Some("c1"));
+    says(&only(find("site", "delete", &[]).err().unwrap()), "--input id=VALUE");
 }
 
 #[test]

@@ -110,13 +110,9 @@ fn hidden(wanted: &Wanted, plan: &Plan) -> Option<Value> {
     let bodies = || plan.nodes.iter().map(|node| &node.resource.body).filter(|_| plan.purpose == Purpose::Converge);
     let parts = bodies().flat_map(|body| body.secret.iter().chain(&body.unknown).map(|path| path.get(&body.value)));
     let parts: Vec<_> = parts.collect();
-    let mut inputs = Vec::new();
-    for (node, body) in wanted.graph.nodes.iter().zip(bodies()) {
-        let Some(template) = &node.template else { continue };
-        let expressions = body.unknown.iter().filter_map(|path| path.get(&body.value));
-        inputs.extend(expressions.map(|text| template.resolver.inputs_of(&text.to_string())));
-    }
-    (!parts.is_empty()).then(|| json!([parts, inputs]))
+    let unsettled = wanted.graph.nodes.iter().zip(bodies()).filter(|(_, body)| !body.unknown.is_empty());
+    let sources: Vec<_> = unsettled.filter_map(|(node, _)| Some(node.template.as_ref()?.resolver.sources())).collect();
+    (!parts.is_empty()).then(|| json!([parts, sources]))
 }
 
 impl SavedPlan {

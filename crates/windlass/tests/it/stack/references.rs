@@ -113,6 +113,25 @@ fn a_saved_plan_is_stale_once_an_input_of_an_unknown_value_changes() {
 }
 
 #[test]
+fn a_saved_plan_sees_an_input_however_the_expression_spells_it() {
+    let (project, name) = expanding("sealed-spellings");
+    let uid = format!(r#"ref("ConfigMap/{name}/b").metadata.uid"#);
+    let values = [
+        format!("{{'k': {uid} + vars.tag}}"),
+        format!("{{'k': {uid} +\nvars.tag}}"),
+        format!("{{'k': {uid} + vars['t' + 'ag']}}"),
+    ];
+    for value in values {
+        let object = serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": format!("${{{{ {value} }}}}")});
+        project.write("app/a.yaml", &config_map("b", "b")).write("app/b.json", &object.to_string());
+        project.run("plan --out ../plan --var tag=one").succeeds();
+        project.run("apply --plan ../plan --yes --var tag=two").fails().says("stale");
+    }
+    project.run("apply --plan ../plan --yes --var tag=one").succeeds();
+    assert!(live_value(&name, "b").is_some());
+}
+
+#[test]
 fn a_masked_export_cannot_overwrite_the_secret() {
     let (project, name) = expanding("masked");
     let project = project.with_env("KEY", "otter");
