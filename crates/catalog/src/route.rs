@@ -61,18 +61,53 @@ impl Api {
     }
 }
 
-/// The text that each variable stands for, if the path fits. Variables take as much as they can.
-fn capture<'t, 'p>(parts: &[Part<'t>], path: &'p str) -> Option<Vec<(&'t str, &'p str)>> {
-    let Some((part, later)) = parts.split_first() else { return path.is_empty().then(Vec::new) };
-    let (name, longest) = match *part {
-        Part::Literal(literal) => return capture(later, path.strip_prefix(literal)?),
-        Part::Segment(name) => (name, path.find('/').unwrap_or(path.len())),
-        Part::Segments(name) => (name, path.len()),
-    };
-    (1..=longest).rev().find_map(|end| {
-        let (value, rest) = path.split_at_checked(end)?;
-        let mut captured = capture(later, rest)?;
+/// The text that each variable stands for, if the path fits.
+///
+/// A variable ends where the literal after it first appears, and the last one takes all that it can. No other split is
+/// tried, since the number of splits grows exponentially with the number of variables.
+fn capture<'t, 'p>(mut parts: &[Part<'t>], mut path: &'p str) -> Option<Vec<(&'t str, &'p str)>> {
+    let mut captured = Vec::new();
+    while let Some((part, later)) = parts.split_first() {
+        parts = later;
+        let (name, spans_segments) = match *part {
+            Part::Literal(literal) => {
+                path = path.strip_prefix(literal)?;
+                continue;
+            }
+            Part::Segment(name) => (name, false),
+            Part::Segments(name) => (name, true),
+        };
+        let value = match later {
+            [Part::Literal(last)] => path.strip_suffix(last)?,
+            [Part::Literal(next), ..] => path.split_once(next)?.0,
+            _ => path,
+        };
+        if value.is_empty() || (!spans_segments && value.contains('/')) {
+            return None;
+        }
         captured.push((name, value));
-        Some(captured)
-    })
+        path = &path[value.len()..];
+    }
+    path.is_empty().then_some(captured)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plus_variable_spans_segments() {
+        let template = parts("v1/{shop}/tills/{+name}:fix");
+        assert_eq!(capture(&template, "v1/a/tills/b/tills/c:fix"), Some(vec![("shop", "a"), ("name", "b/tills/c")]));
+        for path in ["v1/a/b/tills/c:fix", "v1//tills/c:fix", "v1/a/tills/:fix", "v1/a/tills/c:fixed"] {
+            assert_eq!(capture(&template, path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_template_may_have_any_number_of_variables() {
+        let (template, path) = ("/{+name}:fix".repeat(10_000), "/a:fix".repeat(10_000));
+        assert_eq!(capture(&parts(&template), &path), Some(vec![("name", "a"); 10_000]));
+        assert_eq!(capture(&parts(&template), &format!("{path}!")), None);
+    }
 }
