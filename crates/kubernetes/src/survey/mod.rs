@@ -1,5 +1,6 @@
 //! Finding what a stack owns, with one list for each kind.
 
+mod identity;
 mod loss;
 mod orphans;
 mod view;
@@ -14,8 +15,7 @@ use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
 
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};
-use crate::cluster::{Progress, Settings};
-use crate::inventory::Contents;
+use crate::cluster::Progress;
 use crate::kinds::{self, GroupKind};
 use crate::marks::PART_OF;
 use crate::metadata::{Metadata, Partial};
@@ -59,41 +59,6 @@ impl Cluster {
         let remembered_clusters = view.inventory.clusters.clone();
         *self.view.lock() = Some(Arc::new(view));
         Ok(Survey { identity, orphans, remembered_clusters, problems })
-    }
-
-    /// The UID of `kube-system`, which a user whose rights cover one namespace cannot read.
-    async fn identity(&self) -> Result<Option<String>, Problem> {
-        let expected = self.settings.expected_uid.as_ref();
-        let uid = match self.namespace("kube-system").await {
-            Ok(namespace) => namespace.map(|namespace| namespace.uid),
-            Err(error) if error.is_forbidden() && expected.is_none() => None,
-            Err(error) => return Err(failed("cannot read the cluster's identity", &error)),
-        };
-        if let Some(expected) = expected.filter(|expected| uid.as_ref() != Some(expected)) {
-            let (server, uid) = (self.client.server(), uid.as_deref().unwrap_or("missing"));
-            return Err(Problem::error(format!(
-                "{server} is the wrong cluster: the UID of its kube-system is {uid}, not {expected}"
-            ))
-            .hint("check the context, or change `uid` in windlass.yaml if the cluster was built again"));
-        }
-        Ok(uid)
-    }
-
-    /// Refuses the cluster of another of the stack's entries, whose objects would be overwritten and pruned. A narrowed run
-    /// does not reach that entry, so only the inventory can tell.
-    fn check_entry(&self, inventory: &Contents, uid: Option<&str>) -> Result<(), Problem> {
-        let Settings { entry, entries, expected_uid, .. } = &self.settings;
-        let is_another = |owner: &&String| entry.as_ref() != Some(owner) && entries.contains(owner);
-        match inventory.entry.as_ref().filter(is_another) {
-            Some(owner) if expected_uid.is_none() => {
-                let problem = Problem::error(format!("{} is the cluster of the entry {owner}", self.client.server()));
-                let uid = uid.unwrap_or("UID");
-                Err(problem.hint(format!(
-                    "check `context` and `from`; if the entries have changed places, give this one `uid: {uid}`"
-                )))
-            }
-            _ => Ok(()),
-        }
     }
 
     pub(crate) async fn namespace(&self, name: &str) -> Result<Option<Metadata>, Error> {
