@@ -45,6 +45,8 @@ impl Fleet {
                 entry: entry.map(|entry| entry.name.clone()),
                 entries: stack.clusters.iter().map(|entry| entry.name.clone()).collect(),
                 expected_uid: entry.and_then(|entry| entry.uid.clone()).filter(|_| session.settings.sandbox.is_none()),
+                namespace_is_given: stack.namespace.is_some(),
+                protect: stack.safeguards.protect.clone(),
                 thorough: manner.thorough,
                 locking: !manner.without_lock,
                 events: session.settings.events.clone(),
@@ -193,7 +195,7 @@ pub(crate) fn route(session: &Session, stack: &Stack, recorded: &[Recorded], ent
             },
         )
     });
-    Route { context, host, namespace_is_given: stack.namespace.is_some() }
+    Route { context, host }
 }
 
 /// Refuses connection flags that would be ignored, or would send every entry to one cluster.

@@ -26,8 +26,6 @@ pub(crate) struct Route {
     pub context: Option<String>,
     /// The GKE On-Prem cluster, and where it is.
     pub host: Option<(Selector, Defaults)>,
-    /// Whether the stack or `-n` named the stack's namespace.
-    pub namespace_is_given: bool,
 }
 
 struct Connected {
@@ -104,7 +102,7 @@ impl Site {
         }
         let connection = self.session.kubernetes_for_stack(self.route.context.as_deref()).await?;
         match connection.namespace.as_deref() {
-            Some(theirs) if theirs != "default" && !self.route.namespace_is_given => Err(Problem::error(format!(
+            Some(theirs) if theirs != "default" && !self.settings.namespace_is_given => Err(Problem::error(format!(
                 "the context names the namespace `{theirs}`, and the stack names none"
             ))
             .hint(format!("contexts differ between teammates, so say which you mean: -n {theirs} or -n default, or `namespace:` in windlass.yaml"))),

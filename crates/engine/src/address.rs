@@ -1,10 +1,13 @@
 //! How a resource is named, exactly (`Address`) and as users type it (`Selector`).
 
+use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use globset::{Glob, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
 /// The identity of one resource in a stack. It does not change with the API version.
@@ -82,6 +85,8 @@ impl fmt::Display for Address {
 }
 
 /// An address as typed: `[cluster:]Kind[.group]/[scope/]name`. A cluster or group that is left out matches any.
+///
+/// Each part may be a glob. With a glob for the name, a scope that is left out matches any too, as in `Secret/*`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Selector {
     /// The entry of `clusters`.
@@ -99,12 +104,58 @@ pub struct Selector {
 impl Selector {
     /// Whether the address is one that this names.
     pub fn matches(&self, address: &Address) -> bool {
-        self.name == address.name
-            && self.scope == address.scope
-            && self.kind.eq_ignore_ascii_case(&address.kind)
-            && self.group.as_ref().is_none_or(|group| *group == address.group)
-            && (self.cluster.is_none() || self.cluster == address.cluster)
+        (self.scope.is_some() || address.scope.is_none() || self.has_glob_for_name())
+            && self.matches_in_any_scope(address)
     }
+
+    /// The same, where a scope that is left out always matches any.
+    pub fn matches_in_any_scope(&self, address: &Address) -> bool {
+        fits(&self.name, &address.name)
+            && fits_if_given(self.scope.as_deref(), address.scope.as_deref())
+            && self.matches_kind(&address.group, &address.kind)
+            && self.matches_cluster(address.cluster.as_deref())
+    }
+
+    /// Whether it may name resources of this kind.
+    pub fn matches_kind(&self, group: &str, kind: &str) -> bool {
+        fits(&self.kind.to_ascii_lowercase(), &kind.to_ascii_lowercase())
+            && fits_if_given(self.group.as_deref(), Some(group))
+    }
+
+    /// Whether it may name resources on this entry of `clusters`.
+    pub fn matches_cluster(&self, cluster: Option<&str>) -> bool {
+        fits_if_given(self.cluster.as_deref(), cluster)
+    }
+
+    /// Whether it stands for many kinds.
+    pub fn has_glob_for_kind(&self) -> bool {
+        is_glob(&self.kind)
+    }
+
+    /// Whether it stands for many names.
+    pub fn has_glob_for_name(&self) -> bool {
+        is_glob(&self.name)
+    }
+}
+
+fn is_glob(part: &str) -> bool {
+    part.contains(['*', '?', '[', '{'])
+}
+
+fn fits_if_given(pattern: Option<&str>, text: Option<&str>) -> bool {
+    pattern.is_none_or(|pattern| pattern == "*" || text.is_some_and(|text| fits(pattern, text)))
+}
+
+fn fits(pattern: &str, text: &str) -> bool {
+    thread_local! {
+        /// A selector is plain data that meets every address of a run, and compiling a glob is slow.
+        static COMPILED: RefCell<HashMap<String, Option<GlobMatcher>>> = RefCell::default();
+    }
+    let by_glob = |compiled: &mut HashMap<String, Option<GlobMatcher>>| {
+        let compile = || Glob::new(pattern).ok().map(|glob| glob.compile_matcher());
+        compiled.entry(pattern.to_owned()).or_insert_with(compile).as_ref().is_some_and(|glob| glob.is_match(text))
+    };
+    pattern == text || (is_glob(pattern) && COMPILED.with_borrow_mut(by_glob))
 }
 
 impl From<&Address> for Selector {
@@ -153,13 +204,16 @@ impl FromStr for Selector {
         let bad = || BadAddress(text.to_owned());
         // Names may hold a colon (`ClusterRole/system:reader`), so only the first segment can have the prefix.
         let (head, scope, name) = match *text.trim().split('/').collect::<Vec<_>>() {
+            ["*"] => ("*", None, "*"),
             [head, name] => (head, None, name),
             [head, scope, name] => (head, Some(scope), name),
             _ => return Err(bad()),
         };
         let (cluster, kind) = head.split_once(':').map_or((None, head), |(cluster, kind)| (Some(cluster), kind));
         let (kind, group) = kind.split_once('.').map_or((kind, None), |(kind, group)| (kind, Some(group)));
-        if [cluster, Some(kind), scope, Some(name)].contains(&Some("")) {
+        let is_broken_glob = |part: &&str| is_glob(part) && Glob::new(part).is_err();
+        let parts = [cluster, Some(kind), scope, Some(name)];
+        if parts.contains(&Some("")) || parts.iter().chain([&group]).flatten().any(is_broken_glob) {
             return Err(bad());
         }
         let owned = |part: Option<&str>| part.map(str::to_owned);
@@ -186,8 +240,20 @@ mod tests {
 
     #[test]
     fn missing_parts_are_refused() {
-        for text in ["", "web", "Service/", "/web", ":Service/web", "Service//web", "a/b/c/d"] {
+        for text in ["", "web", "Service/", "/web", ":Service/web", "Service//web", "a/b/c/d", "Secret/db-[0"] {
             assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn each_part_may_be_a_glob() {
+        let address = Address::new("apps", "Deployment", Some("shop"), "web-1").on(Some("one"));
+        let matches = |text: &str| text.parse::<Selector>().unwrap().matches(&address);
+        for text in ["*", "Deployment/*", "deploy*/shop/web-?", "*/shop/*", "o*:*.apps/*/web-[0-9]"] {
+            assert!(matches(text), "{text}");
+        }
+        for text in ["Service/*", "Deployment/lab/*", "t*:*/*", "*.batch/*", "*/web-1"] {
+            assert!(!matches(text), "{text}");
         }
     }
 

@@ -78,6 +78,9 @@ pub struct Change {
     pub unchecked: Option<String>,
     /// Whether it is planned again when its turn comes.
     pub deferred: bool,
+    /// The resources whose changes must be carried out first.
+    #[serde(skip)]
+    pub blocked_by: Vec<Address>,
     /// The state of the live resource that it was planned against.
     pub revision: Option<String>,
     /// The provider's notes.
@@ -97,6 +100,7 @@ impl Change {
             loss: None,
             unchecked: None,
             deferred: false,
+            blocked_by: Vec::new(),
             revision: None,
             memo: Memo::default(),
         }

@@ -50,14 +50,16 @@ impl Consents {
 
     /// The consents that the change needs and lacks.
     pub fn missing(&self, change: &Change, purpose: Purpose) -> Vec<Consent> {
-        let names = |wanted: Consent| {
-            self.named.iter().any(|(consent, selector)| *consent == wanted && selector.matches(&change.address))
+        let matching = |wanted: Consent| {
+            self.named.iter().filter(move |(consent, selector)| *consent == wanted && selector.matches(&change.address))
         };
+        let names = |wanted: Consent| matching(wanted).any(|(_, selector)| !selector.has_glob_for_name());
         let must_be_named = purpose == Purpose::Converge && change.loss.as_ref().is_some_and(|loss| loss.only_if_named);
         let blanket_counts = !must_be_named || names(Consent::Replace) || names(Consent::AllowDataLoss);
         let given = |consent: Consent| {
             let destructive = matches!(consent, Consent::Replace | Consent::AllowDataLoss);
-            names(consent) || (self.for_all.contains(&consent) && (blanket_counts || !destructive))
+            let is_blanket = self.for_all.contains(&consent) || matching(consent).next().is_some();
+            names(consent) || (is_blanket && (blanket_counts || !destructive))
         };
         change.needs.iter().map(|need| need.consent).filter(|consent| !given(*consent)).collect()
     }
@@ -109,6 +111,8 @@ mod tests {
         assert_eq!(allowing(&[]).missing(&change, Purpose::Destroy), []);
         assert_eq!(allowing(&["Cluster/shop"]).missing(&change, Purpose::Converge), []);
         assert_eq!(allowing(&[]).missing(&change, Purpose::Converge), [Consent::AllowDataLoss]);
+        assert_eq!(allowing(&["Cluster/*"]).missing(&change, Purpose::Converge), [Consent::AllowDataLoss]);
+        assert_eq!(allowing(&["Cluster/*"]).missing(&change, Purpose::Destroy), []);
         assert_eq!(allowing(&["Cluster/other"]).missing(&change, Purpose::Destroy), [Consent::AllowDataLoss]);
     }
 

@@ -22,7 +22,8 @@ pub(crate) fn decide(resource: &Resource, observation: Observation) -> Option<Ch
     };
     Some(Change {
         unchecked: observation.unchecked,
-        deferred: observation.deferred || !resource.body.unknown.is_empty(),
+        deferred: observation.deferred || !observation.blocked_by.is_empty() || !resource.body.unknown.is_empty(),
+        blocked_by: observation.blocked_by,
         revision: observation.revision,
         memo: observation.memo,
         ..change
@@ -108,7 +109,7 @@ fn unknown_fields(resource: &Resource) -> Vec<FieldChange> {
     resource.body.unknown.iter().map(field).collect()
 }
 
-fn list(items: &[String]) -> String {
+pub(crate) fn list(items: &[String]) -> String {
     const SHOWN: usize = 4;
     match items.len().checked_sub(SHOWN) {
         Some(more @ 2..) => format!("{} and {more} more", items[..SHOWN].join(", ")),

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, Address, FieldChange, Problem};
+use crate::{Action, Address, FieldChange, Problem, Provenance};
 
 /// What a provider knows of a target before it looks at single resources.
 #[derive(Debug, Default)]
@@ -26,8 +26,12 @@ pub struct Orphan {
     pub address: Address,
     /// `Delete`, `Unenroll` or `Release`.
     pub action: Action,
-    /// Its step in the order of creation. Higher steps are removed first.
+    /// Higher steps are removed first.
     pub step: u8,
+    /// Who still needs it.
+    pub need: Needed,
+    /// Where it was last declared, if that is remembered.
+    pub provenance: Option<Provenance>,
     /// What deleting it would lose.
     pub loss: Option<Loss>,
     /// Why it cannot be removed, such as a Namespace that still holds declared objects. Reported only if it is due to go.
@@ -36,6 +40,17 @@ pub struct Orphan {
     pub revision: Option<String>,
     /// See [`Observation::memo`].
     pub memo: Memo,
+}
+
+/// Who still needs an orphan, beyond what its step says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needed {
+    /// The orphans that must be gone before it is removed.
+    pub outlives: Vec<Address>,
+    /// Whether its removal may take the very things that depend on it, as a CRD's takes its operator.
+    pub is_served_by_dependants: bool,
+    /// Whether the run itself does, for its rights. It is then removed after [`Provider::finish`](crate::Provider::finish).
+    pub by_the_run: bool,
 }
 
 /// The data that goes with a resource when it is deleted or replaced.
@@ -57,6 +72,9 @@ pub struct Observation {
     /// Whether to observe again when its turn comes, because it rests on something that this run makes first.
     /// A body with unknown parts always is.
     pub deferred: bool,
+    /// The declared resources or orphans whose change must be carried out before this one, such as the Service that
+    /// holds its port. It is observed again once they have been. Any that the plan does not change is ignored.
+    pub blocked_by: Vec<Address>,
     /// Changes whenever the live resource does, but not with its status. Saved plans are bound to it.
     pub revision: Option<String>,
     /// Warnings, and errors that stop the run.

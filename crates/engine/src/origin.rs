@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::FieldPath;
 
@@ -39,19 +39,41 @@ pub trait Locate: Send + Sync {
     fn locate(&self, path: &FieldPath, part: Part) -> Location;
 }
 
+/// The source and the file that a resource came from, named the same from any folder and on any machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// The source's path from the stack's folder, or the start of its command.
+    pub source: String,
+    /// The file's path from the stack's folder. For a command it is the same as the source.
+    pub file: String,
+}
+
 /// The text behind a resource. One that came from the store has none.
 #[derive(Clone, Default)]
-pub struct Origin(Option<Arc<dyn Locate>>);
+pub struct Origin {
+    text: Option<Arc<dyn Locate>>,
+    provenance: Option<Arc<Provenance>>,
+}
 
 impl Origin {
     /// An origin in a file.
     pub fn new(document: Arc<dyn Locate>) -> Self {
-        Self(Some(document))
+        Self { text: Some(document), provenance: None }
+    }
+
+    /// The same origin, in a known source.
+    pub fn within(self, provenance: Arc<Provenance>) -> Self {
+        Self { provenance: Some(provenance), ..self }
+    }
+
+    /// Its source and its file.
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.provenance.as_deref()
     }
 
     /// The place of the field, or of its nearest ancestor that was written. May be slow: call it only to report.
     pub fn locate(&self, path: &FieldPath, part: Part) -> Option<Location> {
-        self.0.as_ref().map(|document| document.locate(path, part))
+        self.text.as_ref().map(|document| document.locate(path, part))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Change, Problem, Purpose, Resource};
+use crate::{Action, Change, Needed, Order, Problem, Purpose, Resource, Safeguards};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -13,8 +13,12 @@ pub struct Plan {
     pub purpose: Purpose,
     /// What happens to each node of the graph.
     pub nodes: Vec<PlannedNode>,
-    /// What is let go of, once all else is ready.
+    /// The graph's order, with each change also behind those that block it.
+    pub order: Order,
+    /// What is let go of, by target and turn.
     pub removals: Vec<Removal>,
+    /// For changes that are planned again when their turn comes.
+    pub safeguards: Safeguards,
     /// How each target of the graph stands.
     pub targets: Vec<Standing>,
     /// The entries of `clusters` that the targets remember.
@@ -62,10 +66,29 @@ pub struct Removal {
     pub change: Change,
     /// Its position in the graph's targets.
     pub target: usize,
-    /// Its step in the order of creation.
+    /// Higher steps are removed first.
     pub step: u8,
     /// The site that it belongs to, if any.
     pub site: Option<String>,
+    /// Who still needs it.
+    pub need: Needed,
+    /// In which part of the run it goes.
+    pub timing: Timing,
+    /// Its place among its target's removals. Those of one turn go side by side.
+    pub turn: usize,
+}
+
+/// When in a run an orphan is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Timing {
+    /// Before anything is written to its target, since it blocks writes.
+    First,
+    /// Just before the write of the resource that takes its place.
+    ForSuccessor,
+    /// Once all else is ready.
+    Prune,
+    /// After the run's own bookkeeping, which needs it.
+    Last,
 }
 
 /// How a target stands.

@@ -1,6 +1,7 @@
 //! Surveys each target, then resolves, observes and decides one layer of references at a time.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -8,7 +9,8 @@ use futures::future::join_all;
 use crate::decide::{decide, let_go};
 use crate::{
     Action, Address, Condition, Coverage, Fate, FieldPath, Finding, Graph, Health, Input, Marked, Moment, Observation,
-    Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Standing, Step, Survey, inputs,
+    Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Standing, Step, Survey, Timing,
+    inputs, safeguards, sequence,
 };
 
 /// What to plan.
@@ -18,6 +20,8 @@ pub struct Goal<'a> {
     pub purpose: Purpose,
     /// Whether the plan is only shown.
     pub moment: Moment,
+    /// What the files say about deleting.
+    pub safeguards: &'a Safeguards,
     /// Whether the run covers an orphan.
     pub prunes: &'a (dyn Fn(&Address) -> bool + Sync),
     /// The site that an orphan belongs to.
@@ -30,12 +34,14 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
     let plan = Plan {
         purpose: goal.purpose,
         nodes: graph.nodes.iter().map(left_alone).collect(),
+        order: graph.order.clone(),
         removals: Vec::new(),
+        safeguards: goal.safeguards.clone(),
         targets: vec![Standing::Untouched; graph.targets.len()],
         remembered_clusters: Vec::new(),
         problems: Vec::new(),
     };
-    let mut planner = Planner { graph, goal, plan };
+    let mut planner = Planner { graph, goal, plan, uncovered: HashSet::new() };
     let layers = layers(graph);
     for layer in 0..=layers.iter().max().map_or(0, |last| last + 1) {
         let first_layer = |target: usize| graph.targets[target].host.map_or(0, |host| layers[host] + 1);
@@ -72,6 +78,8 @@ struct Planner<'a> {
     graph: &'a Graph,
     goal: Goal<'a>,
     plan: Plan,
+    /// The orphans that a narrowed run leaves alone.
+    uncovered: HashSet<Address>,
 }
 
 impl Planner<'_> {
@@ -106,10 +114,21 @@ impl Planner<'_> {
 
     fn take(&mut self, target: usize, survey: Survey) -> Standing {
         let reason = if self.goal.purpose == Purpose::Destroy { "destroy" } else { "no longer in the files" };
-        for mut orphan in survey.orphans.into_iter().filter(|orphan| (self.goal.prunes)(&orphan.address)) {
+        for mut orphan in survey.orphans {
+            if !(self.goal.prunes)(&orphan.address) {
+                self.uncovered.insert(orphan.address);
+                continue;
+            }
             self.plan.problems.extend(orphan.objection.take());
             let site = (self.goal.site_of)(&orphan.address);
-            self.plan.removals.push(Removal { target, step: orphan.step, site, change: let_go(orphan, reason) });
+            let (step, need, provenance) = (orphan.step, std::mem::take(&mut orphan.need), orphan.provenance.take());
+            let mut change = let_go(orphan, reason);
+            self.goal.safeguards.guard(&mut change);
+            if self.goal.purpose == Purpose::Converge {
+                self.goal.safeguards.doubt(&mut change, site.as_deref(), provenance.as_ref());
+            }
+            let timing = if need.by_the_run { Timing::Last } else { Timing::Prune };
+            self.plan.removals.push(Removal { change, target, step, site, need, timing, turn: 0 });
         }
         self.plan.problems.extend(survey.problems);
         self.plan.remembered_clusters.extend(survey.remembered_clusters);
@@ -197,10 +216,22 @@ impl Planner<'_> {
         }
         self.plan.problems.append(&mut observation.problems);
         match decide(&self.plan.nodes[node].resource, observation) {
-            Some(change) => Fate::Changed(Box::new(change)),
+            Some(mut change) => {
+                self.goal.safeguards.guard(&mut change);
+                Fate::Changed(Box::new(change))
+            }
             None if is_unreadable => Fate::Blocked,
             None => Fate::Unchanged,
         }
+    }
+
+    fn sequence(&mut self) {
+        sequence::unblock(self.graph, &mut self.plan, &self.uncovered);
+        sequence::outlive_dependants(self.graph, &mut self.plan);
+        let removals = &mut self.plan.removals;
+        removals.sort_by(|a, b| (b.target, &a.change.address).cmp(&(a.target, &b.change.address)));
+        removals.chunk_by_mut(|a, b| a.target == b.target).for_each(sequence::number_turns);
+        removals.sort_by_key(|removal| (Reverse(removal.target), removal.timing, removal.turn));
     }
 
     /// Settles what an unreachable target means for the run.
@@ -232,9 +263,10 @@ impl Planner<'_> {
                 *standing = Standing::Untouched;
             }
         }
-        self.plan
-            .removals
-            .sort_by(|a, b| (b.target, b.step, &a.change.address).cmp(&(a.target, a.step, &b.change.address)));
+        if self.uncovered.is_empty() {
+            safeguards::guard_wholesale(&mut self.plan);
+        }
+        self.sequence();
         self.plan.remembered_clusters.sort();
         self.plan.remembered_clusters.dedup();
         self.plan

@@ -132,6 +132,10 @@ pub enum WriteError {
     Stale,
     /// The run is stopping. Holds what goes on without us, such as an operation's name.
     Interrupted(Option<String>),
+    /// An orphan was not removed, since something still uses it. A later run will; this one goes on without it.
+    Postponed(Problem),
+    /// An orphan is deleted, but a controller is still at work on it, and the user does not want to wait.
+    Lingering(Problem),
     /// It failed.
     Failed(Problem),
 }

@@ -35,6 +35,10 @@ pub struct Settings {
     pub entries: Vec<String>,
     /// The UID that `kube-system` must have.
     pub expected_uid: Option<String>,
+    /// Whether the stack or `-n` named the stack's namespace.
+    pub namespace_is_given: bool,
+    /// What the stack's `protect` names.
+    pub protect: Vec<Selector>,
     /// Whether to dry-run every object, without the quick check.
     pub thorough: bool,
     /// Whether to take the Lease before writing.

@@ -18,7 +18,7 @@ pub(crate) struct Partial {
     pub metadata: Metadata,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Metadata {
     pub name: String,
@@ -34,19 +34,21 @@ pub(crate) struct Metadata {
     annotations: Annotations,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct OwnerReference {
     pub uid: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 struct Labels {
     #[serde(rename = "applyset.kubernetes.io/part-of")]
     part_of: Option<String>,
+    #[serde(rename = "kustomize.toolkit.fluxcd.io/prune")]
+    flux_prune: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 struct Annotations {
     #[serde(rename = "windlass/applied")]
     applied: Option<String>,
@@ -54,6 +56,10 @@ struct Annotations {
     keep: Option<String>,
     #[serde(rename = "helm.sh/resource-policy")]
     helm_policy: Option<String>,
+    #[serde(rename = "kustomize.toolkit.fluxcd.io/prune")]
+    flux_prune: Option<String>,
+    #[serde(rename = "argocd.argoproj.io/sync-options")]
+    argo_options: Option<String>,
     #[serde(rename = "meta.helm.sh/release-name")]
     helm_release: Option<String>,
 }
@@ -153,12 +159,21 @@ impl Metadata {
         fields.at(&["metadata", "labels", PART_OF]).is_some().then_some(fields)
     }
 
-    /// Whether it asks to be released instead of deleted.
+    /// Whether it asks to be released instead of deleted, in our words or in Helm's, Flux's or Argo CD's.
     pub fn is_kept(&self) -> bool {
         let says = |value: &Option<String>, word: &str| {
-            value.as_ref().is_some_and(|value| value.trim().eq_ignore_ascii_case(word))
+            value.iter().flat_map(|value| value.split(',')).any(|said| said.trim().eq_ignore_ascii_case(word))
         };
-        says(&self.annotations.keep, "true") || says(&self.annotations.helm_policy, "keep")
+        [
+            (&self.annotations.keep, "true"),
+            (&self.annotations.helm_policy, "keep"),
+            (&self.annotations.flux_prune, "disabled"),
+            (&self.labels.flux_prune, "disabled"),
+            (&self.annotations.argo_options, "Prune=false"),
+            (&self.annotations.argo_options, "Delete=false"),
+        ]
+        .into_iter()
+        .any(|(value, word)| says(value, word))
     }
 
     pub fn is_made_by_a_controller(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_engine::{Location, Marked, Origin, Problem, Reference, Resolve, Selector};
+use windlass_engine::{Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
 
 /// What to read, and the settings from the command line.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +53,8 @@ pub struct Stack {
     pub clusters: Vec<ClusterEntry>,
     /// The resources, by source, then cluster, then file name.
     pub documents: Vec<Document>,
+    /// What it protects, and what of it could not be read.
+    pub safeguards: Safeguards,
     /// How much of the stack the user asked for.
     pub extent: Extent,
 }

@@ -39,17 +39,16 @@ impl Narrowing {
 
     /// Whether a resource that the run covers could be on a cluster.
     pub(crate) fn reaches_cluster(&self, entry: Option<&str>) -> bool {
-        let is_here = |target: &Selector| {
-            !windlass_google::is_kind(&target.kind) && (target.cluster.is_none() || target.cluster.as_deref() == entry)
-        };
+        let is_here = |target: &Selector| !windlass_google::is_kind(&target.kind) && target.matches_cluster(entry);
         self.covers_site()(entry) && (self.targets.is_empty() || self.targets.iter().any(is_here))
     }
 
     /// Whether a resource that the run covers could be one of Google's.
     pub(crate) fn reaches_google(&self, entries: &[ClusterEntry]) -> bool {
         let covers = self.covers_site();
+        let is_there = |target: &Selector| target.has_glob_for_kind() || windlass_google::is_kind(&target.kind);
         (covers(None) || entries.iter().any(|entry| entry.from.is_some() && covers(Some(&entry.name))))
-            && (self.targets.is_empty() || self.targets.iter().any(|target| windlass_google::is_kind(&target.kind)))
+            && (self.targets.is_empty() || self.targets.iter().any(is_there))
     }
 
     /// Leaves out the nodes that the run does not cover, but for what the others cannot be made without.

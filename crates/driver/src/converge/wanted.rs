@@ -121,7 +121,13 @@ impl Wanted {
         let site_of = |address: &Address| self.fleet.site_of(&self.graph, address).map(str::to_owned);
         windlass_engine::plan(
             &self.graph,
-            Goal { purpose: self.purpose, moment, prunes: &self.prunes(), site_of: &site_of },
+            Goal {
+                purpose: self.purpose,
+                moment,
+                safeguards: &self.stack.safeguards,
+                prunes: &self.prunes(),
+                site_of: &site_of,
+            },
         )
         .await
     }

@@ -176,7 +176,7 @@ impl Runner<'_> {
         let invocation =
             Invocation { resource, method, arguments, inputs, turn: &self.turn, events: &self.session.settings.events };
         self.client.invoke(invocation).await.map_err(|error| match error {
-            WriteError::Failed(problem) => problem,
+            WriteError::Failed(problem) | WriteError::Postponed(problem) | WriteError::Lingering(problem) => problem,
             WriteError::Stale => {
                 Problem::error("someone else keeps changing it, so it was left alone").hint("run the command again")
             }

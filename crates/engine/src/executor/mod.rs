@@ -1,5 +1,6 @@
 //! Carries out a plan: writes in order with bounded concurrency, waits for readiness, and only then prunes.
 
+mod removal;
 mod schedule;
 mod turn;
 mod waves;
@@ -10,11 +11,12 @@ use futures::future::join_all;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::JoinSet;
 
+use self::removal::{Pruning, Removed};
 use self::schedule::{Schedule, Task};
 pub use self::waves::Rollout;
 use crate::{
     Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Plan, Problem, Purpose, Resource,
-    Standing, Turn,
+    Standing, Timing, Turn,
 };
 
 /// How to carry out a plan.
@@ -47,10 +49,12 @@ pub struct Results {
 
 /// What all of a run's tasks share.
 struct Run {
-    graph: Arc<Graph>,
+    graph: Graph,
     plan: Plan,
     how: Execution,
     gates: Vec<Gate>,
+    /// How each of the plan's removals ended. One that blocks several changes is carried out once.
+    removed: Vec<OnceCell<Removed>>,
 }
 
 /// The way into one target.
@@ -63,7 +67,9 @@ struct Gate {
 pub async fn execute(graph: Arc<Graph>, plan: Plan, how: Execution) -> Results {
     let gate =
         |target: &crate::Target| Gate { writers: Semaphore::new(target.parallel.max(1)), opened: OnceCell::new() };
-    let run = Arc::new(Run { gates: graph.targets.iter().map(gate).collect(), graph, plan, how });
+    let graph = Graph { order: plan.order.clone(), ..Graph::clone(&graph) };
+    let removed = plan.removals.iter().map(|_| OnceCell::new()).collect();
+    let run = Arc::new(Run { gates: graph.targets.iter().map(gate).collect(), removed, graph, plan, how });
     run.how.events.emit(Event::Begun { changes: run.plan.changes().count() });
     let mut results = Results::default();
     let all_well = converge(&run, &mut results).await;
@@ -113,7 +119,7 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
     schedule.is_complete()
 }
 
-/// Removes orphans from the last step to the first, and from clusters before the clusters themselves.
+/// Removes orphans, from clusters before the clusters themselves.
 async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
     let locked = run.plan.writes();
     for targets in run.how.rollout.pruning_order(&run.graph) {
@@ -122,19 +128,23 @@ async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
             let mut nodes = run.graph.nodes.iter().zip(&run.plan.nodes);
             let is_blocked =
                 nodes.any(|(node, planned)| node.target == target && matches!(planned.fate, Fate::Blocked));
-            let mut cleaned = run.remove_orphans(target, all_well && !is_blocked).await;
+            let mut pruning = Pruning::new(run, target, all_well && !is_blocked);
+            pruning.remove(&[Timing::First, Timing::ForSuccessor, Timing::Prune]).await;
             let surveyed = matches!(run.plan.targets[target], Standing::Surveyed(_));
             if locked && (surveyed || matches!(run.gates[target].opened.get(), Some(Ok(())))) {
-                cleaned.problems.extend(run.graph.targets[target].provider.finish().await.err());
+                let failure = run.graph.targets[target].provider.finish().await.err();
+                pruning.all_well &= failure.is_none();
+                pruning.results.problems.extend(failure);
             }
+            pruning.remove(&[Timing::Last]).await;
             // A cluster that may be the next thing to go is unlocked now. The others' locks also guard what is left to prune.
             if run.plan.purpose == Purpose::Destroy || run.graph.nodes.iter().all(|node| node.target != target) {
                 run.graph.targets[target].provider.unlock().await;
             }
-            cleaned
+            pruning
         };
-        for cleaned in join_all(targets.into_iter().map(clean)).await {
-            all_well &= cleaned.changes.iter().all(|(_, outcome)| *outcome == Outcome::Done);
+        for Pruning { all_well: went_well, results: cleaned, .. } in join_all(targets.into_iter().map(clean)).await {
+            all_well &= went_well || cleaned.changes.is_empty();
             results.changes.extend(cleaned.changes);
             results.problems.extend(cleaned.problems);
         }

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::{Results, Run};
+use super::Run;
 use crate::decide::decide;
 use crate::{
-    Action, Change, Event, Fate, Moment, Outcome, PlannedNode, Problem, Purpose, Removal, Resource, Standing,
-    WriteError, inputs,
+    Action, Change, Event, Fate, Moment, Outcome, PlannedNode, Problem, Purpose, Resource, Standing, WriteError, inputs,
 };
 
 /// How often a resource that others keep touching is observed again.
@@ -22,7 +21,7 @@ pub(super) struct Ending {
 }
 
 /// Why a turn stopped early.
-enum Halt {
+pub(super) enum Halt {
     NotBegun,
     Failed(Vec<Problem>),
 }
@@ -34,7 +33,7 @@ impl From<Problem> for Halt {
 }
 
 impl Ending {
-    fn new(result: Result<(), Halt>, replanned: Option<PlannedNode>) -> Self {
+    pub fn new(result: Result<(), Halt>, replanned: Option<PlannedNode>) -> Self {
         let (outcome, problems) = match result {
             Ok(()) => (Outcome::Done, Vec::new()),
             Err(Halt::NotBegun) => (Outcome::Skipped, Vec::new()),
@@ -47,6 +46,11 @@ impl Ending {
 impl Run {
     pub(super) async fn write(&self, node: usize) -> Ending {
         let mut planned = self.plan.nodes[node].clone();
+        if let Fate::Changed(change) = &planned.fate
+            && let Some(blocked) = self.unblock(change).await
+        {
+            return blocked;
+        }
         let result = self.write_node(node, &mut planned).await;
         Ending::new(result, Some(planned))
     }
@@ -58,35 +62,6 @@ impl Run {
             None => Err(Problem::warning("interrupted before it was ready").about(&resource.address).into()),
         };
         Ending::new(result, None)
-    }
-
-    /// Removes a target's orphans step by step, and within a step wave by wave, stopping at the first failure.
-    pub(super) async fn remove_orphans(&self, target: usize, mut all_well: bool) -> Results {
-        let removals: Vec<_> = self.plan.removals.iter().filter(|removal| removal.target == target).collect();
-        let mut results = Results::default();
-        let steps = removals.chunk_by(|a, b| a.step == b.step);
-        let turns: Vec<_> =
-            steps.flat_map(|step| self.how.rollout.in_turns(step.iter().copied(), |it| it.site.as_deref())).collect();
-        for turn in turns {
-            let remove = async |removal: &&Removal| {
-                Ending::new(if all_well { self.remove(removal).await } else { Err(Halt::NotBegun) }, None)
-            };
-            for (removal, ending) in turn.iter().zip(join_all(turn.iter().map(remove)).await) {
-                all_well &= ending.outcome == Outcome::Done;
-                results.changes.push((removal.change.clone(), ending.outcome));
-                results.problems.extend(ending.problems);
-            }
-        }
-        results
-    }
-
-    async fn remove(&self, Removal { change, target, .. }: &Removal) -> Result<(), Halt> {
-        let _writing = self.enter(*target).await?;
-        self.how.events.emit(Event::Started(change.address.clone(), change.action));
-        let written = self.graph.targets[*target].provider.write(change, None, &self.how.turn).await;
-        let outcome = if written.is_ok() { Outcome::Done } else { Outcome::Failed };
-        self.how.events.emit(Event::Ended(change.address.clone(), Some(change.action), outcome));
-        written.map_err(|error| explain(error, change).into())
     }
 
     async fn write_node(&self, node: usize, planned: &mut PlannedNode) -> Result<(), Halt> {
@@ -121,7 +96,7 @@ impl Run {
     }
 
     /// Takes a place among the target's writers, and prepares the target if this is its first write.
-    async fn enter(&self, target: usize) -> Result<tokio::sync::SemaphorePermit<'_>, Halt> {
+    pub(super) async fn enter(&self, target: usize) -> Result<tokio::sync::SemaphorePermit<'_>, Halt> {
         let gate = &self.gates[target];
         let permit = gate.writers.acquire().await.map_err(|_| Halt::NotBegun)?;
         if self.how.turn.stop.is_cancelled() {
@@ -146,6 +121,7 @@ impl Run {
             // Whether the survey is fresh does not matter here: every resource is observed again under the lock.
             provider.lock(&self.how.lock).await?;
         }
+        self.clear_the_way(target).await;
         provider.begin().await
     }
 
@@ -158,7 +134,8 @@ impl Run {
         if !errors.is_empty() {
             return Err(Halt::Failed(errors));
         }
-        let Some(change) = decide(resource, observation) else { return Ok(Fate::Unchanged) };
+        let Some(mut change) = decide(resource, observation) else { return Ok(Fate::Unchanged) };
+        self.plan.safeguards.guard(&mut change);
         match self.how.consents.refusal([&change], self.plan.purpose) {
             Some(refusal) => Err(refusal.into()),
             None => Ok(Fate::Changed(Box::new(change))),
@@ -170,9 +147,9 @@ fn name(problem: Problem, resource: &Resource) -> Problem {
     if problem.address.is_some() { problem } else { problem.about(&resource.address) }
 }
 
-fn explain(error: WriteError, change: &Change) -> Problem {
+pub(super) fn explain(error: WriteError, change: &Change) -> Problem {
     let problem = match error {
-        WriteError::Failed(problem) => problem,
+        WriteError::Failed(problem) | WriteError::Postponed(problem) | WriteError::Lingering(problem) => problem,
         WriteError::Stale => Problem::error("it changed after the plan was made, and was left alone")
             .hint("run the command again to see the new plan"),
         WriteError::Interrupted(None) => Problem::warning("interrupted"),

@@ -125,3 +125,56 @@ fn a_lookup_on_an_unreachable_site_fails_the_run_and_holds_back_the_prune() {
     assert_eq!(make_plan(&graph).unreachable().count(), 1);
     assert_eq!(outcomes(&converge(&graph)), [Outcome::Skipped]);
 }
+
+fn on_one_site(steps: &[u8]) -> Vec<Thing> {
+    steps.iter().map(|&step| Thing { site: 0, step, value: 1 }).collect()
+}
+
+fn writes(world: &World) -> Vec<Deed> {
+    world.state().deeds.iter().filter(|deed| !matches!(deed, Deed::Readied(_))).cloned().collect()
+}
+
+#[test]
+fn a_change_that_unblocks_another_goes_first() {
+    let world = World::default();
+    let guard = Address::new("", "Guard", None, "guard").on(Some("a"));
+    world.state().live.extend([(guard.clone(), json!({})), (address(0, "leftover"), json!({}))]);
+    world.state().blockers.insert("r0".into(), vec![address(0, "r1"), guard]);
+    converge(&world.graph(&on_one_site(&[0, 1]), Vec::new()));
+    let (wrote, removed) = (|name: &str| Deed::Wrote(name.into()), |name: &str| Deed::Removed(name.into()));
+    assert_eq!(writes(&world), [removed("guard"), wrote("r1"), wrote("r0"), removed("leftover")]);
+}
+
+#[test]
+fn giving_way_to_a_successor_is_a_replacement() {
+    let world = World::default();
+    world.state().live.insert(address(0, "old"), json!({}));
+    world.state().blockers.insert("r1".into(), vec![address(0, "old")]);
+    let graph = world.graph(&on_one_site(&[0, 1]), Vec::new());
+    assert!(make_plan(&graph).removals[0].change.needs(Consent::Replace));
+    world.state().rejects.insert("old".into());
+    assert_eq!(outcomes(&converge(&graph)), [Outcome::Done, Outcome::Failed, Outcome::Failed]);
+    world.state().rejects.clear();
+    converge(&graph);
+    assert_eq!(writes(&world), [Deed::Wrote("r0".into()), Deed::Removed("old".into()), Deed::Wrote("r1".into())]);
+}
+
+#[test]
+fn changes_that_block_each_other_are_refused() {
+    let world = World::default();
+    world.state().blockers.extend([("r0".into(), vec![address(0, "r1")]), ("r1".into(), vec![address(0, "r0")])]);
+    assert!(make_plan(&world.graph(&on_one_site(&[0, 0]), Vec::new())).problems[0].is_error());
+}
+
+#[test]
+fn removing_all_that_a_stack_owns_needs_consent_from_three_on() {
+    for (owned, keeps_one, asks) in [(2, false, false), (3, false, true), (3, true, false)] {
+        let world = World::default();
+        let graph = world.graph(&on_one_site(&[0]), Vec::new());
+        if keeps_one {
+            converge(&graph);
+        }
+        world.state().live.extend((0..owned).map(|number| (address(0, &format!("old-{number}")), json!({}))));
+        assert_eq!(Consents::default().refusal(make_plan(&graph).changes(), Purpose::Converge).is_some(), asks);
+    }
+}

@@ -23,6 +23,8 @@ pub struct State {
     pub rejects: BTreeSet<String>,
     pub never_ready: BTreeSet<String>,
     pub unreachable: BTreeSet<String>,
+    /// For a resource's name, what has to change before it can.
+    pub blockers: BTreeMap<String, Vec<Address>>,
 }
 
 #[derive(Clone, Default)]
@@ -82,7 +84,13 @@ pub fn make_plan(graph: &Graph) -> Plan {
     let site_of = |address: &Address| address.cluster.clone();
     block_on(plan(
         graph,
-        Goal { purpose: Purpose::Converge, moment: Moment::BeforeApply, prunes: &|_| true, site_of: &site_of },
+        Goal {
+            purpose: Purpose::Converge,
+            moment: Moment::BeforeApply,
+            safeguards: &Safeguards::default(),
+            prunes: &|_| true,
+            site_of: &site_of,
+        },
     ))
 }
 
@@ -125,6 +133,8 @@ impl Provider for Site {
             address: address.clone(),
             action: Action::Delete,
             step: 0,
+            need: Needed::default(),
+            provenance: None,
             loss: None,
             objection: None,
             revision: None,
@@ -143,7 +153,8 @@ impl Provider for Site {
                     ..Comparison::default()
                 }),
             };
-            Observation { finding, revision: live.as_ref().map(digest), ..Observation::default() }
+            let blocked_by = self.world.state().blockers.get(&resource.address.name).cloned().unwrap_or_default();
+            Observation { finding, blocked_by, revision: live.as_ref().map(digest), ..Observation::default() }
         };
         resources.iter().map(observe).collect()
     }

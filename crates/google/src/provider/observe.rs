@@ -294,10 +294,10 @@ impl Observer<'_> {
         let observation = Observation {
             finding: Finding::Present(comparison),
             unchecked: Some("the service cannot check a new cluster while the old one exists".into()),
-            deferred: false,
             revision: Some(live.revision(old.kind, Some(document))),
             problems: objection.map(|problem| document.resource.locate(problem, &at, Part::Key)).into_iter().collect(),
             memo: orphans::doomed(self.inventory, old),
+            ..Observation::default()
         };
         let doubts_admin = old.kind.tier == Tier::User
             && document.known(&spec_path(ADMIN_MEMBERSHIP)).is_some()

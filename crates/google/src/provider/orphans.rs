@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use windlass_engine::{Action, Loss, Memo, Orphan, Problem, Purpose};
+use windlass_engine::{Action, Loss, Memo, Needed, Orphan, Problem, Purpose};
 
 use super::Doomed;
 use super::inventory::Inventory;
@@ -49,6 +49,8 @@ fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: 
         address: name.address(),
         action,
         step: name.kind.tier as u8,
+        need: Needed::default(),
+        provenance: None,
         loss: (action == Action::Delete && !live.is_leaving()).then(|| loss(inventory, name, stack)),
         objection: objection(inventory, name, action, purpose)
             .or_else(|| others_clusters(inventory, name, action, stack))

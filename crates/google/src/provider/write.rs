@@ -163,7 +163,7 @@ impl OnPrem {
             Ok(Some(live)) => live,
             Ok(None) => return Err(resource.blame(Problem::error("it does not exist").hint("apply it first"))),
             Err(WriteError::Failed(problem)) => return Err(problem),
-            Err(WriteError::Interrupted(_) | WriteError::Stale) => {
+            Err(_) => {
                 return Err(resource.blame(Problem::error("interrupted before it was ready")));
             }
         };

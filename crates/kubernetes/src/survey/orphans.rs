@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures::future::join_all;
 use serde_json::json;
-use windlass_engine::{Action, Address, Memo, Orphan, Problem, Purpose};
+use windlass_engine::{Action, Address, Memo, Needed, Orphan, Problem, Purpose};
 use windlass_kube_client::{ApiResource, Discovery};
 use windlass_transport::{Method, Request};
 
@@ -95,6 +95,8 @@ impl Cluster {
             address: address.clone(),
             action: Action::Release,
             step: if is_home { INVENTORY_NAMESPACE_STEP } else { step_of(address) },
+            need: Needed::default(),
+            provenance: None,
             loss: None,
             objection: None,
             revision: Some(metadata.revision(address)),
@@ -162,6 +164,8 @@ impl Cluster {
             address: self.here(Address::new("", "ConfigMap", Some(&self.settings.namespace), &self.inventory.name)),
             action: Action::Delete,
             step: INVENTORY_NAMESPACE_STEP,
+            need: Needed::default(),
+            provenance: None,
             loss: None,
             objection: None,
             revision: None,

@@ -1,0 +1,132 @@
+//! Reasons to ask before a deletion that hold for every API: the stack's own word, and signs of a slip.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Address, Change, Consent, Fate, Need, Plan, Provenance, Purpose, Selector};
+
+/// From this many resources on, removing all that a stack owns looks like the wrong folder and not like an edit.
+const WHOLESALE: usize = 3;
+
+/// What a stack's files say about deleting, beyond which resources they hold. Saved plans keep it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Safeguards {
+    /// What `protect` names.
+    pub protect: Vec<Selector>,
+    /// The files and sources that are there and gave no resource.
+    pub unread: Vec<Unread>,
+}
+
+/// A file or a source that gave no resource, with no sign that this was meant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unread {
+    /// The source, as in [`Provenance`].
+    pub source: String,
+    /// The file, as in [`Provenance`]. `None` stands for the whole source.
+    pub file: Option<String>,
+    /// The entry of `clusters` that it was read for, if its source names one.
+    pub cluster: Option<String>,
+    /// A clause that names it, such as `db/key.yaml is blank`.
+    pub fault: String,
+}
+
+impl Unread {
+    /// A resource that nobody remembers the file of may have come from any.
+    fn may_have_held(&self, site: Option<&str>, provenance: Option<&Provenance>) -> bool {
+        let is_its_place = |known: &Provenance| match &self.file {
+            Some(file) => *file == known.file,
+            None => self.source == known.source,
+        };
+        self.cluster.as_deref().zip(site).is_none_or(|(one, other)| one == other) && provenance.is_none_or(is_its_place)
+    }
+}
+
+impl Safeguards {
+    /// Whether `protect` names a resource. A pattern with no namespace protects it in all.
+    pub fn protects(&self, address: &Address) -> bool {
+        self.protect.iter().any(|pattern| pattern.matches_in_any_scope(address))
+    }
+
+    /// Has a change ask for consent if it deletes what is protected.
+    pub(crate) fn guard(&self, change: &mut Change) {
+        // A replacement that needs no consent is routine, as a hook's is.
+        let deletes = is_destructive(change) || change.needs(Consent::Replace);
+        if deletes && self.protects(&change.address) {
+            ask(change, "`protect` in windlass.yaml names it".into());
+        }
+    }
+
+    /// Has a prune ask for consent if the resource may not have left the files at all.
+    pub(crate) fn doubt(&self, change: &mut Change, site: Option<&str>, provenance: Option<&Provenance>) {
+        let suspects = self.unread.iter().filter(|unread| unread.may_have_held(site, provenance));
+        let faults: Vec<_> = suspects.map(|unread| unread.fault.clone()).collect();
+        if is_destructive(change) && !faults.is_empty() {
+            let lead = if provenance.is_some() { "it was declared there" } else { "it may have been declared there" };
+            ask(change, format!("{}, and {lead}", crate::decide::list(&faults)));
+        }
+    }
+}
+
+/// Has each removal ask for consent if the run leaves nothing of what the stack owned.
+pub(crate) fn guard_wholesale(plan: &mut Plan) {
+    let is_new = |fate: &Fate| {
+        fate.change().is_some_and(|change| matches!(change.action, Action::Create | Action::Enroll | Action::Adopt))
+    };
+    let count = plan.removals.len();
+    if plan.purpose == Purpose::Converge && count >= WHOLESALE && plan.nodes.iter().all(|node| is_new(&node.fate)) {
+        for removal in plan.removals.iter_mut().filter(|removal| is_destructive(&removal.change)) {
+            let because = format!("the files have none of the {count} resources that a stack of this name owns");
+            ask(&mut removal.change, because);
+        }
+    }
+}
+
+fn is_destructive(removal: &Change) -> bool {
+    matches!(removal.action, Action::Delete | Action::Unenroll)
+}
+
+fn ask(change: &mut Change, because: String) {
+    match change.needs.iter_mut().find(|need| need.consent == Consent::AllowDataLoss) {
+        Some(need) => need.because = format!("{because}; {}", need.because),
+        None => change.needs.push(Need { consent: Consent::AllowDataLoss, because }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deletion() -> Change {
+        Change::new(&Address::new("db.example", "Database", Some("shop"), "sales"), Action::Delete, "")
+    }
+
+    #[test]
+    fn protect_needs_no_namespace() {
+        for (pattern, expected) in [("Database/*", true), ("database/sales", true), ("Database/lab/*", false)] {
+            let mut change = deletion();
+            Safeguards { protect: vec![pattern.parse().unwrap()], unread: Vec::new() }.guard(&mut change);
+            assert_eq!(change.needs(Consent::AllowDataLoss), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn an_unread_file_casts_doubt_on_what_it_held_and_on_what_has_no_known_file() {
+        let doubts = |file: Option<&str>, site: &str, from: Option<&str>| {
+            let (source, cluster) = ("db".to_owned(), Some("one".to_owned()));
+            let provenance = from.map(|file| Provenance { source: source.clone(), file: file.into() });
+            let unread = Unread { source, file: file.map(str::to_owned), cluster, fault: "blank".into() };
+            let mut change = deletion();
+            Safeguards { protect: Vec::new(), unread: vec![unread] }.doubt(
+                &mut change,
+                Some(site),
+                provenance.as_ref(),
+            );
+            change.needs(Consent::AllowDataLoss)
+        };
+        assert!(doubts(Some("db/a.yaml"), "one", Some("db/a.yaml")));
+        assert!(doubts(Some("db/a.yaml"), "one", None));
+        assert!(doubts(None, "one", Some("db/b.yaml")));
+        assert!(!doubts(Some("db/a.yaml"), "one", Some("db/b.yaml")));
+        assert!(!doubts(Some("db/a.yaml"), "two", None));
+    }
+}
