@@ -64,7 +64,11 @@ pub(crate) fn defaults_of(stack: &Stack) -> Defaults {
     Defaults { project: stack.project.clone(), location: stack.location.clone() }
 }
 
-/// Fails with all of the problems if any is an error, and otherwise leaves the warnings where they are.
+/// Fails with the problems if any is an error, and otherwise leaves the warnings where they are.
 pub(crate) fn stop_at_errors(problems: &mut Vec<Problem>) -> Result<(), Failure> {
-    if problems.iter().any(Problem::is_error) { Err(Failure(std::mem::take(problems))) } else { Ok(()) }
+    if problems.iter().any(Problem::is_error) {
+        Err(Failure(Problem::capped(std::mem::take(problems))))
+    } else {
+        Ok(())
+    }
 }

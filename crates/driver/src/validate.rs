@@ -19,6 +19,10 @@ pub struct Validation {
     pub report: Report,
     /// How many resources were checked.
     pub resources: usize,
+    /// How many errors were found, which may be more than are listed.
+    pub errors: usize,
+    /// The same for warnings.
+    pub warnings: usize,
     /// The version of Kubernetes whose served APIs they were checked against.
     pub kube_version: String,
     /// The version whose schema their fields were checked against.
@@ -45,10 +49,15 @@ pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) 
     problems.sort_by_cached_key(|problem| problem.location.as_ref().map(|at| (at.file.clone(), at.line, at.column)));
     let mut report = Report { stack: stack.name, ..Report::default() };
     report.add(problems);
+    let errors = report.problems.iter().filter(|problem| problem.is_error()).count();
+    let warnings = report.problems.len() - errors;
+    report.problems = Problem::capped(report.problems);
     let version = catalog.version();
     Validation {
         report,
         resources: nodes.len(),
+        errors,
+        warnings,
         kube_version: version.to_string(),
         schema_version: version.schema_version().to_string(),
     }

@@ -68,6 +68,24 @@ impl Problem {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
+
+    /// Keeps the first errors and warnings, and counts the rest of each in one more. Capping twice changes nothing.
+    pub fn capped(problems: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        const MOST: usize = 100;
+        let mut kept: Vec<_> = problems.into_iter().collect();
+        for (severity, word) in [(Severity::Warning, "warnings"), (Severity::Error, "errors")] {
+            let count = kept.iter().filter(|problem| problem.severity == severity).count();
+            if count > MOST + 1 {
+                let mut seen = 0;
+                kept.retain(|problem| {
+                    seen += usize::from(problem.severity == severity);
+                    problem.severity != severity || seen <= MOST
+                });
+                kept.push(Self { severity, ..Self::error(format!("{} more {word} are not shown", count - MOST)) });
+            }
+        }
+        kept
+    }
 }
 
 impl fmt::Display for Problem {
@@ -88,5 +106,17 @@ pub struct Failure(pub Vec<Problem>);
 impl<E: Into<Problem>> From<E> for Failure {
     fn from(error: E) -> Self {
         Self(vec![error.into()])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_warnings_hides_no_error_and_is_counted() {
+        let kept = Problem::capped((0..300).map(Problem::warning).chain([Problem::error("the cause")]));
+        assert_eq!(kept[100..], [Problem::error("the cause"), Problem::warning("200 more warnings are not shown")]);
+        assert_eq!(Problem::capped(kept.clone()), kept);
     }
 }

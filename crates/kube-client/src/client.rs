@@ -85,7 +85,7 @@ impl Client {
     }
 
     fn prepare(&self, request: Request) -> Request {
-        let request = request.final_if(|response| ApiError::from_response(response).is_permanent());
+        let request = request.retry_for(|response| ApiError::from_response(response).patience());
         let request = self.permit.iter().cloned().fold(request, Request::under);
         if self.urgent { request.urgent() } else { request }
     }

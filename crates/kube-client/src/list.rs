@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use windlass_transport::{Request, header};
+use windlass_transport::{Pagination, Request, header};
 
 use crate::{ApiResource, Client, Error};
 
@@ -62,6 +62,7 @@ pub struct Pages<'a> {
     request: Request,
     position: Position,
     restarts: u32,
+    pagination: Pagination,
 }
 
 #[derive(Debug)]
@@ -111,7 +112,7 @@ impl Client {
         if options.metadata_only {
             request = request.header(header::ACCEPT, METADATA_ONLY);
         }
-        Ok(Pages { client: self, request, position: Position::Start, restarts: 0 })
+        Ok(Pages { client: self, request, position: Position::Start, restarts: 0, pagination: Pagination::default() })
     }
 }
 
@@ -127,12 +128,14 @@ impl Pages<'_> {
             };
             match self.client.fetch::<Reply<T>>(request).await {
                 Ok(Reply { metadata: Metadata { resource_version, r#continue: token }, items }) => {
+                    self.pagination.follow(self.client.server(), &token)?;
                     self.position = if token.is_empty() { Position::End } else { Position::At(token) };
                     return Ok(Some(Page { items: items.unwrap_or_default(), resource_version, restarted }));
                 }
                 Err(error) if error.code() == Some(410) && self.restarts < MAX_RESTARTS => {
                     self.restarts += 1;
                     self.position = Position::Start;
+                    self.pagination = Pagination::default();
                     restarted = true;
                 }
                 Err(error) => return Err(error),

@@ -1,5 +1,7 @@
 //! The server's `Status` reply as an error.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::Value;
 use windlass_transport::Response;
@@ -16,6 +18,11 @@ const PERMANENT_FAILURES: [&str; 6] = [
     "request is too large",
     "message larger than max",
 ];
+
+/// How a 429 starts while the server's cache of a kind is empty. That takes a moment after a start or a new CRD, and
+/// for ever while the kind's conversion webhook is down.
+const COLD_CACHE: &str = "storage is (re)initializing";
+const COLD_CACHE_PATIENCE: Duration = Duration::from_secs(8);
 
 /// A refusal by the server.
 #[derive(Debug, Clone, Default, thiserror::Error)]
@@ -86,6 +93,18 @@ impl ApiError {
         self.code == 500 && PERMANENT_FAILURES.iter().any(|words| self.message.contains(words))
     }
 
+    /// How long this is worth retrying, for the 429s and 500s that do not mean a busy server.
+    pub(crate) fn patience(&self) -> Option<Duration> {
+        if self.is_permanent() || self.is_disruption_budget() {
+            return Some(Duration::ZERO);
+        }
+        self.message.contains(COLD_CACHE).then_some(COLD_CACHE_PATIENCE)
+    }
+
+    fn is_disruption_budget(&self) -> bool {
+        self.causes.iter().any(|cause| cause.reason == "DisruptionBudget")
+    }
+
     pub(crate) fn hint(&self) -> Option<&'static str> {
         match self.code {
             300..=399 => Some("redirects are never followed; give the API server's own address"),
@@ -94,6 +113,10 @@ impl ApiError {
                 Some("no credentials were sent; give the context a user, or pass a token")
             }
             403 if self.message.contains(" cannot ") => Some("ask the cluster's administrator for this right"),
+            429 if self.is_disruption_budget() => Some("try again when more of the budget's Pods are ready"),
+            429 if self.message.contains(COLD_CACHE) => {
+                Some("if the kind has a conversion webhook, check that it is running; otherwise try again shortly")
+            }
             _ => None,
         }
     }

@@ -5,6 +5,7 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
+mod budget;
 mod config;
 mod expr;
 mod limits;

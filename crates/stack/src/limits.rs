@@ -1,9 +1,8 @@
-//! Bounds on input, each far above real use. `docs/stacks.md` and `docs/expressions.md` state them.
+//! Bounds on one file or document, each far above real use. `docs/stacks.md` and `docs/expressions.md` state them.
+//! Those on a whole run are in [`crate::budget`].
 
-pub(crate) const MIB: usize = 1 << 20;
+pub(crate) use windlass_input::{FILE_BYTES, MIB};
 
-/// Bytes in one file, in standard input or in one command's output.
-pub(crate) const FILE_BYTES: usize = 32 * MIB;
 /// Documents in one file.
 pub(crate) const DOCUMENTS: usize = 100_000;
 /// Maps and lists inside each other. Below the 128 that JSON readers allow, so that a stored body can be read again.
@@ -26,3 +25,5 @@ pub(crate) const EXPRESSION_COST: usize = 16 * MIB;
 pub(crate) const STEP_COST: usize = 64;
 /// For what takes far longer than a step: parsing an expression, compiling a pattern, or reading a resource.
 pub(crate) const SLOW_STEP_COST: usize = 4096;
+/// Keys of a map that a misspelt one is compared with.
+pub(crate) const SUGGESTED_KEYS: usize = 1000;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use windlass_engine::{FieldPath, Marked, Origin, Part, Problem};
 
+use crate::budget::Cost;
 use crate::config::{Config, Field, Source, variables};
 use crate::expr::has_expression;
 use crate::manifest::{is_gke, is_user_cluster, mark_secret_values};
@@ -15,18 +16,22 @@ use crate::yaml::Parsed;
 use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack};
 
 const DEPENDS_ON: &str = "windlass/depends-on";
+/// An address with its place in the files takes as much memory as this many values.
+const REFERENCE_VALUES: usize = 4;
 
 /// Reads a stack, and reports every problem in one run. It blocks, and runs the stack's `command` sources.
 pub fn load(options: &LoadOptions) -> Loaded {
-    let mut loader = match Loader::read(options) {
-        Ok(loader) => loader,
-        Err(problem) => return Loaded { stack: Stack::default(), problems: vec![problem] },
-    };
+    try_load(options).unwrap_or_else(|problem| Loaded { stack: Stack::default(), problems: vec![problem] })
+}
+
+fn try_load(options: &LoadOptions) -> Result<Loaded, Problem> {
+    let mut loader = Loader::read(options)?;
     loader.convert_definitions();
+    loader.root.budget.close()?;
     if !options.config_only {
         loader.check_whole(options);
     }
-    Loaded { stack: loader.config.stack, problems: distinct(loader.problems) }
+    Ok(Loaded { stack: loader.config.stack, problems: distinct(loader.problems) })
 }
 
 /// A stack whose files have been read. Its swamp definitions refer to each other by name, so they are converted last.
@@ -64,10 +69,12 @@ impl Loader {
                 read.insert(input, documents.clone());
             }
             for (document, selected) in documents {
+                loader.root.budget.check()?;
                 loader.add(document, Setting { source, selected }, &options.vars);
             }
         }
-        Ok(loader)
+        // Other problems may only be the consequence of an excess, so it is reported alone.
+        loader.root.budget.check().map(|()| loader)
     }
 
     fn gather(&mut self, batches: Vec<Batch>, source: usize) -> Vec<(Parsed, bool)> {
@@ -124,6 +131,9 @@ impl Loader {
                 return None;
             }
         };
+        let budget = &self.root.budget;
+        budget.charge(Cost::ResourceValues, source.depends_on.len() * REFERENCE_VALUES).ok()?;
+        budget.charge_resource(&draft.body.value).ok()?;
         Some(Document {
             body: draft.body,
             origin,

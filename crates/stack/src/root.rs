@@ -2,9 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use windlass_engine::Problem;
 
+use crate::budget::Budget;
 use crate::{CONFIG_FILE, Extent};
 
 /// The mode bits of a folder like /tmp, in which anyone may create a file.
@@ -17,14 +19,23 @@ pub(crate) struct Root {
     /// The absolute path that was asked for, or nothing for standard input.
     pub asked: Option<PathBuf>,
     pub extent: Extent,
+    /// Shared by everything that is read for this stack.
+    pub budget: Arc<Budget>,
     current: PathBuf,
 }
 
 impl Root {
     pub fn find(path: &Path) -> Result<Self, Problem> {
-        let current = std::env::current_dir().unwrap_or_default();
+        let (current, budget) = (std::env::current_dir().unwrap_or_default(), Arc::default());
         if path == Path::new("-") {
-            return Ok(Self { folder: current.clone(), config: None, asked: None, extent: Extent::Fragment, current });
+            return Ok(Self {
+                folder: current.clone(),
+                config: None,
+                asked: None,
+                extent: Extent::Fragment,
+                budget,
+                current,
+            });
         }
         let typed: PathBuf = current.join(path).components().collect();
         let metadata = typed.metadata().map_err(|error| {
@@ -35,8 +46,14 @@ impl Root {
         let real = typed.canonicalize().unwrap_or_else(|_| typed.clone());
         let typed = if typed.components().any(|part| part == Component::ParentDir) { real.clone() } else { typed };
 
-        let mut root =
-            Self { folder: typed.clone(), config: None, asked: Some(typed.clone()), extent: Extent::Whole, current };
+        let mut root = Self {
+            folder: typed.clone(),
+            config: None,
+            asked: Some(typed.clone()),
+            extent: Extent::Whole,
+            budget,
+            current,
+        };
         // A link may lead out of a stack or into one, and neither may make a part look like a whole.
         for asked in [Some(&typed), (real != typed).then_some(&real)].into_iter().flatten() {
             for folder in asked.ancestors() {

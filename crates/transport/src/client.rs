@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
-use http::header::AUTHORIZATION;
-use http::{HeaderMap, StatusCode};
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body_util::Full;
 use tokio::time::Instant;
 use url::Url;
 
+use crate::body::{self, Reply, silent};
 use crate::connector::Connector;
 use crate::contact::Contact;
 use crate::credentials::Proof;
 use crate::endpoint::{Endpoint, is_loopback};
-use crate::lines::{next_chunk, silent};
 use crate::retry::Retries;
 use crate::{Budget, Credentials, Error, Lines, Request, Response, Tls};
-
-const LARGEST_REPLY: usize = 1 << 30;
 
 /// Everything about a connection but its address.
 #[derive(Debug, Clone, Default)]
@@ -41,7 +39,7 @@ pub struct Settings {
 pub struct Timeouts {
     /// For a connection, with its handshake.
     pub connect: Duration,
-    /// For a reply to start, and then for each further piece of it.
+    /// For a reply to start, and then for the rest of it. A large one gets more as it arrives.
     pub reply: Duration,
     /// For a server that has answered before to come back.
     pub outage: Duration,
@@ -115,7 +113,7 @@ impl Client {
     pub async fn send(&self, request: Request) -> Result<Response, Error> {
         match self.exchange(&request, false).await? {
             Answer::Whole(response) => Ok(response),
-            Answer::Started(reply) => self.read(reply, self.0.settings.timeouts.reply).await,
+            Answer::Started(reply) => body::read(reply, self.server(), self.0.settings.timeouts.reply).await,
         }
     }
 
@@ -183,36 +181,30 @@ impl Client {
 
     async fn attempt(&self, request: &Request, url: &Url, proof: &Proof, streaming: bool) -> Result<Answer, Error> {
         let identity = proof.token.as_ref().and_then(|token| token.identity.as_ref());
-        let mut builder = (self.0.connector.request(request.method.clone(), url.clone(), identity)?)
-            .headers(self.0.settings.headers.clone())
-            .headers(request.headers.clone());
-        if let Some(authorization) = &proof.authorization {
-            builder = builder.header(AUTHORIZATION, authorization);
+        let mut wire = http::Request::new(Full::new(request.body.clone().unwrap_or_default()));
+        *wire.method_mut() = request.method.clone();
+        *wire.uri_mut() =
+            url.as_str().parse().map_err(|error| Error::Request(format!("its URL is unusable: {error}")))?;
+        let headers = wire.headers_mut();
+        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("windlass/", env!("CARGO_PKG_VERSION"))));
+        headers.insert(ACCEPT, HeaderValue::from_static("*/*"));
+        // Compressing costs a server on this machine more time than sending the bytes would.
+        if !streaming && !is_loopback(url) {
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         }
-        if let Some(body) = &request.body {
-            builder = builder.body(body.clone());
-        }
+        headers.extend(self.0.settings.headers.clone());
+        headers.extend(request.headers.clone());
+        headers.extend(proof.authorization.clone().map(|value| (AUTHORIZATION, value)));
+
         let patience = request.timeout.unwrap_or(self.0.settings.timeouts.reply);
-        let reply = (tokio::time::timeout(patience, builder.send()).await)
+        let reply = (tokio::time::timeout(patience, self.0.connector.send(wire, identity)?).await)
             .map_err(|_| silent(self.server(), patience))?
-            .map_err(|error| Error::from_reqwest(self.server(), &error))?;
+            .map_err(|error| Error::from_hyper(self.server(), &error))?;
         self.0.contact.answered();
         if streaming && reply.status().is_success() {
             return Ok(Answer::Started(reply));
         }
-        self.read(reply, patience).await.map(Answer::Whole)
-    }
-
-    async fn read(&self, mut reply: reqwest::Response, silence: Duration) -> Result<Response, Error> {
-        let mut body = BytesMut::new();
-        while let Some(chunk) = next_chunk(&mut reply, self.server(), silence).await? {
-            if body.len() + chunk.len() > LARGEST_REPLY {
-                return Err(Error::TooLarge { server: self.server().to_owned(), limit: LARGEST_REPLY });
-            }
-            body.extend_from_slice(&chunk);
-        }
-        let headers = std::mem::take(reply.headers_mut());
-        Ok(Response { status: reply.status(), headers, body: body.freeze(), repeated: false })
+        body::read(reply, self.server(), patience).await.map(Answer::Whole)
     }
 
     /// Logs an attempt, and tells the budget how the server is coping.
@@ -242,7 +234,7 @@ impl Client {
 
 enum Answer {
     Whole(Response),
-    Started(reqwest::Response),
+    Started(Reply),
 }
 
 impl std::fmt::Debug for Client {

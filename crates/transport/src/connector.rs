@@ -1,106 +1,247 @@
-//! The pool of connections to one server.
+//! The pool of connections to one server, and how each is made: TCP, then a proxy's tunnel, then TLS.
+//!
+//! The name in the handshake, the host in a request and the address that is dialled may all differ, which is why this
+//! is built on hyper and not on reqwest.
 
+use std::future::{Ready, ready};
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::Uri;
+use http::header::PROXY_AUTHORIZATION;
+use http_body_util::Full;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::legacy::{Client, ResponseFuture};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use url::{Host, Url};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tower_service::Service;
+use url::Url;
 
-use crate::endpoint::{Endpoint, is_loopback};
-use crate::{Error, Identity, Settings};
+use crate::endpoint::Endpoint;
+use crate::error::root_cause;
+use crate::proxy::Proxy;
+use crate::tls::Handshake;
+use crate::{Error, Identity, Settings, Tls, TlsFault};
 
 /// How often an idle connection is probed. This is what ends a watch whose VPN has gone away.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
-const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
-const SOCKS: &str = "socks5://";
+
+type Pool = Client<Dialer, Full<Bytes>>;
 
 pub(crate) struct Connector {
-    endpoint: Endpoint,
-    settings: Settings,
-    /// The host to put in URLs so that the handshake asks for it, while connections still go to the real one.
-    sni: Option<String>,
+    dialer: Dialer,
+    tls: Tls,
     /// A connection keeps the certificate that it was made with, so a new certificate needs a new pool.
-    pool: Mutex<(Option<Identity>, reqwest::Client)>,
+    pool: Mutex<(Option<Identity>, Pool)>,
 }
 
 impl Connector {
     pub(crate) fn new(endpoint: &Endpoint, settings: &Settings) -> Result<Self, Error> {
-        let from_environment = !is_loopback(&endpoint.url) && environment_proxy().is_some();
-        // A proxy connects to the host in the URL, so behind one the name is only checked, not asked for.
-        let direct = settings.proxy.is_none() && !from_environment;
-        let sni =
-            settings.tls.server_name.clone().filter(|name| direct && matches!(Host::parse(name), Ok(Host::Domain(_))));
-        let identity = settings.tls.identity.clone();
-        let client = build(endpoint, settings, sni.is_some(), identity.as_ref())?;
-        Ok(Self { endpoint: endpoint.clone(), settings: settings.clone(), sni, pool: Mutex::new((identity, client)) })
+        let (tls, identity) = (settings.tls.clone(), settings.tls.identity.clone());
+        let dialer = Dialer {
+            endpoint: endpoint.clone(),
+            proxy: Proxy::choose(&endpoint.url, settings.proxy.as_ref())?,
+            handshake: tls.handshake(identity.as_ref())?.offering_http(),
+            timeout: settings.timeouts.connect,
+        };
+        Ok(Self { pool: Mutex::new((identity, dialer.clone().pool())), dialer, tls })
     }
 
-    pub(crate) fn request(
+    pub(crate) fn send(
         &self,
-        method: http::Method,
-        mut url: Url,
+        mut request: http::Request<Full<Bytes>>,
         identity: Option<&Identity>,
-    ) -> Result<reqwest::RequestBuilder, Error> {
-        if let Some(name) = &self.sni {
-            url.set_host(Some(name)).map_err(|error| Error::Settings(format!("the TLS server name: {error}")))?;
+    ) -> Result<ResponseFuture, Error> {
+        if let Some(login) = self.dialer.forwarder().and_then(Proxy::authorization) {
+            request.headers_mut().insert(PROXY_AUTHORIZATION, login);
         }
         let mut pool = self.pool.lock();
         if identity.is_some() && identity != pool.0.as_ref() {
-            *pool = (identity.cloned(), build(&self.endpoint, &self.settings, self.sni.is_some(), identity)?);
+            let dialer = Dialer { handshake: self.tls.handshake(identity)?.offering_http(), ..self.dialer.clone() };
+            *pool = (identity.cloned(), dialer.pool());
         }
-        Ok(pool.1.request(method, url))
+        Ok(pool.1.request(request))
     }
 }
 
-fn build(
-    endpoint: &Endpoint,
-    settings: &Settings,
-    renamed: bool,
-    identity: Option<&Identity>,
-) -> Result<reqwest::Client, Error> {
-    let loopback = is_loopback(&endpoint.url);
-    let mut builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(settings.tls.config(identity)?)
-        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        // Compressing costs a server on this machine more time than sending the bytes would.
-        .gzip(!loopback)
-        .connect_timeout(settings.timeouts.connect)
-        .tcp_keepalive(KEEP_ALIVE)
-        .http2_keep_alive_interval(KEEP_ALIVE)
-        .http2_keep_alive_timeout(KEEP_ALIVE)
-        .http2_initial_stream_window_size(4 << 20)
-        .http2_initial_connection_window_size(32 << 20);
-    if let Some(proxy) = &settings.proxy {
-        builder = builder.proxy(proxy_at(proxy.as_str())?);
-    } else if loopback || renamed {
-        builder = builder.no_proxy();
-    } else if let Some(socks) = environment_proxy().filter(|url| url.starts_with(SOCKS)) {
-        builder = builder.proxy(proxy_at(&socks)?.no_proxy(reqwest::NoProxy::from_env()));
+#[derive(Clone)]
+struct Dialer {
+    endpoint: Endpoint,
+    proxy: Option<Proxy>,
+    handshake: Handshake,
+    timeout: Duration,
+}
+
+impl Dialer {
+    fn pool(self) -> Pool {
+        Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .http2_keep_alive_interval(KEEP_ALIVE)
+            .http2_keep_alive_timeout(KEEP_ALIVE)
+            .http2_initial_stream_window_size(4 << 20)
+            .http2_initial_connection_window_size(32 << 20)
+            .build(self)
     }
-    if renamed {
-        let host = endpoint.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        builder = builder.dns_resolver(AlwaysHost(host.to_owned()));
+
+    /// An HTTP proxy passes plain requests on itself, with no tunnel.
+    fn forwarder(&self) -> Option<&Proxy> {
+        self.proxy.as_ref().filter(|proxy| !proxy.is_socks() && self.endpoint.url.scheme() == "http")
     }
-    builder.build().map_err(|error| Error::Settings(format!("cannot set up HTTP: {error}")))
+
+    async fn connect(&self) -> Result<Link, Error> {
+        let (Endpoint { url, server }, deadline) = (&self.endpoint, tokio::time::Instant::now() + self.timeout);
+        let unreachable = |cause: String| Error::Unreachable { server: server.clone(), cause };
+        let route = async {
+            let Some(proxy) = &self.proxy else { return dial(url).await };
+            let stream = dial(&proxy.url).await?;
+            self.tunnel(proxy, stream).await
+        };
+        let stream = tokio::time::timeout_at(deadline, route).await.unwrap_or_else(|_| Err("timed out".into()));
+        let stream = stream.map_err(|cause| match &self.proxy {
+            Some(proxy) => unreachable(format!("the proxy {} failed: {cause}", proxy.name)),
+            None => unreachable(cause),
+        })?;
+        if url.scheme() == "http" {
+            return Ok(Link { stream, is_h2: false, is_forwarded: self.forwarder().is_some() });
+        }
+        let secured = tokio::time::timeout_at(deadline, self.handshake.run(url.host_str().unwrap_or_default(), stream));
+        let stream =
+            secured.await.map_err(|_| unreachable("timed out".into()))?.map_err(|error| {
+                match TlsFault::of(&error) {
+                    Some(fault) => Error::Tls { server: server.clone(), fault },
+                    None => unreachable(error.to_string()),
+                }
+            })?;
+        let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        Ok(Link { stream: Box::new(stream), is_h2, is_forwarded: false })
+    }
+
+    /// As in kubectl, the proxy looks the server's name up: often only the far end of an SSH tunnel knows it.
+    async fn tunnel(&self, proxy: &Proxy, mut stream: Stream) -> Result<Stream, String> {
+        if proxy.url.scheme() == "https" {
+            let secured = self.handshake.for_proxy().run(proxy.url.host_str().unwrap_or_default(), stream).await;
+            let explain = |error: io::Error| TlsFault::of(&error).map_or(error.to_string(), |fault| fault.cause);
+            stream = Box::new(secured.map_err(explain)?);
+        }
+        let (via, to) = (address(&proxy.url)?, address(&self.endpoint.url)?);
+        let tunnel = if proxy.is_socks() {
+            let mut socks = SocksV5::new(via, Dialled(Some(stream)));
+            if let Some((user, password)) = proxy.login() {
+                socks = socks.with_auth(user, password);
+            }
+            socks.call(to).await.map_err(|error| error.to_string())?
+        } else if self.forwarder().is_none() {
+            let tunnel = Tunnel::new(via, Dialled(Some(stream)));
+            let mut tunnel = proxy.authorization().into_iter().fold(tunnel, Tunnel::with_auth);
+            tunnel.call(to).await.map_err(|error| error.to_string())?
+        } else {
+            return Ok(stream);
+        };
+        Ok(tunnel.into_inner())
+    }
 }
 
-fn environment_proxy() -> Option<String> {
-    PROXY_VARIABLES.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+impl Service<Uri> for Dialer {
+    type Response = TokioIo<Link>;
+    type Error = Error;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Error>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Uri) -> Self::Future {
+        let dialer = self.clone();
+        Box::pin(async move { dialer.connect().await.map(TokioIo::new) })
+    }
 }
 
-/// As in kubectl, a SOCKS proxy looks the server's name up itself: often only the far end of an SSH tunnel knows it.
-fn proxy_at(url: &str) -> Result<reqwest::Proxy, Error> {
-    let url = url.strip_prefix(SOCKS).map_or(url.to_owned(), |rest| format!("socks5h://{rest}"));
-    reqwest::Proxy::all(url).map_err(|_| Error::Settings("the proxy must be an http, https or socks5 URL".into()))
+fn address(url: &Url) -> Result<Uri, String> {
+    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(1080));
+    format!("http://{host}:{port}").parse().map_err(|_| "its host is not a name or an address".to_owned())
 }
 
-/// Answers every look-up with the addresses of one host.
-struct AlwaysHost(String);
+async fn dial(url: &Url) -> Result<Stream, String> {
+    let mut tcp = HttpConnector::new();
+    tcp.set_nodelay(true);
+    tcp.set_keepalive(Some(KEEP_ALIVE));
+    tcp.set_keepalive_interval(Some(KEEP_ALIVE / 2));
+    tcp.set_keepalive_retries(Some(3));
+    let stream = tcp.call(address(url)?).await.map_err(|error| root_cause(&error).to_string())?;
+    Ok(Box::new(stream.into_inner()))
+}
 
-impl Resolve for AlwaysHost {
-    fn resolve(&self, _: Name) -> Resolving {
-        let host = self.0.clone();
-        Box::pin(async move { Ok(Box::new(tokio::net::lookup_host((host, 0)).await?) as Addrs) })
+trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+type Stream = Box<dyn Duplex>;
+
+/// Hands hyper's tunnels a connection that is already made, so that a proxy that is down gets our own words.
+struct Dialled(Option<Stream>);
+
+impl Service<Uri> for Dialled {
+    type Response = TokioIo<Stream>;
+    type Error = io::Error;
+    type Future = Ready<io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Uri) -> Self::Future {
+        ready(self.0.take().map(TokioIo::new).ok_or(io::ErrorKind::NotConnected.into()))
+    }
+}
+
+/// A finished connection, with what hyper must know to speak on it.
+struct Link {
+    stream: Stream,
+    is_h2: bool,
+    is_forwarded: bool,
+}
+
+impl Connection for Link {
+    fn connected(&self) -> Connected {
+        let connected = Connected::new().proxy(self.is_forwarded);
+        if self.is_h2 { connected.negotiated_h2() } else { connected }
+    }
+}
+
+impl AsyncRead for Link {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Link {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

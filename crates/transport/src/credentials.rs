@@ -108,7 +108,7 @@ impl Credentials {
 
     /// HTTP basic authentication.
     pub fn basic(user: &str, password: &SecretString) -> Self {
-        Self(Kind::Basic(BASE64_STANDARD.encode(format!("{user}:{}", password.expose_secret())).into()))
+        Self(Kind::Basic(basic(user, password.expose_secret())))
     }
 
     /// Tokens from `source`, fetched at first use and again on expiry or after a 401.
@@ -184,7 +184,11 @@ fn renewal_time(expires: Timestamp) -> Timestamp {
     now.checked_add((life - RENEW_EARLY).max(life / 2).max(SHORTEST_LIFE)).unwrap_or(expires)
 }
 
-fn authorization(scheme: &str, secret: &SecretString) -> Result<HeaderValue, TokenError> {
+pub(crate) fn basic(user: &str, password: &str) -> SecretString {
+    BASE64_STANDARD.encode(format!("{user}:{password}")).into()
+}
+
+pub(crate) fn authorization(scheme: &str, secret: &SecretString) -> Result<HeaderValue, TokenError> {
     let mut value = HeaderValue::try_from(format!("{scheme} {}", secret.expose_secret().trim())).map_err(|_| {
         TokenError::new("the token holds a line break or a control character").with_hint("give the token alone")
     })?;

@@ -1,6 +1,6 @@
 //! Why a request got no reply.
 
-use crate::TokenError;
+use crate::{TlsFault, TokenError};
 
 /// A failure to get a reply. A reply with an error status is a [`Response`](crate::Response) instead.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -21,12 +21,12 @@ pub enum Error {
     #[error(transparent)]
     Credentials(#[from] TokenError),
     /// The two sides did not agree on TLS, as when the certificate is not trusted.
-    #[error("cannot connect securely to {server}: {cause}")]
+    #[error("cannot connect securely to {server}: {}", fault.cause)]
     Tls {
         /// The server's scheme, host and port.
         server: String,
         /// What went wrong.
-        cause: String,
+        fault: TlsFault,
     },
     /// No connection could be made, so the request was not sent.
     #[error("cannot reach {server}: {cause}")]
@@ -60,12 +60,26 @@ pub enum Error {
         /// The limit in bytes.
         limit: usize,
     },
+    /// A reply kept dripping, or a list kept giving pages.
+    #[error("the reply from {server} had not ended after {after}, and was given up")]
+    Unending {
+        /// The server's scheme, host and port.
+        server: String,
+        /// How far it was followed.
+        after: String,
+    },
 }
 
 impl Error {
     /// Whether the server may have acted on the request. If so, look before sending a write again.
     pub fn may_have_been_done(&self) -> bool {
-        matches!(self, Self::ReplyLost { .. } | Self::TooLarge { .. } | Self::Withheld { in_doubt: true, .. })
+        matches!(
+            self,
+            Self::ReplyLost { .. }
+                | Self::TooLarge { .. }
+                | Self::Unending { .. }
+                | Self::Withheld { in_doubt: true, .. }
+        )
     }
 
     /// Whether the network is at fault, so that the same request may work later.
@@ -83,9 +97,9 @@ impl Error {
         match self {
             Self::PlainHttp { .. } => Some("use an https:// address; plain HTTP carries credentials only to loopback"),
             Self::Credentials(error) => error.hint.as_deref(),
-            Self::Tls { .. } => Some("check the server's address and the certificate authority given for it"),
+            Self::Tls { fault, .. } => Some(fault.hint),
             Self::Unreachable { .. } => Some("check the address, that the server is running, and any VPN or proxy"),
-            Self::ReplyLost { .. } => Some("check the network, then run the command again"),
+            Self::ReplyLost { .. } | Self::Unending { .. } => Some("check the network, then run the command again"),
             Self::Withheld { .. } => Some("run the command again"),
             Self::Settings(_) | Self::Request(_) | Self::TooLarge { .. } => None,
         }
@@ -99,44 +113,41 @@ impl Error {
         }
     }
 
-    pub(crate) fn from_reqwest(server: &str, error: &reqwest::Error) -> Self {
-        let server = server.to_owned();
-        let mut root: &(dyn std::error::Error + 'static) = error;
-        while let Some(inner) = cause_of(root) {
-            root = inner;
+    pub(crate) fn from_hyper(server: &str, error: &(dyn std::error::Error + 'static)) -> Self {
+        let (server, root) = (server.to_owned(), root_cause(error));
+        if let Some(from_dialling) = causes(error).find_map(|cause| cause.downcast_ref::<Self>()) {
+            return from_dialling.clone();
         }
-        let cause = if error.is_timeout() { "timed out".to_owned() } else { root.to_string() };
-        match root.downcast_ref::<rustls::Error>() {
-            Some(tls) if error.is_connect() || is_certificate_alert(tls) => Self::Tls { server, cause: describe(tls) },
-            _ if error.is_builder() => Self::Request(cause),
-            _ if error.is_connect() => Self::Unreachable { server, cause },
-            _ => Self::ReplyLost { server, cause },
+        // Under TLS 1.3 a server rejects a client's certificate only after the handshake seems complete.
+        if let Some(fault) = root.downcast_ref().and_then(TlsFault::of_client_certificate) {
+            return Self::Tls { server, fault };
+        }
+        let cause = root.to_string();
+        match causes(error).filter_map(|cause| cause.downcast_ref()).any(was_turned_away) {
+            true => Self::Unreachable { server, cause },
+            false => Self::ReplyLost { server, cause },
         }
     }
 }
 
-/// Like `source`, but also looks inside an `io::Error`, whose own `source` skips what it wraps.
-fn cause_of<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a (dyn std::error::Error + 'static)> {
-    match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
-        Some(wrapped) => Some(wrapped),
-        None => error.source(),
-    }
+/// HTTP/2's two ways to say that a request was not looked at, as when a server shuts down gracefully.
+fn was_turned_away(error: &h2::Error) -> bool {
+    let reason = if error.is_go_away() { h2::Reason::NO_ERROR } else { h2::Reason::REFUSED_STREAM };
+    error.is_remote() && error.reason() == Some(reason)
 }
 
-/// Under TLS 1.3 a server rejects a client's certificate only after the handshake seems complete.
-fn is_certificate_alert(error: &rustls::Error) -> bool {
-    use rustls::AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, UnknownCA};
-    matches!(error, rustls::Error::AlertReceived(BadCertificate | CertificateExpired | CertificateRequired | UnknownCA))
-}
+type Cause<'a> = &'a (dyn std::error::Error + 'static);
 
-fn describe(error: &rustls::Error) -> String {
-    use rustls::CertificateError::{BadSignature, UnknownIssuer};
-    match error {
-        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
-            "its certificate is not signed by a trusted authority".to_owned()
+/// An error and its sources. It also looks inside an `io::Error`, whose own `source` skips what it wraps.
+fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
+    std::iter::successors(Some(error), |&error| {
+        match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped as Cause<'_>),
+            None => error.source(),
         }
-        rustls::Error::InvalidMessage(_) => "it does not speak TLS".to_owned(),
-        alert if is_certificate_alert(alert) => format!("it refused the client certificate ({alert})"),
-        other => other.to_string(),
-    }
+    })
+}
+
+pub(crate) fn root_cause(error: Cause<'_>) -> Cause<'_> {
+    causes(error).last().unwrap_or(error)
 }

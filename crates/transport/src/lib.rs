@@ -10,6 +10,7 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
+mod body;
 mod budget;
 mod client;
 mod connector;
@@ -18,7 +19,9 @@ mod credentials;
 mod endpoint;
 mod error;
 mod lines;
+mod pagination;
 mod permit;
+mod proxy;
 mod request;
 mod response;
 mod retry;
@@ -30,7 +33,8 @@ pub use credentials::{Credentials, Token, TokenError, TokenSource};
 pub use error::Error;
 pub use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 pub use lines::Lines;
+pub use pagination::Pagination;
 pub use permit::Permit;
 pub use request::Request;
 pub use response::Response;
-pub use tls::{Identity, Tls, Trust};
+pub use tls::{Handshake, Identity, Tls, TlsFault, Trust};

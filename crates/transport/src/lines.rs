@@ -6,13 +6,14 @@ use bytes::{Bytes, BytesMut};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Error;
+use crate::body::{Reply, next_chunk};
 
 const LONGEST_LINE: usize = 64 << 20;
 
 /// The lines of a watch or a log. Dropping it closes the stream.
 #[derive(Debug)]
 pub struct Lines {
-    reply: reqwest::Response,
+    reply: Reply,
     server: String,
     silence: Option<Duration>,
     buffer: BytesMut,
@@ -21,7 +22,7 @@ pub struct Lines {
 
 impl Lines {
     pub(crate) fn new(
-        reply: reqwest::Response,
+        reply: Reply,
         server: String,
         silence: Option<Duration>,
         stream: Option<OwnedSemaphorePermit>,
@@ -53,19 +54,4 @@ impl Lines {
             }
         }
     }
-}
-
-pub(crate) async fn next_chunk(
-    reply: &mut reqwest::Response,
-    server: &str,
-    silence: Duration,
-) -> Result<Option<Bytes>, Error> {
-    match tokio::time::timeout(silence, reply.chunk()).await {
-        Ok(chunk) => chunk.map_err(|error| Error::from_reqwest(server, &error)),
-        Err(_) => Err(silent(server, silence)),
-    }
-}
-
-pub(crate) fn silent(server: &str, silence: Duration) -> Error {
-    Error::ReplyLost { server: server.to_owned(), cause: format!("nothing came for {silence:?}") }
 }

@@ -18,7 +18,7 @@ pub struct Request {
     pub(crate) headers: HeaderMap,
     pub(crate) body: Option<Bytes>,
     pub(crate) repeatable: bool,
-    pub(crate) is_final: fn(&Response) -> bool,
+    pub(crate) patience: fn(&Response) -> Option<Duration>,
     pub(crate) max_attempts: u32,
     pub(crate) timeout: Option<Duration>,
     pub(crate) urgent: bool,
@@ -38,7 +38,7 @@ impl Request {
             query: Vec::new(),
             headers: HeaderMap::new(),
             body: None,
-            is_final: |_| false,
+            patience: |_| None,
             max_attempts: u32::MAX,
             timeout: None,
             urgent: false,
@@ -100,9 +100,9 @@ impl Request {
         Self { repeatable, ..self }
     }
 
-    /// Stops retrying at a 429 or 5xx reply that `is_final` recognises as one that will not change.
-    pub fn final_if(self, is_final: fn(&Response) -> bool) -> Self {
-        Self { is_final, ..self }
+    /// Lets the caller say how long a 429 or 5xx reply that it recognises is worth retrying: zero if it will not change.
+    pub fn retry_for(self, patience: fn(&Response) -> Option<Duration>) -> Self {
+        Self { patience, ..self }
     }
 
     /// Gives up sooner than the usual policy would.

@@ -45,10 +45,11 @@ impl<'a> Retries<'a> {
             }
             _ => false,
         };
-        if !retry || (self.request.is_final)(response) {
+        if !retry {
             return None;
         }
-        self.delay(response.retry_after().unwrap_or_default(), THROTTLE_PATIENCE)
+        let patience = (self.request.patience)(response).unwrap_or(THROTTLE_PATIENCE);
+        self.delay(response.retry_after().unwrap_or_default(), patience)
     }
 
     /// The same for a failure. `outage` is how long to wait for a server that has answered before.

@@ -1,11 +1,15 @@
 //! Finds what each resource refers to and waits for.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 use windlass_engine::{Dependency, Input, Node, Problem, Reach, Reference, Resource, Selector, Until};
 use windlass_stack::{Document, Stack};
 
 use super::{GOOGLE, cluster_target, restart};
+
+/// Each suggestion compares a wrong address with every right one, so only the first few mistakes get one.
+const SUGGESTIONS: usize = 10;
 
 /// Fills in the inputs of the nodes' templates, and returns every dependency, declared or implied.
 pub(super) fn link(
@@ -80,6 +84,7 @@ struct Index<'a> {
     stack: &'a Stack,
     nodes: &'a [Node],
     by_name: HashMap<&'a str, Vec<usize>>,
+    unknown_addresses: Cell<usize>,
 }
 
 impl<'a> Index<'a> {
@@ -88,7 +93,7 @@ impl<'a> Index<'a> {
         for (number, node) in nodes.iter().enumerate() {
             by_name.entry(node.resource.address.name.as_str()).or_default().push(number);
         }
-        Self { stack, nodes, by_name }
+        Self { stack, nodes, by_name, unknown_addresses: Cell::new(0) }
     }
 
     /// For each cluster that the stack makes, the nodes of that cluster and its pools.
@@ -128,7 +133,9 @@ impl<'a> Index<'a> {
         let problem = match self.matches(node, selector)[..] {
             [only] => return Ok(only),
             [] => {
-                let addresses: Vec<_> = self.nodes.iter().map(|node| node.resource.address.to_string()).collect();
+                let earlier = self.unknown_addresses.replace(self.unknown_addresses.get() + 1);
+                let candidates = if earlier < SUGGESTIONS { self.nodes } else { &[] };
+                let addresses: Vec<_> = candidates.iter().map(|node| node.resource.address.to_string()).collect();
                 let hint = match windlass_catalog::nearest(&selector.to_string(), addresses.iter().map(String::as_str))
                 {
                     Some(near) => format!("did you mean `{near}`?"),

@@ -5,6 +5,7 @@ use windlass_catalog::nearest;
 use windlass_engine::{Problem, Reach, Reference};
 
 use crate::expr::{Scope, expand_now, type_name};
+use crate::limits::PROBLEMS_PER_FILE;
 use crate::yaml::Place;
 
 /// A setting, which may be absent.
@@ -120,8 +121,11 @@ impl Field {
         let mut references = Vec::new();
         for item in self.items().iter().filter(|item| item.value != "") {
             let text = item.text(problems).unwrap_or_default();
-            for word in text.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty()) {
-                let location = Some(item.place.piece(&Default::default(), word));
+            let words = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
+            for (number, word) in words.enumerate() {
+                // Finding a word means searching the whole text, so the later ones of thousands point at its start.
+                let piece = if number < PROBLEMS_PER_FILE { word } else { "" };
+                let location = Some(item.place.piece(&Default::default(), piece));
                 match word.parse() {
                     Ok(selector) => references.push(Reference { selector, reach: Reach::Stack, location }),
                     Err(error) => {

@@ -42,7 +42,7 @@ impl Config {
 
         let mut variable_problems = Vec::new();
         let declared = file.get("vars").entries("vars: {workers: 3}", problems);
-        let scope = Scope::new(&root.folder);
+        let scope = Scope::new(root);
         let scope = scope.with("vars", variables::gather(&declared, options, &scope, &mut variable_problems));
         let entries = file.get("clusters").entries("clusters: {lab: {context: lab}}", problems);
         let clusters: Vec<_> =
@@ -83,7 +83,8 @@ impl Config {
 
 fn open(root: &Root, problems: &mut Vec<Problem>) -> Field {
     let text = root.config.as_ref().map(|path| Text::open(path, &root.name(path)));
-    let reading = text.map(|text| text.map_or_else(Into::into, yaml::read)).unwrap_or_default();
+    let reading =
+        text.map(|text| text.map_or_else(Into::into, |text| yaml::read(text, &root.budget))).unwrap_or_default();
     problems.extend(reading.problems);
     let mut documents = reading.documents.into_iter();
     let (value, place) =

@@ -1,5 +1,7 @@
 //! `vars`, `--var-file` and `--var`, of which the later wins.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Marked, Problem};
@@ -14,7 +16,7 @@ pub(super) fn gather(declared: &[Field], options: &LoadOptions, scope: &Scope, p
     let mut written: Vec<Field> = declared.to_vec();
     for path in &options.var_files {
         let name = path.to_string_lossy();
-        let reading = Text::open(path, &name).map_or_else(Into::into, yaml::read);
+        let reading = Text::open(path, &name).map_or_else(Into::into, |text| yaml::read(text, scope.budget()));
         if reading.documents.is_empty() && reading.problems.is_empty() {
             problems
                 .push(Problem::warning(format!("{name} sets no variable")).hint("check that it was written in full"));
@@ -24,13 +26,14 @@ pub(super) fn gather(declared: &[Field], options: &LoadOptions, scope: &Scope, p
         for document in reading.documents {
             let file = Field { value: document.value, place: document.place, name: name.to_string() };
             let mut found = Vec::new();
-            for entry in file.entries("workers: 3", &mut found) {
-                written.retain(|earlier| earlier.name != entry.name);
-                written.push(entry);
-            }
+            written.extend(file.entries("workers: 3", &mut found));
             problems.extend(found.into_iter().map(without_excerpt));
         }
     }
+    let mut names = HashSet::new();
+    written.reverse();
+    written.retain(|field| names.insert(field.name.clone()));
+    written.reverse();
     let (overridden, kept): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|field| options.vars.iter().any(|(name, _)| *name == field.name));
     let mut faults = Vec::new();

@@ -8,6 +8,7 @@ use windlass_engine::{FieldPath, Marked, Step};
 
 use super::term::Term;
 use super::{Answers, Fault, Query, Scope, graft, parse, standard, type_name};
+use crate::budget::Cost;
 use crate::limits::{EXPRESSION_COST, EXPRESSION_DEPTH, SLOW_STEP_COST, STEP_COST};
 
 /// Evaluates the expressions of one document, which share a budget.
@@ -46,7 +47,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             let message = "this document's expressions do more work than the limit allows";
             return Err(Fault::new(message, "use fewer nested loops and smaller values"));
         }
-        Ok(())
+        Ok(self.scope.budget().charge(Cost::Work, cost)?)
     }
 
     /// A term's own value, paid for by its size.

@@ -45,6 +45,12 @@ impl Fault {
     }
 }
 
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        Self(Box::new(problem))
+    }
+}
+
 /// Where an expression is written.
 #[derive(Clone)]
 pub(crate) struct Site {
@@ -174,7 +180,7 @@ impl Expander<'_, '_> {
     }
 
     fn expression(&mut self, written: &str, path: &FieldPath) -> Option<Marked> {
-        if self.evaluator.is_spent() {
+        if self.evaluator.is_spent() || self.expansion.faults.len() >= crate::limits::PROBLEMS_PER_FILE {
             return None;
         }
         let result = self.evaluator.run(written).and_then(|made| match path.0.len() + nesting(&made.value) {

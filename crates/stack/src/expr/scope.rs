@@ -10,6 +10,8 @@ use serde_json::Value;
 use windlass_engine::Marked;
 
 use super::{Fault, parse};
+use crate::budget::{Budget, Cost};
+use crate::root::Root;
 use crate::yaml::verbatim;
 
 /// The values of `vars`, `cluster`, `inputs` and `self`, where they exist.
@@ -22,6 +24,7 @@ pub(crate) struct Scope {
 #[derive(Default)]
 struct Shared {
     root: PathBuf,
+    budget: Arc<Budget>,
     environment: OnceLock<Arc<Marked>>,
     parsed: Mutex<HashMap<String, Result<Arc<IdedExpr>, Fault>>>,
     /// Kept so that an apply sends the text that its plan showed.
@@ -31,8 +34,13 @@ struct Shared {
 
 impl Scope {
     /// A scope with only `env`, whose `file()` reads below `root`.
-    pub fn new(root: &Path) -> Self {
-        Self { names: Vec::new(), shared: Arc::new(Shared { root: root.to_owned(), ..Shared::default() }) }
+    pub fn new(root: &Root) -> Self {
+        let shared = Shared { root: root.folder.clone(), budget: root.budget.clone(), ..Shared::default() };
+        Self { names: Vec::new(), shared: Arc::new(shared) }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.shared.budget
     }
 
     pub fn with(&self, name: &'static str, value: Marked) -> Self {
@@ -95,7 +103,8 @@ impl Scope {
         if !path.is_file() {
             return Err(Fault::new(format!("`{name}` is not a file"), hint));
         }
-        let text = verbatim(&path, name).map_err(|problem| Fault(Box::new(problem)))?;
+        let text = verbatim(&path, name)?;
+        self.budget().charge(Cost::Text, text.len())?;
         let text = Arc::new(Marked::from(Value::from(text)));
         self.shared.files.lock().insert(name.to_owned(), text.clone());
         Ok(text)

@@ -7,6 +7,7 @@ use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Marked, Step};
 
 use super::{Fault, part, type_name};
+use crate::limits::SUGGESTED_KEYS;
 
 #[derive(Clone)]
 pub(super) struct Term {
@@ -102,7 +103,8 @@ impl Term {
 
     fn missing(&self, key: &str) -> Fault {
         let keys = self.value().as_object().filter(|_| !self.is_secret()).into_iter().flat_map(|map| map.keys());
-        let near = nearest(key, keys.map(String::as_str)).map(|near| format!("did you mean `{near}`?"));
+        let near =
+            nearest(key, keys.map(String::as_str).take(SUGGESTED_KEYS)).map(|near| format!("did you mean `{near}`?"));
         let (message, hint) = match (self.name, &self.path.0[..]) {
             (Some("vars"), []) => {
                 (format!("the variable `{key}` is not set"), format!("set it under `vars`, or pass --var {key}=VALUE"))

@@ -11,6 +11,7 @@ use windlass_engine::Problem;
 
 use super::resources;
 use crate::manifest::{Strictness, is_secret};
+use crate::root::Root;
 use crate::yaml::{Parsed, Reading, Text};
 
 /// How much of a failed command's standard error is shown, from its end.
@@ -18,11 +19,11 @@ const SHOWN_LINES: usize = 8;
 const KEPT_BYTES: u64 = 64 * 1024;
 
 /// A command's resources. If there is a Secret among them it runs again, to see that the Secret stays the same.
-pub(super) fn read_repeatably(arguments: &[String], folder: &Path, timeout: Duration) -> Reading {
+pub(super) fn read_repeatably(arguments: &[String], root: &Root, timeout: Duration) -> Reading {
     // Later arguments may hold passwords, as in `--set password=…`.
     let words = arguments.iter().take(3).take_while(|word| !word.starts_with('-') && !word.contains(['=', ' ', '@']));
     let name = format!("<output of {}>", words.map(String::as_str).collect::<Vec<_>>().join(" "));
-    let run = || resources(output(&name, arguments, folder, timeout), Strictness::Required);
+    let run = || resources(output(&name, arguments, &root.folder, timeout), Strictness::Required, &root.budget);
 
     let mut first = run();
     if first.problems.iter().any(Problem::is_error) || !first.documents.iter().any(is_applied_secret) {

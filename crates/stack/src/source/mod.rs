@@ -11,6 +11,7 @@ use windlass_engine::Problem;
 
 use self::walk::Found;
 use crate::Extent;
+use crate::budget::Budget;
 use crate::manifest::{self, Strictness};
 use crate::root::Root;
 use crate::yaml::{self, Reading, Text};
@@ -41,17 +42,17 @@ impl Input {
             Self::Path(path) => {
                 return walk::find(path, root, excluded).into_par_iter().map(|found| read_found(found, root)).collect();
             }
-            Self::Command(arguments, timeout) => command::read_repeatably(arguments, &root.folder, *timeout),
-            Self::Stdin => resources(Text::from_stdin(), Strictness::Required),
+            Self::Command(arguments, timeout) => command::read_repeatably(arguments, root, *timeout),
+            Self::Stdin => resources(Text::from_stdin(), Strictness::Required, &root.budget),
         };
         vec![Batch { reading, selected: root.extent != Extent::Narrowed }]
     }
 }
 
 fn read_found(found: Result<Found, Problem>, root: &Root) -> Batch {
-    match found {
+    match root.budget.check().and(found) {
         Ok(Found::File(path, strictness)) => Batch {
-            reading: resources(Text::open(&path, &root.name(&path)), strictness),
+            reading: resources(Text::open(&path, &root.name(&path)), strictness, &root.budget),
             selected: root.selects(&path),
         },
         Ok(Found::Kustomization(folder)) => {
@@ -64,10 +65,10 @@ fn read_found(found: Result<Found, Problem>, root: &Root) -> Batch {
 fn kustomize(folder: &Path, root: &Root) -> Reading {
     let name = format!("<kubectl kustomize {}>", root.name(folder));
     let arguments = ["kubectl", "kustomize", "."].map(String::from);
-    resources(command::output(&name, &arguments, folder, COMMAND_TIMEOUT), Strictness::Required)
+    resources(command::output(&name, &arguments, folder, COMMAND_TIMEOUT), Strictness::Required, &root.budget)
 }
 
-fn resources(text: Result<Text, Problem>, strictness: Strictness) -> Reading {
+fn resources(text: Result<Text, Problem>, strictness: Strictness, budget: &Budget) -> Reading {
     match text {
         // A redirection leaves such a file when its command fails, and what it held would then be pruned.
         Ok(text) if text.content.is_empty() && strictness == Strictness::Optional => {
@@ -77,7 +78,7 @@ fn resources(text: Result<Text, Problem>, strictness: Strictness) -> Reading {
         }
         Ok(text) => {
             let name = text.name.clone();
-            manifest::resources(&name, yaml::read(text), strictness)
+            manifest::resources(&name, yaml::read(text, budget), strictness)
         }
         Err(problem) => problem.into(),
     }

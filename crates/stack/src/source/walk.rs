@@ -1,6 +1,8 @@
 //! Finds the files below a source's path. Whatever cannot be read is an error, because what is missed gets pruned.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -27,11 +29,14 @@ pub(super) fn find(path: &Path, root: &Root, excluded: &[PathBuf]) -> Vec<Result
         })];
     }
     let mut found = Vec::new();
+    // Links can lead to one folder by billions of paths, and a second reading could only find duplicates.
+    let mut visited = HashSet::new();
+    let mut is_repeat = |folder: &DirEntry| folder.metadata().is_ok_and(|it| !visited.insert((it.dev(), it.ino())));
     let mut entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = entries.next() {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {
-                let is_skipped = entry.depth() > 0 && is_hidden(entry.path());
+                let is_skipped = (entry.depth() > 0 && is_hidden(entry.path())) || is_repeat(&entry);
                 let special = if is_skipped { None } else { special_folder(entry.path(), root) };
                 if is_skipped || special.is_some() {
                     entries.skip_current_dir();

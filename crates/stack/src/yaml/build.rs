@@ -12,6 +12,7 @@ use super::excerpt::may_hold_secret;
 use super::page::{Page, Syntax};
 use super::scalar::{Scalar, is_merge, is_plain};
 use super::syntax::{self, Events, Remark};
+use crate::budget::{Budget, Cost};
 use crate::limits::{DOCUMENT_VALUES, NESTING, PROBLEMS_PER_FILE};
 
 /// Maps and lists whose entries are text wherever they occur, so that `no` or `0755` there is a mistake.
@@ -30,8 +31,14 @@ const HOLD_TEXT: [&str; 10] = [
 /// Fields that are nearly always text.
 const ARE_TEXT: [&str; 5] = ["name", "namespace", "tag", "value", "version"];
 
+/// Even the smallest document takes as much memory as this many values.
+const VALUES_PER_DOCUMENT: usize = 16;
+
 /// The value of a document, with warnings about it.
-pub(super) fn document(page: &Page, copies: &Copies) -> Result<(Value, Vec<Remark>), Remark> {
+pub(super) fn document(page: &Page, copies: &Copies, budget: &Budget) -> Result<(Value, Vec<Remark>), Remark> {
+    let charge =
+        |cost, amount| budget.charge(cost, amount).map_err(|problem| Remark { problem, bytes: 0..0, is_syntax: false });
+    charge(Cost::ReadValues, VALUES_PER_DOCUMENT)?;
     if page.syntax == Syntax::Yaml {
         syntax::check_characters(page.text())?;
     }
@@ -45,7 +52,10 @@ pub(super) fn document(page: &Page, copies: &Copies) -> Result<(Value, Vec<Remar
         discreet: None,
     };
     let Some((event, at)) = builder.events.root()? else { return Ok((Value::Null, Vec::new())) };
-    let value = builder.node(event, at, 0, Expect::Anything)?;
+    let value = builder.node(event, at, 0, Expect::Anything);
+    charge(Cost::ReadValues, builder.size.values)?;
+    charge(Cost::Text, builder.size.bytes)?;
+    let value = value?;
     builder.events.finish()?;
     Ok((value, builder.warnings))
 }

@@ -25,6 +25,7 @@ pub(crate) use page::{Page, Place};
 pub(crate) use text::{Text, verbatim};
 pub use write::to_yaml;
 
+use crate::budget::{Budget, Cost};
 use crate::limits::PROBLEMS_PER_FILE;
 
 /// Every document of a YAML or JSON text, leaving out empty ones. `name` is what an error calls the text.
@@ -34,13 +35,13 @@ pub fn read_text(name: &str, text: &str) -> Result<Vec<Value>, Problem> {
 
 /// The same, adding to `warnings` wherever YAML probably surprised the author.
 pub fn read_text_warning(name: &str, text: &str, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
-    read(Text::decode(name, text.as_bytes())?).into_values(warnings)
+    read(Text::decode(name, text.as_bytes())?, &Budget::default()).into_values(warnings)
 }
 
 /// Every document of a YAML or JSON file, or of standard input for `-`, leaving out empty ones.
 pub fn read_file(path: &Path, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
     let text = if path == Path::new("-") { Text::from_stdin() } else { Text::open(path, &path.to_string_lossy()) };
-    read(text?).into_values(warnings)
+    read(text?, &Budget::default()).into_values(warnings)
 }
 
 /// One document, and the way back to its text.
@@ -74,17 +75,17 @@ impl From<Problem> for Reading {
 }
 
 /// Reads each document by itself, so that a mistake in one does not hide those in the next.
-pub(crate) fn read(text: Text) -> Reading {
+pub(crate) fn read(text: Text, budget: &Budget) -> Reading {
     let text = Arc::new(text);
-    let pages = match split::pages(&text) {
+    let pages = match budget.charge(Cost::Text, text.content.len()).and_then(|()| split::pages(&text)) {
         Ok(pages) => pages,
         Err(problem) => return problem.into(),
     };
     let copies = copies::Copies::default();
     let build = |page: Arc<Page>| {
-        let built = build::document(&page, &copies);
+        let built = build::document(&page, &copies, budget);
         match built.as_ref().err().filter(|remark| remark.is_syntax).and_then(|_| page.respelt()) {
-            Some(page) => (build::document(&page, &copies), Arc::new(page)),
+            Some(page) => (build::document(&page, &copies, budget), Arc::new(page)),
             None => (built, page),
         }
     };
@@ -94,6 +95,10 @@ pub(crate) fn read(text: Text) -> Reading {
     } else {
         pages.into_iter().map(build).collect()
     };
+
+    if let Err(problem) = budget.check() {
+        return problem.into();
+    }
 
     let mut reading = Reading::default();
     let (mut errors, mut warnings) = (0, 0);

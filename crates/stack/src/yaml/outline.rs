@@ -9,11 +9,16 @@ use windlass_engine::{Part, Step};
 use super::scalar::{Scalar, is_merge};
 use super::syntax::Events;
 
+/// A map with more entries gets an index, or placing a problem in each of them would take quadratic time.
+const SMALL_MAP: usize = 64;
+
 /// A document's nodes. An alias is the index of its anchor, so nothing is copied.
 #[derive(Default)]
 pub(super) struct Outline {
     pub nodes: Vec<Node>,
     root: usize,
+    /// For each large map with no `<<`, its keys and values by name.
+    indexes: HashMap<usize, HashMap<String, (usize, usize)>>,
 }
 
 pub(super) struct Node {
@@ -67,6 +72,13 @@ impl Outline {
                 }
             }
         };
+        if let Shape::Map(entries) = &shape
+            && entries.len() > SMALL_MAP
+        {
+            let named = |&(key, value): &(usize, usize)| Some((self.text(key)?.to_owned(), (key, value)));
+            let index = entries.iter().map(named).collect::<Option<HashMap<_, _>>>();
+            self.indexes.extend(index.map(|index| (self.nodes.len(), index)));
+        }
         anchors.extend(event.anchor_id().map(|anchor| (anchor, self.nodes.len())));
         self.nodes.push(Node { bytes, shape });
         self.nodes.len() - 1
@@ -82,6 +94,9 @@ impl Outline {
 
     /// The key and value that a map ends up with for a name, after duplicates and merges.
     pub fn entry(&self, map: usize, name: &str) -> Option<(usize, usize)> {
+        if let Some(index) = self.indexes.get(&map) {
+            return index.get(name).copied();
+        }
         let mut pending = vec![(None, map)];
         while let Some((key, node)) = pending.pop() {
             match (key, &self.nodes[node].shape) {

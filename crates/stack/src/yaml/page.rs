@@ -27,6 +27,8 @@ pub(crate) struct Page {
     start: (usize, usize),
     pub(super) syntax: Syntax,
     survey: OnceLock<Box<Survey>>,
+    /// The first byte of each line, so that many problems in a long document do not each count them.
+    lines: OnceLock<Vec<usize>>,
 }
 
 struct Survey {
@@ -36,7 +38,7 @@ struct Survey {
 
 impl Page {
     pub(super) fn new(file: Arc<Text>, bytes: Range<usize>, start: (usize, usize), syntax: Syntax) -> Self {
-        Self { file, bytes, start, syntax, survey: OnceLock::new() }
+        Self { file, bytes, start, syntax, survey: OnceLock::new(), lines: OnceLock::new() }
     }
 
     pub(super) fn text(&self) -> &str {
@@ -91,9 +93,12 @@ impl Page {
     fn position(&self, at: &Range<usize>) -> (Location, Range<usize>) {
         let text = self.text();
         let start = text.floor_char_boundary(at.start);
-        let (line, column) = advance(self.start, &text[..start]);
-        let line_start = text[..start].rfind('\n').map_or(0, |end| end + 1);
-        let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
+        let ends = || text.match_indices('\n').map(|(end, _)| end + 1);
+        let lines = self.lines.get_or_init(|| std::iter::once(0).chain(ends()).collect());
+        let row = lines.partition_point(|&first| first <= start) - 1;
+        let (line_start, line_end) = (lines[row], lines.get(row + 1).map_or(text.len(), |next| next - 1));
+        let margin = if row == 0 { self.start } else { (self.start.0 + row, 1) };
+        let (line, column) = advance(margin, &text[line_start..start]);
         let width = text.get(start..at.end.min(line_end)).map_or(0, |span| span.chars().count()).max(1);
         let is_shown = line_end - line_start <= LONGEST_EXCERPT && (line_start > 0 || self.start.1 == 1);
         let excerpt = is_shown.then(|| text[line_start..line_end].to_owned());

@@ -30,7 +30,9 @@ impl Text {
     }
 
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Problem> {
-        check_size(name, bytes.len() as u64)?;
+        if bytes.len() > FILE_BYTES {
+            return Err(too_large(name));
+        }
         let (content, encoding, malformed) = UTF_8.decode(bytes);
         let content =
             if content.contains('\r') { content.replace("\r\n", "\n").replace('\r', "\n") } else { content.into() };
@@ -62,22 +64,19 @@ pub(crate) fn verbatim(path: &Path, name: &str) -> Result<String, Problem> {
 }
 
 fn open(path: &Path, name: &str) -> Result<File, Problem> {
-    let file = File::open(path).map_err(|error| unreadable(name, &error))?;
-    check_size(name, file.metadata().map_or(0, |metadata| metadata.len())).map(|()| file)
+    File::open(path).map_err(|error| unreadable(name, &error))
 }
 
 fn read_bounded(name: &str, reader: impl Read) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::with_capacity(8192);
-    reader.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(name, &error))?;
-    check_size(name, bytes.len() as u64).map(|()| bytes)
+    windlass_input::read_up_to(reader, FILE_BYTES).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => too_large(name),
+        _ => unreadable(name, &error),
+    })
 }
 
-fn check_size(name: &str, bytes: u64) -> Result<(), Problem> {
-    if bytes > FILE_BYTES as u64 {
-        let message = format!("{name} is larger than the limit of {} MiB", FILE_BYTES / MIB);
-        return Err(Problem::error(message).hint("split it into several files"));
-    }
-    Ok(())
+fn too_large(name: &str) -> Problem {
+    Problem::error(format!("{name} is larger than the limit of {} MiB", FILE_BYTES / MIB))
+        .hint("split it into several files")
 }
 
 /// The line and column that follow some text which starts at the given ones.

@@ -3,7 +3,7 @@
 use windlass_stack::{read_file, read_text};
 
 use crate::expressions::fault;
-use crate::folder::{Folder, says};
+use crate::folder::{Folder, line_and_column, names, object, says};
 
 #[test]
 fn nesting_is_bounded_in_every_style() {
@@ -56,4 +56,41 @@ fn expressions_are_bounded_in_length_depth_and_work() {
     for expression in costly {
         says(&fault(&expression), "more work than the limit");
     }
+}
+
+#[test]
+fn files_that_each_pass_are_refused_together_and_once() {
+    let folder = Folder::with(&[]);
+    let aliases = format!("a: &a [{}]\nb: [{}]\n", "1,".repeat(1000), "*a,".repeat(200));
+    folder.write("0.yaml", object("0") + &aliases);
+    assert_eq!(folder.stack().documents.len(), 1);
+    (1..300).for_each(|number| folder.write(&format!("{number}.yaml"), object("more") + &aliases));
+    says(&folder.problem(), "files hold more than the limit of 4000000 keys and values");
+}
+
+#[test]
+fn a_copy_for_each_cluster_counts() {
+    let clusters: String = (0..100).map(|number| format!("  site-{number}: {{context: site}}\n")).collect();
+    let config = format!("clusters:\n{clusters}sources: [{{path: big.yaml, cluster: '*'}}]");
+    let big = object("big") + &format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), "*a,".repeat(100));
+    says(&Folder::with(&[("windlass.yaml", &config), ("big.yaml", &big)]).problem(), "limit of 512 MiB");
+}
+
+#[test]
+fn a_folder_is_read_once_however_many_links_lead_to_it() {
+    let folder = Folder::with(&[("windlass.yaml", "sources: [{path: '0'}]"), ("25/a.yaml", &object("a"))]);
+    for level in 0..25 {
+        std::fs::create_dir(folder.path(&level.to_string())).unwrap();
+        for link in ["a", "b", "c"] {
+            std::os::unix::fs::symlink(format!("../{}", level + 1), folder.path(&format!("{level}/{link}"))).unwrap();
+        }
+    }
+    assert_eq!(names(&folder.stack()), ["a"]);
+}
+
+#[test]
+fn a_mistake_among_many_variables_is_placed() {
+    let variables: String = (0..5000).map(|number| format!("  v{number}: {number}\n")).collect();
+    let config = format!("vars:\n{variables}  last: ${{{{ nothing }}}}\n");
+    assert_eq!(line_and_column(&Folder::with(&[("windlass.yaml", &config)]).problem()), (5002, 9));
 }

@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -6,6 +7,7 @@ use windlass_transport::{Budget, Client, Error, Method, Request, Settings, Timeo
 
 use crate::server::{Act, Server};
 
+const OPEN_ENDED: &str = "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n";
 const HALF_A_REPLY: &str = "HTTP/1.1 200 OK\r\ncontent-length: 10\r\n\r\nhalf";
 
 fn post() -> Request {
@@ -54,7 +56,7 @@ async fn a_repeated_write_says_that_it_may_have_been_done_before() {
 #[tokio::test]
 async fn a_caller_can_declare_a_500_final() {
     let server = Server::start(|number, _| Act::Reply(500, if number == 0 { "busy" } else { "your fault" })).await;
-    let request = Request::get("/").final_if(|reply| reply.body == "your fault");
+    let request = Request::get("/").retry_for(|reply| (reply.body == "your fault").then_some(Duration::ZERO));
     assert_eq!(server.client().send(request).await.unwrap().status, 500);
     assert_eq!(server.requests().len(), 2);
 }
@@ -104,4 +106,33 @@ async fn a_full_budget_holds_back_every_client_but_not_an_urgent_request() {
         reply = other.send(Request::get("/lease").urgent()) => assert_eq!(reply.unwrap().status, 200),
     }
     assert!(server.requests().iter().all(|(_, head)| !head.contains("/queued")));
+}
+
+#[tokio::test]
+async fn a_reply_that_drips_is_given_up_and_not_asked_for_again() {
+    let server = Server::start(|_, _| Act::Repeat(OPEN_ENDED, b" ".into(), Duration::from_millis(10))).await;
+    let timeouts = Timeouts { reply: Duration::from_secs(2), ..Timeouts::default() };
+    let client = server.client_with(Settings { timeouts, ..Settings::default() });
+    assert!(matches!(client.send(Request::get("/")).await, Err(Error::Unending { .. })));
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn replies_that_never_end_share_one_limit() {
+    let server = Server::start(|_, _| Act::Repeat(OPEN_ENDED, vec![b' '; 4 << 20], Duration::ZERO)).await;
+    let client = server.client();
+    for result in join_all((0..3).map(|_| client.send(Request::get("/")))).await {
+        assert!(matches!(result, Err(Error::TooLarge { .. })), "{result:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_compressed_reply_is_unpacked() {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(&[b'a'; 100_000]).unwrap();
+    let body = encoder.finish().unwrap();
+    let chunked = [format!("{:x}\r\n", body.len()).as_bytes(), &body, b"\r\n0\r\n\r\n"].concat();
+    let head = "HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\ntransfer-encoding: chunked\r\n\r\n";
+    let server = Server::start(move |_, _| Act::Repeat(head, chunked.clone(), Duration::from_secs(60))).await;
+    assert_eq!(server.client().send(Request::get("/")).await.unwrap().body, "a".repeat(100_000));
 }

@@ -1,7 +1,7 @@
 //! An HTTP/1.1 server that does what a script says.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -15,6 +15,8 @@ pub enum Act {
     Raw(String),
     /// Send exactly this, and say no more.
     Stall(&'static str),
+    /// Send the head, then the bytes again and again, with a pause between.
+    Repeat(&'static str, Vec<u8>, Duration),
     Reset,
 }
 
@@ -88,6 +90,13 @@ async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, script: &Script, log
             Act::Stall(text) => {
                 socket.write_all(text.as_bytes()).await?;
                 std::future::pending::<()>().await;
+            }
+            Act::Repeat(head, bytes, pause) => {
+                socket.write_all(head.as_bytes()).await?;
+                loop {
+                    socket.write_all(&bytes).await?;
+                    tokio::time::sleep(pause).await;
+                }
             }
             Act::Reset => return Ok(()),
         }

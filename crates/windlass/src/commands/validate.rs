@@ -31,15 +31,14 @@ impl Validate {
 }
 
 fn verdict(validation: &Validation) -> Text {
-    let Validation { report, resources, kube_version, schema_version } = validation;
-    let errors = report.problems.iter().filter(|problem| problem.is_error()).count();
+    let Validation { resources, errors, warnings, kube_version, schema_version, .. } = validation;
     let mut text = Text::default();
     match errors {
         0 => text.styled(style::GOOD, "✓ ").plain(format!("{} valid", count(*resources, "resource"))),
-        _ => text.styled(style::BAD, "✗ ").plain(count(errors, "error")),
+        _ => text.styled(style::BAD, "✗ ").plain(count(*errors, "error")),
     };
-    if report.problems.len() > errors {
-        text.plain(format!(", {}", count(report.problems.len() - errors, "warning")));
+    if *warnings > 0 {
+        text.plain(format!(", {}", count(*warnings, "warning")));
     }
     text.styled(
         style::FAINT,

@@ -83,7 +83,7 @@ impl Terminal {
 
     /// Prints problems on standard error, each with its excerpt and hint.
     pub fn problems(&self, problems: &[Problem]) {
-        problems.iter().for_each(|one| self.aside(&problem::render(one)));
+        Problem::capped(problems.to_vec()).iter().for_each(|one| self.aside(&problem::render(one)));
     }
 
     /// Where the driver's events go to be drawn.

@@ -1,5 +1,6 @@
 //! Saved plans. Applying one plans again from the resources in it, and goes on only if the result is the same.
 
+mod file;
 mod reread;
 mod seal;
 mod verify;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use windlass_engine::{Change, Plan, Problem, Purpose, Recorded, Selector, Snapshot, Standing};
 use windlass_stack::{ClusterEntry, Stack};
 
+pub(super) use self::file::discard;
 use self::seal::Seal;
 use super::{Aim, PlanOptions, Wanted};
 use crate::Session;
@@ -89,16 +91,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
         seal: hidden(wanted, plan).as_ref().map(Seal::new).transpose()?,
     };
     let text = serde_json::to_vec_pretty(&saved).map_err(Problem::error)?;
-    std::fs::write(path, text).map_err(|error| Problem::error(format!("cannot write {}: {error}", path.display())))
-}
-
-/// Removes an earlier plan, so that a pipeline cannot take it for the result of a `plan` that failed.
-pub(super) fn discard(path: &Path) -> Result<(), Problem> {
-    if path.is_file() && SavedPlan::read(path).is_ok() {
-        std::fs::remove_file(path)
-            .map_err(|error| Problem::error(format!("cannot replace {}: {error}", path.display())))?;
-    }
-    Ok(())
+    file::write(path, &text)
 }
 
 fn identity(standing: &Standing) -> Option<String> {
@@ -119,7 +112,7 @@ impl SavedPlan {
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let unusable =
             |cause: &dyn std::fmt::Display| Problem::error(format!("cannot use {} as a plan: {cause}", path.display()));
-        let bytes = std::fs::read(path).map_err(|error| unusable(&error))?;
+        let bytes = file::read(path).map_err(|error| unusable(&error))?;
         let make_one = "make one with `windlass plan --out FILE`";
         let value: Value = serde_json::from_slice(&bytes).map_err(|error| unusable(&error).hint(make_one))?;
         match value["windlassPlan"].as_u64() {

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C, SIGTERM and SIGHUP.
 
 use rustix::process::Signal;
 use windlass_testkit::{Fault, ProxiedRequest};
@@ -8,7 +8,7 @@ use super::rig::{APPLY, Rig, Version, has_faulted, writes};
 #[test]
 fn the_first_signal_starts_nothing_new_and_records_what_is_still_running() {
     let rig = Rig::applied();
-    for (edition, signal) in [(1, Signal::INT), (2, Signal::TERM)] {
+    for (edition, signal) in [(1, Signal::INT), (2, Signal::TERM), (3, Signal::HUP)] {
         let version = Version::edition(edition);
         rig.declare(version).without_duplicates(|| {
             let before = rig.google.writes().len();

@@ -5,6 +5,7 @@ mod first_steps;
 mod fleet;
 mod guides;
 mod history;
+mod limits;
 mod narrowing;
 mod references;
 mod samples;
