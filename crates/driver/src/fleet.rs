@@ -46,6 +46,7 @@ impl Fleet {
                 entries: stack.clusters.iter().map(|entry| entry.name.clone()).collect(),
                 expected_uid: entry.and_then(|entry| entry.uid.clone()).filter(|_| session.settings.sandbox.is_none()),
                 namespace_is_given: stack.namespace.is_some(),
+                ignore: stack.ignore.clone(),
                 protect: stack.safeguards.protect.clone(),
                 thorough: manner.thorough,
                 locking: !manner.without_lock,

@@ -9,7 +9,7 @@ use crate::path::push_key;
 use crate::{FieldPath, Marked, SECRET, Step};
 
 /// Fields that name a list item, in order of preference. One is used if it is present and unique in every item.
-const ITEM_KEYS: &[&str] =
+pub(crate) const ITEM_KEYS: &[&str] =
     &["name", "mountPath", "containerPort", "port", "nodeIp", "ip", "pool", "username", "host", "path", "key", "type"];
 
 /// One field that changes. `null` stands for a field that is absent.
@@ -169,7 +169,7 @@ fn is_entry(place: &Place) -> bool {
     matches!(place.after.0.last(), Some(Step::Key(_)))
 }
 
-fn label(value: &Value) -> Option<String> {
+pub(crate) fn label(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use windlass_engine::{
-    Address, Change, Events, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
-    Resource, Selector, Survey, Turn, WriteError,
+    Address, Change, Event, Events, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation, Problem,
+    Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
 };
 use windlass_kube_client::{Client, Discovery};
 
@@ -18,9 +18,10 @@ use crate::lock::{Lock, Refusal};
 use crate::marks::PART_OF;
 use crate::observe::Prospect;
 use crate::readiness::Waiter;
+use crate::record::RecordStore;
 use crate::rejection::failed;
 use crate::survey::View;
-use crate::write::{Receipt, WritePermit};
+use crate::write::{WritePermit, WrittenVersion};
 
 /// Which stack a [`Cluster`] acts for, and how.
 #[derive(Clone)]
@@ -39,6 +40,8 @@ pub struct Settings {
     pub namespace_is_given: bool,
     /// What the stack's `protect` names.
     pub protect: Vec<Selector>,
+    /// The fields that the stack leaves to others.
+    pub ignore: Vec<Ignore>,
     /// Whether to dry-run every object, without the quick check.
     pub thorough: bool,
     /// Whether to take the Lease before writing.
@@ -52,6 +55,7 @@ pub struct Cluster {
     pub(crate) client: Client,
     pub(crate) settings: Settings,
     pub(crate) inventory: Inventory,
+    pub(crate) records: RecordStore,
     pub(crate) lock: Arc<Lock>,
     pub(crate) permit: Arc<WritePermit>,
     pub(crate) waiter: Waiter,
@@ -65,9 +69,13 @@ pub struct Cluster {
 #[derive(Default)]
 pub(crate) struct Progress {
     pub prospects: HashMap<Address, Prospect>,
+    /// Objects that the plan found to be as the files say.
+    pub unchanged: HashSet<Address>,
+    /// Objects on which the plan could not get a final verdict.
+    pub provisional: HashSet<Address>,
     /// The server's warnings that have been reported.
     pub warned: HashSet<(Address, String)>,
-    pub written: HashMap<Address, Receipt>,
+    pub written: HashMap<Address, WrittenVersion>,
     /// Orphans that have not been deleted or released.
     pub remaining: HashSet<Address>,
     /// Orphans that were deleted, and that a finalizer still held.
@@ -89,6 +97,7 @@ impl Cluster {
         Self {
             lock,
             waiter: Waiter::new(client.clone(), format!("{PART_OF}={}", inventory.id)),
+            records: RecordStore::new(&client, &inventory.name, &settings.namespace),
             inventory,
             client: client.under(permit.clone()),
             permit,
@@ -142,8 +151,9 @@ impl Cluster {
         self.client.refresh_discovery().await.map_err(|error| failed("cannot discover the API", &error))
     }
 
-    /// Deletes the lock and then the inventory, so that a run that is killed in between leaves something to destroy.
+    /// Deletes the inventory last, so that a run that is killed before that leaves something to destroy.
     pub(crate) async fn dissolve(&self) -> Result<(), Problem> {
+        self.records.delete().await?;
         self.lock.dissolve().await?;
         self.inventory.delete().await
     }
@@ -246,7 +256,15 @@ impl Provider for Cluster {
             contents.jobs.retain(|job, _| jobs.contains(job) || !seen.jobs.contains_key(job));
             self.grow(&view, contents);
         };
-        self.inventory.edit(shrink).await
+        let kept: Vec<_> = view.declared.resources.keys().chain(&left).collect();
+        let (inventory, record) =
+            tokio::join!(self.inventory.edit(shrink), self.records.save(&view.record, &kept, &view.unlisted));
+        // The objects are right without it, so the run has not failed.
+        if let Err(problem) = record {
+            let warning = Problem::warning(problem.message).hint("until it can be, plans dry-run what it lacks");
+            self.settings.events.emit(Event::Warning(warning));
+        }
+        inventory
     }
 
     async fn unlock(&self) {

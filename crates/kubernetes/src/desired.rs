@@ -2,17 +2,17 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_catalog::formats::is_base64;
-use windlass_engine::{Address, FieldPath, Marked, Part, Problem, Resource, Step, digest};
+use windlass_engine::{Address, FieldPath, FieldPattern, Marked, Part, Problem, Resource, Step, digest};
 use windlass_kube_client::{ApiResource, Discovery, ObjectRef};
 use windlass_kube_convert::convert;
 
 use crate::json::{self, items};
 use crate::kinds;
-use crate::marks::Mark;
+use crate::marks::{Mark, strip_bookkeeping};
 use crate::normalise::normalise;
-use crate::secrecy::SecretPath;
+use crate::secrecy::{SecretPath, guard};
 use crate::{Settings, rejection};
 
 pub(crate) struct Desired<'r> {
@@ -22,7 +22,11 @@ pub(crate) struct Desired<'r> {
     pub api: ApiResource,
     /// The document to send, without our marks.
     pub body: Marked,
+    /// The digest of that, masked.
+    pub digest: String,
     pub mark: Mark,
+    /// The fields that `ignore:` leaves to others.
+    pub ignored: Vec<FieldPattern>,
     pub warnings: Vec<Problem>,
 }
 
@@ -73,10 +77,13 @@ impl<'r> Desired<'r> {
         if kinds::is_built_in(&key) {
             normalise(&mut body, &key);
         }
-        let hash = (body.secret.is_empty() && !kinds::is_secret(&key)).then(|| digest(&body.value));
-        let mark = Mark::new(&settings.stack, hash, SecretPath::all_in(&body));
+        let is_plain = body.secret.is_empty() && body.unknown.is_empty();
+        let digest = if is_plain { digest(&body.value) } else { digest(&body.masked()) };
+        let mark = Mark::new(&settings.stack, SecretPath::all_in(&body));
+        let rows = settings.ignore.iter().filter(|row| row.target.matches_in_any_scope(&key));
+        let ignored = rows.flat_map(|row| row.fields.iter().cloned()).collect();
         let api = ApiResource { verbs: Vec::new(), ..api.clone() };
-        Ok(Self { resource, key, api, body, mark, warnings: Vec::new() })
+        Ok(Self { resource, key, api, body, digest, mark, ignored, warnings: Vec::new() })
     }
 
     pub fn object(&self) -> ObjectRef<'_> {
@@ -86,8 +93,15 @@ impl<'r> Desired<'r> {
     /// The document with our marks, for an object that does not exist yet.
     pub fn newborn(&self, id: &str) -> Value {
         let mut object = self.body.value.clone();
-        self.mark.stamp(&mut object, id, Some(1));
+        self.mark.stamp(&mut object, id);
         object
+    }
+
+    /// An object from the server as a plan shows it: without its bookkeeping, and with what is or was secret marked.
+    pub fn shown(&self, object: Value) -> Marked {
+        let mut shown = guard(object, &self.mark.secret);
+        strip_bookkeeping(&mut shown.value);
+        shown
     }
 
     /// Whether the server can judge it. Any text will do for an annotation's value, so those may be unknown.
@@ -98,13 +112,20 @@ impl<'r> Desired<'r> {
     }
 
     /// For a Job that the server removes once it has finished, what tells one version of it from another.
-    pub fn vanishing_hash(&self) -> Option<String> {
-        vanishes(self.resource).then(|| digest(&self.body.masked()))
+    pub fn vanishing_hash(&self, salt: Option<&str>) -> Option<String> {
+        vanishes(self.resource).then(|| match salt.filter(|_| !self.body.secret.is_empty()) {
+            Some(salt) => digest(&json!([salt, self.body.value])),
+            None => self.digest.clone(),
+        })
     }
 }
 
 pub(crate) fn vanishes(Resource { address, body, .. }: &Resource) -> bool {
     address.is("batch", "Job") && !body.value["spec"]["ttlSecondsAfterFinished"].is_null()
+}
+
+pub(crate) fn needs_salt(resource: &Resource) -> bool {
+    vanishes(resource) && !resource.body.secret.is_empty()
 }
 
 /// An address with a namespace if, and only if, its kind has them.
@@ -187,8 +208,6 @@ pub(crate) fn fold_string_data(secret: &mut Marked) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

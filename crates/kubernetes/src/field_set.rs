@@ -1,6 +1,6 @@
 //! The fields that one manager owns, as the server records them in `fieldsV1`. None of this needs a schema.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -69,6 +69,15 @@ fn field_element(name: &str) -> String {
 }
 
 impl FieldSet {
+    /// All that anyone owns of an object.
+    pub fn of_everyone(object: &Value) -> Self {
+        let mut all = Self::default();
+        for entry in items(&object["metadata"]["managedFields"]) {
+            all.merge(&Self::deserialize(&entry["fieldsV1"]).unwrap_or_default());
+        }
+        all
+    }
+
     /// Whether nothing is listed below this node. Such a node stands for its whole subtree.
     pub fn is_empty(&self) -> bool {
         self.children.is_empty()
@@ -141,93 +150,90 @@ impl FieldSet {
         list.iter().enumerate().map(take).collect()
     }
 
-    /// Whether every field of `value` is in this set. The server records some empty values and not others, so one of
-    /// those counts as held while `rivals` have no stake in it.
-    pub fn holds_all(&self, value: &Value, rivals: &dyn Fn(&FieldPath) -> bool) -> bool {
-        self.holds_below(value, &mut Vec::new(), rivals)
-    }
-
-    fn holds_below<'v>(
-        &self,
-        value: &'v Value,
-        trail: &mut Vec<Crumb<'v>>,
-        rivals: &dyn Fn(&FieldPath) -> bool,
-    ) -> bool {
-        if self.is_empty() {
-            return true;
-        }
-        let mut holds = |crumb: Crumb<'v>, node: Option<&Self>, part: &'v Value| {
-            trail.push(crumb);
-            let held = match node {
-                Some(node) => node.holds_below(part, trail, rivals),
-                None => is_hollow(part) && !rivals(&FieldPath(trail.iter().map(Crumb::step).collect())),
-            };
-            trail.pop();
-            held
-        };
-        match value {
-            Value::Object(map) => map.iter().all(|(key, part)| holds(Crumb::Key(key), self.field(key), part)),
-            Value::Array(list) => {
-                let mut pairs = self.match_items(list).into_iter().zip(list).enumerate();
-                pairs.all(|(position, (node, item))| holds(Crumb::Position(position), node, item))
-            }
-            _ => false,
-        }
-    }
-
     /// Whether the set has a stake in a place of `object`: at it, below it, or in a whole that it is part of.
     pub fn touches(&self, path: &FieldPath, object: &Value) -> bool {
+        self.reach(path, object).is_some()
+    }
+
+    /// Whether the set has a stake in that place itself, and not only in a whole that it is part of.
+    pub fn lists(&self, path: &FieldPath, object: &Value) -> bool {
+        self.reach(path, object) == Some(path.0.len())
+    }
+
+    /// How many steps of a path the set follows, if it has a stake there.
+    fn reach(&self, path: &FieldPath, object: &Value) -> Option<usize> {
         let (mut node, mut value) = (self, object);
-        for step in &path.0 {
-            let below = match step {
-                Step::Key(key) => node.field(key).map(|child| (child, &value[key])),
-                Step::Index(index) => {
-                    let child = node.match_items(items(value)).get(*index).copied().flatten();
-                    child.map(|child| (child, &value[index]))
-                }
+        for (depth, step) in path.0.iter().enumerate() {
+            (node, value) = match step {
+                Step::Key(key) => (node.field(key)?, &value[key]),
+                Step::Index(index) => ((*node.match_items(items(value)).get(*index)?)?, &value[index]),
             };
-            match below {
-                Some((child, _)) if child.is_empty() => return true,
-                Some(below) => (node, value) = below,
-                None => return false,
+            if node.is_empty() {
+                return Some(depth + 1);
             }
         }
-        !node.is_empty()
+        (!node.is_empty()).then_some(path.0.len())
     }
 
-    /// Removes these fields from an object as the server would: whole, wherever `kept` has no stake.
-    pub fn remove_from(&self, object: &mut Value, kept: &Self) {
-        for (element, child) in &self.children {
-            let Some(step) = locate(object, element) else { continue };
-            match (kept.children.get(element), step, &mut *object) {
-                (Some(kept), Step::Key(key), object) => child.remove_from(&mut object[key], kept),
-                (Some(kept), Step::Index(index), object) => child.remove_from(&mut object[index], kept),
-                (None, Step::Key(key), Value::Object(map)) => drop(map.shift_remove(&key)),
-                (None, Step::Index(index), Value::Array(list)) => drop(list.remove(index)),
-                (None, ..) => {}
+    /// The part of an object that is in this set.
+    ///
+    /// A map with nothing listed below it is either owned whole, or was sent empty and has been filled by others. So
+    /// where `file` still has that map, the file's stands for it.
+    pub fn extract(&self, object: &Value, file: &Value) -> Value {
+        match object {
+            Value::Object(_) if self.is_empty() && file.is_object() => file.clone(),
+            Value::Object(map) if !self.is_empty() => {
+                let part = |(key, part): (&String, _)| Some((key.clone(), self.field(key)?.extract(part, &file[key])));
+                Value::Object(map.iter().filter_map(part).collect())
             }
+            Value::Array(list) if !self.is_empty() => {
+                let list_type = ListType::of(Some(self), list);
+                let item = |(node, item): (Option<&Self>, &Value)| {
+                    let declared = items(file).iter().find(|other| list_type.is_same(other, item));
+                    let mut part = node?.extract(item, declared.unwrap_or(&Value::Null));
+                    list_type.keys().iter().for_each(|key| json::set(&mut part, &[key], item[key].clone()));
+                    Some(part)
+                };
+                self.match_items(list).into_iter().zip(list).filter_map(item).collect()
+            }
+            _ => object.clone(),
         }
     }
 }
 
-/// A borrowed [`Step`], so that walking a large object allocates no paths.
-enum Crumb<'v> {
-    Key(&'v str),
-    Position(usize),
+/// How the server merges a list.
+pub(crate) enum ListType {
+    Atomic,
+    Set,
+    /// Item by item, which these fields tell apart.
+    Map(Vec<String>),
 }
 
-impl Crumb<'_> {
-    fn step(&self) -> Step {
-        match *self {
-            Self::Key(key) => key.into(),
-            Self::Position(position) => position.into(),
+impl ListType {
+    /// From the way in which the list is owned. If nobody owns it, named items are the likeliest to be merged.
+    pub fn of(owned: Option<&FieldSet>, list: &[Value]) -> Self {
+        let Some(owned) = owned else {
+            let names: HashSet<_> = list.iter().filter_map(|item| item["name"].as_str()).collect();
+            let is_named = !list.is_empty() && names.len() == list.len();
+            return if is_named { Self::Map(vec!["name".into()]) } else { Self::Atomic };
+        };
+        match owned.children.keys().find_map(|element| Pick::parse(element)) {
+            Some(Pick::Keys(keys)) => Self::Map(keys.into_iter().map(|(key, _)| key).collect()),
+            Some(Pick::Value(_)) => Self::Set,
+            Some(Pick::Position(_)) | None => Self::Atomic,
         }
     }
-}
 
-/// Whether a value is empty, or a map of nothing but such values.
-fn is_hollow(value: &Value) -> bool {
-    value.as_object().map_or(json::is_empty(value), |map| map.values().all(is_hollow))
+    fn keys(&self) -> &[String] {
+        if let Self::Map(keys) = self { keys } else { &[] }
+    }
+
+    /// A key that one item leaves out matches whatever the server defaulted in the other.
+    pub fn is_same(&self, one: &Value, other: &Value) -> bool {
+        let Self::Map(keys) = self else { return one == other };
+        let mut pairs = keys.iter().filter_map(|key| one.get(key).zip(other.get(key))).peekable();
+        pairs.peek().is_some() && pairs.all(|(one, other)| one == other)
+    }
 }
 
 fn locate(value: &Value, element: &str) -> Option<Step> {
@@ -258,17 +264,9 @@ mod tests {
 
     #[test]
     fn items_are_matched_one_to_one_and_omitted_keys_match_anything() {
-        let nobody = |_: &FieldPath| false;
-        assert!(ports().holds_all(&json!({"args": ["a", "b"], "ports": [{"port": 53}]}), &nobody));
-        assert!(!ports().holds_all(&json!({"ports": [{"port": 53}, {"port": 53}]}), &nobody));
-        assert!(!ports().holds_all(&json!({"ports": [{"port": 53, "name": "dns"}]}), &nobody));
-    }
-
-    #[test]
-    fn an_unrecorded_empty_value_is_held_until_a_rival_fills_it() {
-        let document = json!({"rules": []});
-        assert!(ports().holds_all(&document, &|_| false));
-        assert!(!ports().holds_all(&document, &|path| *path == FieldPath::keys(["rules"])));
+        let ports = ports();
+        let matched = ports.field("ports").unwrap().match_items(&[json!({"port": 53}), json!({"port": 53})]);
+        assert!(matched[0].is_some() && matched[1].is_none());
     }
 
     #[test]
@@ -280,10 +278,13 @@ mod tests {
     }
 
     #[test]
-    fn removal_spares_what_is_kept() {
-        let mut object = json!({"args": ["a"], "ports": [{"port": 80}, {"port": 53}], "other": 1});
-        ports().remove_from(&mut object, &set(json!({"f:ports": {r#"k:{"port":80}"#: {}}})));
-        assert_eq!(object, json!({"ports": [{"port": 80}], "other": 1}));
+    fn what_is_extracted_keeps_the_keys_of_its_items() {
+        let dns = json!({"port": 53, "protocol": "TCP", "name": "dns"});
+        let object = json!({"args": ["a"], "ports": [{"port": 80}, dns], "other": 1});
+        assert_eq!(
+            ports().extract(&object, &json!({})),
+            json!({"args": ["a"], "ports": [{"port": 53, "protocol": "TCP"}]})
+        );
     }
 
     #[test]

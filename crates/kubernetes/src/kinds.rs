@@ -82,6 +82,12 @@ pub(crate) fn runs_once(address: &Address) -> bool {
     address.is("batch", "Job") || address.is("", "Pod")
 }
 
+/// A name under which a copy of an object can be dry-run. The name of a CRD or an APIService is part of its meaning, and
+/// a Secret's previous values are not kept.
+pub(crate) fn spare_name(address: &Address) -> Option<&'static str> {
+    (!is_definition(address) && !is_secret(address) && address.group != AGGREGATION).then_some("windlass-dry-run")
+}
+
 pub(crate) fn namespace_address(name: &str) -> Address {
     Address::new("", "Namespace", None, name)
 }
@@ -95,15 +101,6 @@ pub(crate) fn pod_spec_keys(address: &Address) -> Option<&'static [&'static str]
         | ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
         | ("batch", "Job") => Some(&["spec", "template", "spec"]),
         ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template", "spec"]),
-        _ => None,
-    }
-}
-
-/// The field of `spec` that says how a workload rolls out.
-pub(crate) fn strategy_key(address: &Address) -> Option<&'static str> {
-    match (address.group.as_str(), address.kind.as_str()) {
-        ("apps", "Deployment") => Some("strategy"),
-        ("apps", "StatefulSet" | "DaemonSet") => Some("updateStrategy"),
         _ => None,
     }
 }

@@ -31,41 +31,29 @@ const SERVER_METADATA: [&str; 8] = [
 const BOOKKEEPING_ANNOTATIONS: [&str; 4] =
     [APPLIED, LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 
-/// What the last apply left behind. Later formats may add keys but not change these, so any format can be read.
+/// Whose an object is, and what is secret in it. Later formats may add keys but not change these, so any format can be read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mark {
     #[serde(rename = "v")]
     format: u32,
     pub stack: String,
-    /// The digest of what was sent, without our marks. An object that holds a secret has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub hash: Option<String>,
-    /// The generation that the apply produced.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub generation: Option<i64>,
     /// The fields that were secret, apart from a Secret's values, which always are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secret: Vec<SecretPath>,
 }
 
 impl Mark {
-    pub fn new(stack: &str, hash: Option<String>, secret: Vec<SecretPath>) -> Self {
-        Self { format: FORMAT, stack: stack.into(), hash, generation: None, secret }
+    pub fn new(stack: &str, secret: Vec<SecretPath>) -> Self {
+        Self { format: FORMAT, stack: stack.into(), secret }
     }
 
     pub fn parse(annotation: &str) -> Option<Self> {
         serde_json::from_str(annotation).ok()
     }
 
-    /// Whether a live object's mark says the same as this one, and no change has followed it.
-    pub fn is_current_in(&self, live: &Mark, generation: Option<i64>) -> bool {
-        (self.format, &self.stack, &self.hash, &self.secret) == (live.format, &live.stack, &live.hash, &live.secret)
-            && (generation.is_none() || generation == live.generation)
-    }
-
     /// Puts the label and this mark on an object that is about to be sent.
-    pub fn stamp(&self, object: &mut Value, id: &str, generation: Option<i64>) {
-        let text = serde_json::to_string(&Self { generation, ..self.clone() }).unwrap_or_default();
+    pub fn stamp(&self, object: &mut Value, id: &str) {
+        let text = serde_json::to_string(self).unwrap_or_default();
         json::set(object, &["metadata", "labels", PART_OF], id);
         json::set(object, &["metadata", "annotations", APPLIED], text);
     }
@@ -93,17 +81,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_first_format_is_read_and_written_unchanged() {
-        let text = r#"{"v":1,"stack":"shop","hash":"abc","generation":3,"secret":[["env",{"name":"KEY"},"value"]]}"#;
-        let mut object = Value::Null;
-        Mark::parse(text).unwrap().stamp(&mut object, "id", Some(3));
-        assert_eq!(object["metadata"]["annotations"][APPLIED], text);
-    }
-
-    #[test]
-    fn a_later_format_still_hides_its_secrets_but_is_never_current() {
-        let later = Mark::parse(r#"{"v":2,"stack":"shop","secret":[["data"]],"more":true}"#).unwrap();
-        assert_eq!(later.secret.len(), 1);
-        assert!(!Mark::new("shop", None, later.secret.clone()).is_current_in(&later, None));
+    fn keys_that_are_no_longer_written_or_not_yet_known_do_not_hide_the_rest() {
+        let secret = r#""secret":[["env",{"name":"KEY"},"value"]]"#;
+        for more in [r#""v":1,"hash":"abc","generation":3"#, r#""v":2,"more":true"#] {
+            let mark = Mark::parse(&format!(r#"{{{more},"stack":"shop",{secret}}}"#)).unwrap();
+            let mut object = Value::Null;
+            Mark::new(&mark.stack, mark.secret).stamp(&mut object, "id");
+            assert_eq!(object["metadata"]["annotations"][APPLIED], format!(r#"{{"v":1,"stack":"shop",{secret}}}"#));
+        }
     }
 }

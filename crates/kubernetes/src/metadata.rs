@@ -80,6 +80,12 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    /// An entry for our apply that owns nothing yet.
+    pub fn of_our_apply(api_version: &str) -> Self {
+        let (manager, operation, fields_type) = (MANAGER.into(), "Apply".into(), "FieldsV1".into());
+        Self { manager, operation, api_version: api_version.into(), fields_type, ..Self::default() }
+    }
+
     pub fn is_ours(&self) -> bool {
         self.manager == MANAGER && self.is_apply() && self.subresource.is_none()
     }
@@ -111,13 +117,8 @@ impl Entry {
         self.fields_v1.as_deref().map_or("{}", RawValue::get)
     }
 
-    fn is_control_plane(&self) -> bool {
+    pub fn is_control_plane(&self) -> bool {
         CONTROL_PLANE.contains(&self.manager.as_str())
-    }
-
-    /// Whether this is an autoscaler's entry, or that of someone who scaled by hand.
-    pub fn is_scaler(&self) -> bool {
-        self.subresource.as_deref() == Some("scale") || self.is_control_plane()
     }
 
     /// Old servers name no subresource, so there a status update is known by its fields.

@@ -3,8 +3,9 @@
 use serde_json::Value;
 use windlass_engine::{Address, FieldPath, Marked};
 
+use crate::ignore::drop_placeholders;
 use crate::json;
-use crate::kinds::{self, ADMISSION, AGGREGATION, AMOUNT_MAPS, RBAC};
+use crate::kinds::{self, AMOUNT_MAPS};
 
 /// Maps of text, in which a null means the empty string.
 const TEXT_MAPS: [&str; 4] = ["data", "binaryData", "labels", "annotations"];
@@ -17,7 +18,7 @@ const FREE_FORM: [&str; 2] = ["openAPIV3Schema", "parameters"];
 
 pub(crate) fn normalise(body: &mut Marked, address: &Address) {
     respell(&mut body.value);
-    leave_to_controllers(&mut body.value, address);
+    drop_placeholders(&mut body.value, address);
     spell_out_defaults(body, address);
 }
 
@@ -43,35 +44,6 @@ fn respell(value: &mut Value) {
             !part.is_null()
         }),
         Value::Array(items) => items.iter_mut().for_each(respell),
-        _ => {}
-    }
-}
-
-/// Drops the placeholders that manifests carry for fields that something else fills in.
-fn leave_to_controllers(object: &mut Value, address: &Address) {
-    fn drop_if_blank(object: &mut Value, keys: &[&str]) {
-        // `Cg==`, a lone line break, is the customary stand-in for a certificate bundle.
-        if matches!(json::at(object, keys).as_str(), Some("" | "Cg==")) {
-            json::remove(object, keys);
-        }
-    }
-    match (address.group.as_str(), address.kind.as_str()) {
-        (RBAC, "ClusterRole") if object["aggregationRule"].is_object() => drop(json::remove(object, &["rules"])),
-        ("", "Service") => {
-            drop_if_blank(object, &["spec", "clusterIP"]);
-            for port in items_mut(object, &["spec", "ports"]).filter(|port| port["nodePort"] == 0) {
-                json::remove(port, &["nodePort"]);
-            }
-        }
-        ("", "PersistentVolumeClaim") => drop_if_blank(object, &["spec", "volumeName"]),
-        ("", "ServiceAccount") if json::is_empty(&object["secrets"]) => drop(json::remove(object, &["secrets"])),
-        (AGGREGATION, _) => drop_if_blank(object, &["spec", "caBundle"]),
-        (ADMISSION, _) => {
-            items_mut(object, &["webhooks"]).for_each(|hook| drop_if_blank(hook, &["clientConfig", "caBundle"]))
-        }
-        _ if kinds::is_definition(address) => {
-            drop_if_blank(object, &["spec", "conversion", "webhook", "clientConfig", "caBundle"]);
-        }
         _ => {}
     }
 }

@@ -31,40 +31,94 @@ pub(crate) fn failed(what: impl std::fmt::Display, error: &Error) -> Problem {
     Problem { hint: error.hint().map(str::to_owned), ..Problem::error(format!("{what}: {error}")) }
 }
 
-/// Whether the object is not in the state that the request named.
+/// Why a request failed.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Rejection<'e> {
+    NoReply,
+    /// The object is not in the state that the request named.
+    Conflict,
+    /// The server's own validation refused it, as it would in any namespace.
+    Invalid,
+    /// It does not fit the schema, or is too large to store.
+    Malformed,
+    /// These fields cannot change.
+    Immutable(Vec<&'e str>),
+    /// Another Service has the address or the port.
+    Allocated,
+    /// The user's roles forbid the request itself, whatever its content.
+    NoRight,
+    WebhookDown(&'e str),
+    WebhookDenied(&'e str),
+    PolicyDenied,
+    PodSecurity,
+    OverQuota,
+    /// A LimitRange refused it, or a quota that wants an amount to be set.
+    OutsideLimits,
+    NamespaceMissing,
+    NamespaceTerminating,
+    /// An admission plugin refused it, as a rule over another object that it names.
+    Forbidden,
+    Other,
+}
+
+/// The refusals that only their words tell apart. The first row that fits counts.
+const BY_WORDS: [(&str, Rejection); 8] = [
+    ("AdmissionPolicy", Rejection::PolicyDenied),
+    ("\" cannot ", Rejection::NoRight),
+    ("being terminated", Rejection::NamespaceTerminating),
+    ("PodSecurity", Rejection::PodSecurity),
+    ("exceeded quota", Rejection::OverQuota),
+    ("quota", Rejection::OutsideLimits),
+    ("usage per", Rejection::OutsideLimits),
+    ("ratio per", Rejection::OutsideLimits),
+];
+
+impl<'e> Rejection<'e> {
+    pub fn of(error: &'e Error) -> Self {
+        let Some(error) = error.api() else { return Self::NoReply };
+        let (message, causes) = (error.message.as_str(), &error.causes);
+        let name_after = |words: &str| message.split_once(words)?.1.split('"').next();
+        // A policy chooses its own status. The other words count only in a 403, as other replies quote the object.
+        let by_words = BY_WORDS.iter().find(|(words, rejection)| {
+            message.contains(words)
+                && (error.code == 403 || (*rejection == Self::PolicyDenied && message.contains("denied")))
+        });
+        let cannot_change = |cause: &&Cause| CANNOT_CHANGE.iter().any(|it| cause.message.to_lowercase().contains(it));
+        let immutable: Vec<_> = causes.iter().filter(cannot_change).map(|cause| cause.field.as_str()).collect();
+        if let Some(webhook) = name_after("failed calling webhook \"") {
+            return Self::WebhookDown(webhook);
+        }
+        if let Some(webhook) = name_after("admission webhook \"") {
+            return Self::WebhookDenied(webhook);
+        }
+        match (error.code, by_words) {
+            (409, _) => Self::Conflict,
+            _ if causes.iter().any(|cause| cause.field == "metadata.uid") => Self::Conflict,
+            (_, Some((_, rejection))) => rejection.clone(),
+            (404, _) if error.status["details"]["kind"] == "namespaces" => Self::NamespaceMissing,
+            (403 | 404, _) => Self::Forbidden,
+            (422, _) if !immutable.is_empty() => Self::Immutable(immutable),
+            (422, _) if !causes.is_empty() && causes.iter().all(|it| it.message.contains("already allocated")) => {
+                Self::Allocated
+            }
+            (400 | 422, _) => Self::Invalid,
+            _ if error.code == 413 || error.is_permanent() => Self::Malformed,
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether the fault is in the object itself, and not in where it goes or who sends it.
+    pub fn is_the_objects_fault(&self) -> bool {
+        matches!(self, Self::Invalid | Self::Malformed | Self::Immutable(_))
+    }
+}
+
 pub(crate) fn is_conflict(error: &Error) -> bool {
-    let names_uid = |error: &ApiError| error.causes.iter().any(|cause| cause.field == "metadata.uid");
-    error.api().is_some_and(|error| error.code == 409 || names_uid(error))
+    Rejection::of(error) == Rejection::Conflict
 }
 
-/// Whether the server's own validation refused the object, as it would in any namespace.
-pub(crate) fn is_invalid(error: &Error) -> bool {
-    let by_policy =
-        |error: &ApiError| error.message.contains("AdmissionPolicy") || error.message.contains("admission webhook");
-    error
-        .api()
-        .is_some_and(|error| error.is_permanent() || (matches!(error.code, 400 | 413 | 422) && !by_policy(error)))
-}
-
-/// Whether the user's roles forbid the request itself, as opposed to an admission check refusing its content.
 pub(crate) fn lacks_right(error: &Error) -> bool {
-    error.api().is_some_and(|error| error.code == 403 && error.message.contains("\" cannot "))
-}
-
-/// The name of the admission webhook that could not be reached.
-pub(crate) fn unreachable_webhook(error: &Error) -> Option<&str> {
-    let (_, rest) = error.api()?.message.split_once("failed calling webhook \"")?;
-    rest.split('"').next()
-}
-
-/// The fields that an update was refused for changing.
-pub(crate) fn immutable_fields(error: &Error) -> Vec<&str> {
-    let says_so = |cause: &&Cause| {
-        let message = cause.message.to_lowercase();
-        CANNOT_CHANGE.iter().any(|words| message.contains(words))
-    };
-    let causes = error.api().filter(|_| error.code() == Some(422) && is_invalid(error)).map(|error| &error.causes);
-    causes.into_iter().flatten().filter(says_so).map(|cause| cause.field.as_str()).collect()
+    Rejection::of(error) == Rejection::NoRight
 }
 
 /// A refusal as problems at the lines that it is about, with the resource's secrets hidden.
@@ -160,6 +214,32 @@ mod tests {
 
     fn document() -> Value {
         json!({"data": {"a.b": 1}, "spec": {"containers": [{"name": "db"}, {"name": "web", "image": 1}]}})
+    }
+
+    #[test]
+    fn replies_recorded_from_kubernetes_1_34_are_told_apart() {
+        let recorded: Value = serde_json::from_str(include_str!("../tests/recorded/rejections.json")).unwrap();
+        for (case, expected) in [
+            ("stale version", Rejection::Conflict),
+            ("changed selector", Rejection::Immutable(vec!["spec.selector"])),
+            ("changed address", Rejection::Immutable(vec!["spec.clusterIPs[0]"])),
+            ("bad port", Rejection::Invalid),
+            ("bad name that says quota", Rejection::Invalid),
+            ("unknown field", Rejection::Malformed),
+            ("taken port", Rejection::Allocated),
+            ("no right", Rejection::NoRight),
+            ("dead webhook", Rejection::WebhookDown("check.example.com")),
+            ("policy", Rejection::PolicyDenied),
+            ("quota", Rejection::OverQuota),
+            ("quota wants limits", Rejection::OutsideLimits),
+            ("limit range", Rejection::OutsideLimits),
+            ("pod security", Rejection::PodSecurity),
+            ("no namespace", Rejection::NamespaceMissing),
+            ("terminating namespace", Rejection::NamespaceTerminating),
+            ("no priority class", Rejection::Forbidden),
+        ] {
+            assert_eq!(Rejection::of(&ApiError::from_status(recorded[case].clone()).into()), expected, "{case}");
+        }
     }
 
     #[test]

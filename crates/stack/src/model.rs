@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_engine::{Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
+use windlass_engine::{Ignore, Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
 
 /// What to read, and the settings from the command line.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,8 @@ pub struct Stack {
     pub documents: Vec<Document>,
     /// What it protects, and what of it could not be read.
     pub safeguards: Safeguards,
+    /// The fields that it leaves to others.
+    pub ignore: Vec<Ignore>,
     /// How much of the stack the user asked for.
     pub extent: Extent,
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use windlass_engine::Address;
 
 use super::{authorship, defaults};
+use crate::observe::OWNER_MARKS;
 use crate::{json, marks};
 
 /// Annotations that controllers keep, by the start of their key.
@@ -27,6 +28,8 @@ pub(super) fn clean(address: &Address, mut object: Value) -> Value {
     for key in ["ownerReferences", "finalizers", "generateName"] {
         json::remove(&mut object, &["metadata", key]);
     }
+    // A file that had these would keep the old tool's hold on the object.
+    OWNER_MARKS.iter().for_each(|keys| drop(json::remove(&mut object, keys)));
     if let Some(Value::Object(annotations)) = json::at_mut(&mut object, &["metadata", "annotations"]) {
         annotations.retain(|key, _| !CONTROLLER_ANNOTATIONS.iter().any(|start| key.starts_with(start)));
     }

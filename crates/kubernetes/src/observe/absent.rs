@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use futures::FutureExt;
-use windlass_engine::{Finding, Memo, Moment, Observation};
-use windlass_kube_client::{Cause, Error, WriteOptions};
+use windlass_engine::{Address, Finding, Memo, Moment, Observation, Problem};
+use windlass_kube_client::{Error, WriteOptions};
 
 use super::shape::shape;
 use super::{Observer, in_parallel, unreadable};
 use crate::desired::Desired;
 use crate::metadata::Metadata;
-use crate::rejection::{is_conflict, is_invalid};
+use crate::rejection::{Rejection, is_conflict};
 use crate::write::Notes;
 use crate::{json, kinds};
 
@@ -46,8 +46,8 @@ impl Observer<'_> {
         }
         let mut observation = self.missing(desired);
         let reason = match failure {
-            None => self.why_not_judgeable(desired),
-            Some(error) => match self.excuse(desired, &error) {
+            None => self.why_not_judgeable(desired).map(Into::into),
+            Some(error) => match self.provisional(desired, &error).await {
                 None => return unreadable(self.refusal(desired, &error).await),
                 reason => reason,
             },
@@ -60,7 +60,7 @@ impl Observer<'_> {
 
     pub(super) fn missing(&self, desired: &Desired) -> Observation {
         if self.view.has_run(desired) && desired.body.unknown.is_empty() {
-            return Observation { finding: Finding::Unchanged, ..Observation::default() };
+            return self.unchanged(desired, true);
         }
         absent(None)
     }
@@ -70,32 +70,31 @@ impl Observer<'_> {
         if self.view.has_run(desired) {
             return self.missing(desired);
         }
-        if desired.is_judgeable()
-            && let Err(error) = self.try_successor(desired).await
-            && self.rules_out_successor(desired, &error)
-        {
-            return unreadable(self.refusal(desired, &error).await);
-        }
+        let judged = if desired.is_judgeable() { self.judge_successor(desired).await } else { Ok(Vec::new()) };
+        let blocked_by = match judged {
+            Ok(grounds) => grounds,
+            Err(problems) => return unreadable(problems),
+        };
         let reason = match live.finalizers.as_slice() {
             [] => "it is being deleted".into(),
             finalizers => format!("it is being deleted, held by {}", finalizers.join(", ")),
         };
-        Observation { memo: Memo::new(&Notes::Create { after: Some(live.uid.clone()) }), ..absent(Some(reason)) }
+        let memo = Memo::new(&Notes::Create { after: Some(live.uid.clone()) });
+        Observation { memo, blocked_by, ..absent(Some(reason)) }
     }
 
-    /// Checks an object whose name is taken. The server validates a create before it looks for the name.
-    pub(super) async fn try_successor(&self, desired: &Desired<'_>) -> Result<(), Error> {
-        self.try_create(desired, desired.key.scope.as_deref()).await
-    }
-
-    /// Whether a successor would still be refused once its predecessor has given up its addresses and its quota.
-    pub(super) fn rules_out_successor(&self, desired: &Desired, error: &Error) -> bool {
-        let is_passing = error.api().is_some_and(|refusal| {
-            let is_allocated = |cause: &Cause| cause.message.contains("already allocated");
-            let only_allocated = !refusal.causes.is_empty() && refusal.causes.iter().all(is_allocated);
-            only_allocated || ["exceeded quota", "being terminated"].iter().any(|words| refusal.message.contains(words))
-        });
-        !is_passing && self.excuse(desired, error).is_none()
+    /// Checks an object whose name is taken, which the server validates before it looks for the name. Returns what
+    /// must change before it can be created.
+    pub(super) async fn judge_successor(&self, desired: &Desired<'_>) -> Result<Vec<Address>, Vec<Problem>> {
+        let Err(error) = self.try_create(desired, desired.key.scope.as_deref()).await else { return Ok(Vec::new()) };
+        match Rejection::of(&error) {
+            // Its predecessor gives these up.
+            Rejection::Allocated | Rejection::OverQuota | Rejection::NamespaceTerminating => Ok(Vec::new()),
+            _ => match self.provisional(desired, &error).await {
+                Some(provisional) => Ok(provisional.grounds),
+                None => Err(self.refusal(desired, &error).await),
+            },
+        }
     }
 
     async fn try_create(&self, desired: &Desired<'_>, namespace: Option<&str>) -> Result<(), Error> {
@@ -159,10 +158,19 @@ impl Observer<'_> {
                 warnings.retain(|warning| !warning.contains("PodSecurity"));
                 observation.problems = self.cluster.new_warnings(desired.resource, warnings);
             }
-            Err(error) if is_invalid(&error) || error.api().is_none() => {
+            // It may be a Service of the stack's that has the address, and gives it up first.
+            Err(error) if Rejection::of(&error) == Rejection::Allocated => {
+                match self.provisional(desired, &error).await {
+                    Some(provisional) => self.leave_unchecked(desired, &mut observation, provisional).await,
+                    None => return unreadable(self.refusal(desired, &error).await),
+                }
+            }
+            Err(error) if Rejection::of(&error).is_the_objects_fault() || error.api().is_none() => {
                 return unreadable(self.refusal(desired, &error).await);
             }
-            Err(_) => self.leave_unchecked(desired, &mut observation, "its Namespace does not exist yet".into()).await,
+            Err(_) => {
+                self.leave_unchecked(desired, &mut observation, "its Namespace does not exist yet".to_owned()).await
+            }
         }
         observation
     }

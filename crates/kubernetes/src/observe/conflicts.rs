@@ -32,7 +32,7 @@ impl Conflicts {
         let mut conflicts = Self::default();
         for entry in rivals(live, handover).filter(|_| !changes.is_empty()) {
             let lost = lost(entry);
-            let contested = changes.iter().filter(|change| !(change.after.is_null() && handover.inherits_from(entry)));
+            let contested = changes.iter().filter(|change| !handover.allows(change, entry));
             let is_in_vain =
                 !conflicts.add(entry, contested.clone().filter(|change| touches(&lost, change, live, after)));
             // An entry in another API version spells its fields another way, so any change may be one of them.
@@ -40,28 +40,32 @@ impl Conflicts {
                 conflicts.add(entry, contested);
             }
         }
-        // Reordering a list leaves no trace in `managedFields`, and on old servers neither does scaling.
-        if live.ours.is_some()
-            && desired.mark.hash.is_some()
-            && live.metadata.mark().is_some_and(|mark| mark.hash == desired.mark.hash)
-        {
-            let is_traceless =
-                |change: &&FieldChange| is_reordering(change) || change.at.0 == ["spec", "replicas"].map(Step::from);
-            conflicts.add_paths(changes.iter().filter(is_traceless));
-        }
         conflicts
+    }
+
+    /// For an object whose file has not changed. Reordering a list leaves no trace in `managedFields`, and on old
+    /// servers neither does scaling.
+    pub(super) fn add_traceless(&mut self, changes: &[FieldChange]) {
+        let is_traceless =
+            |change: &&FieldChange| is_reordering(change) || change.at.0 == ["spec", "replicas"].map(Step::from);
+        self.add_paths(changes.iter().filter(is_traceless));
     }
 
     /// With no dry-run to go by: the changed fields in which other managers have a stake.
     pub(super) fn likely(changes: &[FieldChange], live: &Live, after: &Value, handover: &Handover) -> Self {
         let mut conflicts = Self::default();
         for entry in rivals(live, handover) {
-            let (theirs, is_ours) =
-                (entry.fields(), |change| live.ours.as_ref().is_some_and(|ours| touches(ours, change, live, after)));
+            let (theirs, is_ours) = (entry.fields(), |change: &FieldChange| {
+                live.ours.as_ref().is_some_and(|ours| touches(ours, change, live, after))
+            });
             let is_overridden = |change: &&FieldChange| {
-                !change.before.is_null() && !change.after.is_null() && touches(&theirs, change, live, after)
+                let is_removal = change.after.is_null();
+                !change.before.is_null()
+                    && !handover.allows(change, entry)
+                    && touches(&theirs, change, live, after)
+                    && (is_removal || !is_ours(change))
             };
-            conflicts.add(entry, changes.iter().filter(is_overridden).filter(|change| !is_ours(change)));
+            conflicts.add(entry, changes.iter().filter(is_overridden));
         }
         conflicts
     }

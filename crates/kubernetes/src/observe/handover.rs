@@ -5,13 +5,24 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::Marked;
+use windlass_engine::{FieldChange, FieldPath, Marked};
 
 use super::live::Live;
 use crate::desired::fold_string_data;
 use crate::field_set::FieldSet;
-use crate::marks::{APPLIED, LAST_APPLIED};
+use crate::marks::{APPLIED, LAST_APPLIED, PART_OF};
 use crate::metadata::{Entry, Metadata};
+
+/// The labels and annotations by which Flux and Argo CD would still prune or overwrite an object.
+pub(crate) const OWNER_MARKS: [[&str; 3]; 7] = [
+    ["metadata", "labels", "kustomize.toolkit.fluxcd.io/name"],
+    ["metadata", "labels", "kustomize.toolkit.fluxcd.io/namespace"],
+    ["metadata", "labels", "helm.toolkit.fluxcd.io/name"],
+    ["metadata", "labels", "helm.toolkit.fluxcd.io/namespace"],
+    ["metadata", "labels", "argocd.argoproj.io/instance"],
+    ["metadata", "annotations", "argocd.argoproj.io/tracking-id"],
+    ["metadata", "annotations", "argocd.argoproj.io/installation-id"],
+];
 
 /// The tool that made an object before it was adopted.
 #[derive(Clone, Copy)]
@@ -32,7 +43,7 @@ impl Predecessor {
             _ if entry.subresource.is_some() => return None,
             "kubectl" | "kubectl-last-applied" if entry.is_apply() => Self::ServerSide,
             "kubectl-client-side-apply" | "kubectl" | "before-first-apply" if has_last_applied => Self::ClientSide,
-            "helm" => Self::Helm,
+            "helm" | "helm-controller" => Self::Helm,
             "kubectl-client-side-apply" | "kubectl" | "before-first-apply" => Self::Creator,
             "kubectl-create" | "kubectl-expose" | "kubectl-run" | "kubectl-replace" => Self::Creator,
             _ => return None,
@@ -43,7 +54,7 @@ impl Predecessor {
 /// What the previous tool of a live object has in it. An object that is already ours has no previous tool.
 pub(super) struct Handover {
     is_adoption: bool,
-    last_applied: Option<Value>,
+    pub last_applied: Option<Value>,
 }
 
 impl Handover {
@@ -82,30 +93,23 @@ impl Handover {
         fields.remove(&["metadata", "finalizers"]);
         // Server-side kubectl owns the keys of a Secret's `stringData`, though the values are in `data`.
         fields.alias("stringData", "data");
+        OWNER_MARKS.iter().filter(|_| self.is_adoption).for_each(|keys| fields.insert(keys));
         fields
     }
 
-    /// Whether the manager is a previous tool, whose fields may be removed without a conflict.
-    pub fn inherits_from(&self, entry: &Entry) -> bool {
-        self.predecessor(entry).is_some()
+    /// Whether a change only removes what the previous tool left, which is part of adopting and no conflict.
+    pub fn allows(&self, change: &FieldChange, entry: &Entry) -> bool {
+        let is_owner_mark = self.is_adoption && OWNER_MARKS.iter().any(|keys| change.at == FieldPath::keys(*keys));
+        change.after.is_null() && (is_owner_mark || self.predecessor(entry).is_some())
     }
 
-    /// Removes from the result of an apply whatever nobody wants of `abandoned` and of what the previous tool set.
-    pub fn remove_unwanted(&self, object: &mut Value, merged: &Metadata, mut abandoned: FieldSet) {
-        abandoned.merge(&self.inheritance(merged));
-        if !abandoned.is_empty() {
-            let mut kept = FieldSet::default();
-            let staying = merged.managed_fields.iter().filter(|entry| !self.inherits_from(entry));
-            staying.for_each(|entry| kept.merge(&entry.fields()));
-            abandoned.remove_from(object, &kept);
-        }
-    }
-
-    /// How `managedFields` must change before the apply, if at all. `merged` is from the apply's dry-run.
-    pub fn tidying(&self, merged: &Metadata, is_patched: bool) -> Option<Tidying> {
-        let is_needed = self.is_adoption || is_patched || merged.has_unfinished_write();
-        let applied = merged.our_entry().filter(|_| is_needed)?;
-        Some(Tidying { is_adoption: self.is_adoption, applied: applied.clone() })
+    /// How `managedFields` must change before the apply of a file, if at all.
+    pub fn tidying(&self, live: &Metadata, file: &Value, is_patched: bool) -> Option<Tidying> {
+        (self.is_adoption || is_patched || live.has_unfinished_write()).then(|| Tidying {
+            is_adoption: self.is_adoption,
+            is_patched,
+            file: file.clone(),
+        })
     }
 }
 
@@ -113,30 +117,38 @@ impl Handover {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Tidying {
     is_adoption: bool,
-    applied: Entry,
+    is_patched: bool,
+    file: Value,
 }
 
 impl Tidying {
     pub fn apply_to(&self, entries: &[Entry]) -> Vec<Entry> {
-        let own_entry = entries.iter().find(|entry| entry.is_ours());
-        let mut ours = own_entry.map(Entry::fields).unwrap_or_default();
+        let blank = Entry::of_our_apply(self.file["apiVersion"].as_str().unwrap_or_default());
+        let own_entry = entries.iter().find(|entry| entry.is_ours()).unwrap_or(&blank);
+        let mut ours = own_entry.fields();
+        if self.is_patched {
+            // The patch has removed all that is to go. The apply must not take more, such as a map that it emptied.
+            let label = ours.at(&["metadata", "labels", PART_OF]).map(|_| ["metadata", "labels", PART_OF]);
+            ours = ours.within(&self.file);
+            label.inspect(|label| ours.insert(label));
+        }
         // Not the label: until the apply itself, an adopted object is not ours.
         ours.insert(&["metadata", "annotations", APPLIED]);
-        let mut taken = FieldSet::default();
         if self.is_adoption {
             // Owning it is what makes the apply remove it.
             ours.insert(&["metadata", "annotations", LAST_APPLIED]);
-            taken = self.applied.fields();
-            taken.merge(&ours);
         }
         let is_dropped = |entry: &Entry| {
             entry.is_ours() || entry.is_our_patch() || (self.is_adoption && Predecessor::of(entry, false).is_some())
         };
         let rest = |entry: &Entry| {
-            let fields = entry.fields().without(&taken);
+            let mut fields = entry.fields();
+            if self.is_adoption {
+                fields = fields.without(&fields.within(&self.file)).without(&ours);
+            }
             (!fields.is_empty()).then(|| entry.with_fields(&fields))
         };
         let others = entries.iter().filter(|entry| !is_dropped(entry)).filter_map(rest);
-        others.chain([own_entry.unwrap_or(&self.applied).with_fields(&ours)]).collect()
+        others.chain([own_entry.with_fields(&ours)]).collect()
     }
 }

@@ -1,18 +1,23 @@
 //! Updates that the server accepts, and that do more harm than their diff shows.
 
 use serde_json::Value;
-use windlass_engine::{FieldChange, FieldPath, Loss, Part, Problem, SECRET};
+use windlass_engine::{FieldChange, FieldPath, Loss, Problem};
 
 use super::live::Live;
 use crate::desired::Desired;
 
-/// An error for a file that would overwrite a secret with the mask that stood for it in an export.
-pub(super) fn masked_export(desired: &Desired, live: &Live) -> Option<Problem> {
-    let is_mask = |path: &&FieldPath| path.get(&desired.body.value).is_some_and(|value| value == SECRET);
-    let path = live.shown.secret.iter().find(is_mask)?;
-    let problem = Problem::error(format!("`{path}` is the text {SECRET}, and would overwrite the real value"))
-        .hint("fill it in, as with `secret(env.X)`");
-    Some(desired.resource.locate(problem, path, Part::Value))
+/// The most that etcd stores under one key, unless it is set up otherwise.
+const LARGEST_OBJECT: usize = 1536 * 1024;
+
+/// An error for an object that no write could store. A dry-run stops short of etcd, and so accepts it.
+pub(super) fn too_large(desired: &Desired, live: Option<&Live>) -> Option<Problem> {
+    let size = |object: &Value| serde_json::to_vec(object).map_or(0, |text| text.len());
+    let wanted = size(&desired.body.value);
+    // A larger one that exists shows that the limit was raised.
+    (wanted > LARGEST_OBJECT && live.is_none_or(|live| size(&live.shown.value) <= LARGEST_OBJECT)).then(|| {
+        let problem = Problem::error(format!("it is {} KiB, and a cluster stores at most 1,536 KiB", wanted / 1024));
+        desired.resource.blame(problem.hint("split it, or keep the data outside the cluster"))
+    })
 }
 
 /// The claims that a StatefulSet deletes with the Pods that it no longer has, if its policy says so.

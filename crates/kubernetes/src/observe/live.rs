@@ -5,9 +5,7 @@ use windlass_engine::{Marked, Owner, digest};
 
 use crate::desired::Desired;
 use crate::field_set::FieldSet;
-use crate::marks::strip_bookkeeping;
 use crate::metadata::Metadata;
-use crate::secrecy::guard;
 
 pub(crate) struct Live {
     pub object: Value,
@@ -21,11 +19,23 @@ pub(crate) struct Live {
 impl Live {
     pub fn new(object: Value, desired: &Desired, id: &str) -> Self {
         let metadata = Metadata::of(&object);
-        Self { ours: metadata.owned_by(id), shown: shown(object.clone(), desired), metadata, object }
+        Self { ours: metadata.owned_by(id), shown: desired.shown(object.clone()), metadata, object }
     }
 
     pub fn owner(&self, id: &str) -> Owner {
         if self.ours.is_some() { Owner::Us } else { Owner::Other(self.metadata.keeper(id)) }
+    }
+
+    /// Why an object of ours must be written even if none of its fields changes.
+    pub fn why_marks_are_stale(&self, desired: &Desired) -> Option<String> {
+        let reason = match self.metadata.mark().filter(|_| self.ours.is_some()) {
+            _ if self.metadata.has_unfinished_write() => "its last update was cut short",
+            None => "it lacks the stack's marks",
+            // The mark is what keeps a value hidden from `call` and from later plans.
+            Some(mark) if desired.mark.secret.iter().any(|path| !mark.secret.contains(path)) => "a value is now secret",
+            Some(_) => return None,
+        };
+        Some(reason.into())
     }
 
     /// Changes with anything but the object's status. Counters stand in for secret values, whose hash could be guessed.
@@ -42,11 +52,4 @@ impl Live {
         let is_failure = |condition: &Value| condition["type"] == "Failed" && condition["status"] == "True";
         status["phase"] == "Failed" || crate::json::items(&status["conditions"]).iter().any(is_failure)
     }
-}
-
-/// An object from the server without its bookkeeping, and with what is or was secret in it marked.
-pub(super) fn shown(object: Value, desired: &Desired) -> Marked {
-    let mut shown = guard(object, &desired.mark.secret);
-    strip_bookkeeping(&mut shown.value);
-    shown
 }

@@ -1,21 +1,23 @@
 //! Comparing the files with the cluster, in as few requests as tell the truth.
 
 mod absent;
+mod addresses;
+mod clash;
 mod conflicts;
-mod estimate;
 mod handover;
 mod hazards;
+mod intent;
 mod live;
+mod merge;
 mod predict;
 mod present;
-mod quick;
-mod region;
-mod reorder;
+mod provisional;
 mod shape;
 mod unchecked;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
@@ -23,19 +25,25 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde_json::Value;
 use windlass_catalog::Catalog;
-use windlass_engine::{Address, Finding, Moment, Observation, Problem, Resource};
+use windlass_engine::{Address, Finding, Memo, Moment, Observation, Problem, Resource};
 use windlass_kube_client::{ApiResource, Discovery};
 
 use self::absent::absent;
-pub(crate) use self::handover::Tidying;
+pub(crate) use self::handover::{OWNER_MARKS, Tidying};
+pub(crate) use self::intent::Intent;
 pub(crate) use self::live::Live;
+pub(crate) use self::merge::Files;
 use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};
+use crate::record::Validity;
 use crate::survey::View;
+use crate::write::Notes;
 use crate::{Cluster, hooks};
 
-/// From this many objects of a kind, one list is cheaper than reading each.
+/// One list is cheaper than reading each of this many objects of a kind, or of a quarter of them.
 const WORTH_A_LIST: usize = 12;
+/// Admission works from caches, which take a moment to show that what stood in an object's way has changed.
+const CACHE_LAG_IN_MS: [u64; 5] = [100, 200, 400, 1000, 3000];
 
 /// How many objects are observed at once. The client's budget bounds the requests; this bounds the memory.
 const IN_PARALLEL: usize = 256;
@@ -54,6 +62,8 @@ struct Observer<'c> {
     discovery: Arc<Discovery>,
     moment: Moment,
     catalogs: Mutex<HashMap<GroupKind, Catalog>>,
+    /// Refusals that stand unless something that they rest on turns out to change.
+    set_aside: Mutex<HashMap<Address, Vec<Problem>>>,
 }
 
 /// What it takes to observe one resource.
@@ -65,8 +75,34 @@ enum Task<'r> {
     Unlisted(Desired<'r>),
 }
 
+impl<'r> Task<'r> {
+    fn desired(&self) -> Option<&Desired<'r>> {
+        match self {
+            Self::InNewNamespace(desired) | Self::Listed(desired) | Self::Unlisted(desired) => Some(desired),
+            Self::Settled(_) | Self::Unserved(_) => None,
+        }
+    }
+}
+
 impl Cluster {
     pub(crate) async fn observe_all(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+        let mut observed = self.observe_once(resources, moment).await;
+        let was_provisional = |it: &Arc<Resource>| self.progress.lock().provisional.contains(&it.address);
+        for pause in CACHE_LAG_IN_MS.into_iter().filter(|_| moment == Moment::Turn) {
+            if !resources
+                .iter()
+                .zip(&observed)
+                .any(|(it, seen)| matches!(seen.finding, Finding::Unreadable) && was_provisional(it))
+            {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+            observed = self.observe_once(resources, moment).await;
+        }
+        observed
+    }
+
+    async fn observe_once(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
         let discovery = match resources {
             [resource] if moment == Moment::Turn => self.discovery_with(resource).await,
             _ => self.discovery().await,
@@ -77,7 +113,11 @@ impl Cluster {
                 return resources.iter().map(|resource| unreadable(vec![resource.blame(problem.clone())])).collect();
             }
         };
-        let observer = Observer { cluster: self, view: self.view(), discovery, moment, catalogs: Mutex::default() };
+        let (catalogs, set_aside) = Default::default();
+        let observer = Observer { cluster: self, view: self.view(), discovery, moment, catalogs, set_aside };
+        if observer.view.record.relies_on_autoscalers() {
+            self.autoscaled(&observer.view).await;
+        }
         let is_container =
             |resource: &Resource| kinds::is_namespace(&resource.address) || kinds::is_definition(&resource.address);
         let (containers, contents): (Vec<_>, Vec<_>) =
@@ -122,7 +162,8 @@ impl Observer<'_> {
         // Hashing is most of the work of a plan with no changes. A small batch stays on this thread.
         let prepared = resources.par_iter().with_min_len(16).map(|resource| self.prepare(resource));
         let (tasks, warnings): (Vec<_>, Vec<_>) = prepared.unzip();
-        let mut fetched = self.prefetch(&tasks).await;
+        let unsettled: Vec<_> = tasks.iter().filter_map(Task::desired).collect();
+        let (mut fetched, ()) = tokio::join!(self.prefetch(&tasks), self.find_holders(&unsettled));
         let mut homeless = Vec::new();
         let mut pending = Vec::new();
         for task in &tasks {
@@ -139,13 +180,26 @@ impl Observer<'_> {
         let finish = |(task, warnings): (Task, Vec<Problem>)| {
             let mut observation = match task {
                 Task::Settled(observation) => observation,
-                Task::InNewNamespace(_) => homeless.next().unwrap_or_default(),
-                _ => pending.next().unwrap_or_default(),
+                Task::Unserved(_) => pending.next().unwrap_or_default(),
+                Task::InNewNamespace(desired) => self.beyond_the_dry_run(&desired, homeless.next()),
+                Task::Listed(desired) | Task::Unlisted(desired) => self.beyond_the_dry_run(&desired, pending.next()),
             };
             observation.problems.extend(warnings.into_iter().filter(|_| self.moment != Moment::Turn));
             observation
         };
-        tasks.into_iter().zip(warnings).map(finish).collect()
+        let mut observed: Vec<_> = tasks.into_iter().zip(warnings).map(finish).collect();
+        self.settle_refusals(resources.iter().map(|resource| &resource.address).zip(&mut observed));
+        observed
+    }
+
+    /// Adds what only a real write would run into.
+    fn beyond_the_dry_run(&self, desired: &Desired, observation: Option<Observation>) -> Observation {
+        let mut observation = observation.unwrap_or_default();
+        if matches!(observation.finding, Finding::Absent { .. }) {
+            observation.problems.extend(hazards::too_large(desired, None));
+        }
+        self.await_holders(desired, &mut observation);
+        observation
     }
 
     /// A resource's task, and the warnings of its conversion.
@@ -174,19 +228,33 @@ impl Observer<'_> {
         if key.scope.as_deref().is_some_and(|name| self.is_new(&self.cluster.here(kinds::namespace_address(name)))) {
             return Task::InNewNamespace(desired);
         }
-        let Some(listed) = self.view.live.get(key).filter(|_| self.moment != Moment::Turn) else {
+        if self.moment == Moment::Turn || !self.view.live.contains_key(key) {
             return Task::Unlisted(desired);
-        };
-        // A hook that failed runs again, and only its status tells.
-        let needs_status = kinds::runs_once(key) && hooks::is_hook(&desired.body.value);
-        let may_skip = !self.cluster.settings.thorough && !needs_status && self.view.records(&desired, self.home());
-        if may_skip
-            && self.changing_definition(desired.resource).is_none()
-            && quick::is_unchanged(&desired, listed, self.id())
-        {
-            return Task::Settled(Observation { finding: Finding::Unchanged, ..Observation::default() });
+        }
+        if self.may_skip_dry_run(&desired) && self.validity(&desired) == Validity::Valid {
+            return Task::Settled(self.unchanged(&desired, true));
         }
         Task::Listed(desired)
+    }
+
+    fn may_skip_dry_run(&self, desired: &Desired) -> bool {
+        // A hook that failed runs again, and only its status tells.
+        let needs_status = kinds::runs_once(&desired.key) && hooks::is_hook(&desired.body.value);
+        !self.cluster.settings.thorough && !needs_status && self.changing_definition(desired.resource).is_none()
+    }
+
+    /// What an object's receipt says of it as the survey listed it.
+    fn validity(&self, desired: &Desired) -> Validity {
+        let listed = self.view.live.get(&desired.key);
+        listed.map_or(Validity::Void, |it| self.view.validity(desired, &it.metadata, it.object.as_ref(), self.id()))
+    }
+
+    /// For an object that is as the files say. An apply may still have to bring the stack's own records up to date.
+    fn unchanged(&self, desired: &Desired, is_recorded: bool) -> Observation {
+        if is_recorded && self.view.records(desired, self.home()) {
+            return Observation { finding: Finding::Unchanged, ..Observation::default() };
+        }
+        Observation { finding: Finding::StaleMarks, memo: Memo::new(&Notes::Record), ..Observation::default() }
     }
 
     /// Lists whole the kinds of which many objects must be compared. Whatever this misses is read singly.
@@ -197,7 +265,8 @@ impl Observer<'_> {
                 wanted.entry(api).or_default().insert((key.scope.clone(), key.name.clone()), key);
             }
         }
-        wanted.retain(|_, keys| keys.len() >= WORTH_A_LIST);
+        let all_of = |api: &ApiResource| self.view.live.keys().filter(|it| it.is(&api.group, &api.kind)).count();
+        wanted.retain(|api, keys| keys.len() >= (all_of(api) / 4).clamp(2, WORTH_A_LIST));
         if wanted.is_empty() {
             return HashMap::new();
         }

@@ -1,155 +1,177 @@
-//! Asking the server what an apply would make of a live object.
+//! Asking the server what an update would make of a live object, and holding its answer to the guarantee.
 
 use serde_json::Value;
-use windlass_engine::{FieldChange, FieldPath, Step, diff};
-use windlass_kube_client::{Error, PatchType, WriteOptions};
+use windlass_engine::{FieldChange, FieldPath, diff};
+use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
 
 use super::conflicts::Conflicts;
 use super::handover::Handover;
-use super::live::{Live, shown};
-use super::quick::has_current_mark;
-use super::region::Region;
-use super::reorder::reorder;
-use crate::Cluster;
+use super::intent::Intent;
+use super::live::Live;
+use super::merge::{Breach, BreachKind, Files};
+use super::{addresses, clash};
 use crate::desired::Desired;
 use crate::field_set::FieldSet;
-use crate::json::{self, items};
-use crate::marks::LAST_APPLIED;
-use crate::metadata::{Entry, Metadata};
-use crate::rejection::{immutable_fields, is_invalid};
-use crate::survey::View;
-use crate::write::{Basis, Update};
+use crate::marks::{LAST_APPLIED, MANAGER, strip_bookkeeping};
+use crate::metadata::Metadata;
+use crate::rejection::Rejection;
+use crate::write::{Basis, Guarantee, Update};
+use crate::{Cluster, json, kinds};
 
-const REPLICAS: &[&str] = &["spec", "replicas"];
-
-/// The minor version from which an apply removes every field that it no longer sets, and not only list and map items.
-const REMOVES_ABANDONED_FIELDS: u32 = 21;
+const DRY_RUN: WriteOptions =
+    WriteOptions { field_manager: MANAGER, dry_run: true, force: false, metadata_only: false };
+/// The server reports one layer of clashes at a time.
+const ROUNDS_OF_CLASHES: usize = 3;
 
 pub(crate) struct Prediction {
     pub fields: Vec<FieldChange>,
     pub conflicts: Conflicts,
-    /// Whether an apply would leave our marks and our fields as they are.
-    pub marks_are_current: bool,
+    /// Fields that the server keeps as they are, whatever it is sent.
+    pub stuck: Vec<FieldPath>,
     pub warnings: Vec<String>,
     /// How to bring it about.
     pub update: Update,
 }
 
+/// A dry-run that the server accepted.
+struct Rehearsal {
+    result: Written,
+    /// The merge patch that it took, if an apply was not enough.
+    patch: Option<Value>,
+    stuck: Vec<FieldPath>,
+}
+
 impl Cluster {
     /// Fails with a conflict if the object has moved on from `live`, as the comparison would show others' changes.
-    pub(crate) async fn predict(&self, desired: &Desired<'_>, live: &Live, view: &View) -> Result<Prediction, Error> {
-        let mut body = desired.body.value.clone();
-        if view.declared.autoscaled.contains(&desired.key) {
-            leave_replicas_to_autoscaler(&mut body, live);
-        }
-        let mut declared = Handover::of(live).inheritance(&live.metadata);
-        declared.merge(&live.metadata.our_entry().map(Entry::fields).unwrap_or_default());
-        let mut regions = Region::known(&desired.key, &body, &live.object, &declared);
-        let refusal = match self.rehearse(desired, live, &body, &regions).await {
-            Ok(prediction) => return Ok(prediction),
-            Err(refusal) => refusal,
-        };
-        let blamed = Region::blamed(&desired.key, &body, &live.object, &refusal);
-        if blamed.is_empty() {
-            return Err(refusal);
-        }
-        regions.extend(blamed);
-        // If this fails too, the fault is the file's own and not the merge's.
-        let second = self.rehearse(desired, live, &body, &regions).await;
-        second.map_err(|error| if is_invalid(&error) && immutable_fields(&error).is_empty() { refusal } else { error })
+    pub(crate) async fn predict(
+        &self,
+        desired: &Desired<'_>,
+        live: &Live,
+        intent: &Intent,
+    ) -> Result<Prediction, Error> {
+        let mut body = intent.file.clone();
+        desired.mark.stamp(&mut body, &self.inventory.id);
+        let Rehearsal { result, patch, stuck } = self.rehearse(desired, live, intent, &body).await?;
+        let (handover, outcome) = (Handover::of(live), Metadata::of(&result.object));
+        let guarantee = Guarantee::new(intent, &result.object);
+        let mut after = desired.shown(result.object);
+        after.unknown = addresses::placeholders(&after.value, &intent.file, &live.object);
+        after.unknown.extend(desired.body.unknown.iter().cloned());
+        let fields = diff(&live.shown, &after);
+        let conflicts = Conflicts::taken(&fields, desired, live, (&after.value, &outcome), &handover);
+        let tidying = handover.tidying(&live.metadata, &intent.file, patch.is_some());
+        let update = Update { patch, tidying, body, basis: Basis::of(live), guarantee };
+        Ok(Prediction { fields, conflicts, stuck, warnings: result.warnings, update })
     }
 
+    /// Tries an apply, and then a three-way merge if the apply is refused or breaks the guarantee.
     async fn rehearse(
         &self,
         desired: &Desired<'_>,
         live: &Live,
+        intent: &Intent,
         body: &Value,
-        regions: &[Region],
-    ) -> Result<Prediction, Error> {
-        let (id, before, handover) = (&self.inventory.id, &live.metadata, Handover::of(live));
+    ) -> Result<Rehearsal, Error> {
+        let plain = |result| Ok(Rehearsal { result, patch: None, stuck: Vec::new() });
         let mut probe = body.clone();
-        desired.mark.stamp(&mut probe, id, before.generation);
-        json::set(&mut probe, &["metadata", "resourceVersion"], before.resource_version.as_str());
-        regions.iter().for_each(|region| region.copy(&live.object, &mut probe));
-        let dry_run = WriteOptions { dry_run: true, ..WriteOptions::default() };
-        let mut result = self.apply(desired.object(), probe, WriteOptions { force: true, ..dry_run }).await?;
-        let merged = Metadata::of(&result.object);
-
-        // What an apply alone does not do takes a patch, which gets a dry-run of its own.
-        json::remove(&mut result.object, &["metadata", "annotations", LAST_APPLIED]);
-        let mut target = result.object.clone();
-        handover.remove_unwanted(&mut target, &merged, self.left_behind(before, &merged).await?);
-        regions.iter().for_each(|region| region.copy(body, &mut target));
-        reorder(&mut target, body);
-        let mut patch = (target != result.object).then(|| patch_towards(target, desired, live));
-        if let Some(patch) = &patch {
-            result = self.client.patch(desired.object(), PatchType::Merge, patch, dry_run).await?;
+        json::set(&mut probe, &["metadata", "resourceVersion"], live.metadata.resource_version.as_str());
+        let applied = match self.apply(desired.object(), probe, WriteOptions { force: true, ..DRY_RUN }).await {
+            Ok(result) if is_enough(intent, live, &result.object) => return plain(result),
+            Err(refusal) if !matches!(Rejection::of(&refusal), Rejection::Invalid | Rejection::Immutable(_)) => {
+                return Err(refusal);
+            }
+            applied => applied,
+        };
+        let (old, new) = tokio::join!(self.defaulted(desired, &intent.previous), self.defaulted(desired, &intent.file));
+        let files = intent.files().defaulted(old.as_ref(), new.as_ref());
+        let mut shape = FieldSet::of_everyone(&live.object);
+        let breaches = applied.as_ref().map(|result| files.breaches(&result.object)).unwrap_or_default();
+        match applied {
+            Ok(result) if breaches.is_empty() => return plain(result),
+            Ok(ref result) => shape.merge(&FieldSet::of_everyone(&result.object)),
+            Err(_) => {}
         }
-
-        let outcome = Metadata::of(&result.object);
-        let mut after = shown(result.object, desired);
-        after.unknown = [desired.body.unknown.clone(), placeholders(&after.value, desired, live)].concat();
-        let fields = diff(&live.shown, &after);
-        let conflicts = Conflicts::taken(&fields, desired, live, (&after.value, &outcome), &handover);
-        let marks_are_current = has_current_mark(desired, before) && live.ours == merged.our_entry().map(Entry::fields);
-        let mut body = body.clone();
-        patch.iter_mut().chain([&mut body]).for_each(|it| desired.mark.stamp(it, id, outcome.generation));
-        let update =
-            Update { tidying: handover.tidying(&merged, patch.is_some()), patch, body, basis: Basis::of(live) };
-        Ok(Prediction { fields, conflicts, marks_are_current, warnings: result.warnings, update })
-    }
-
-    /// The fields that have left the file, on a server too old to remove them all by itself.
-    async fn left_behind(&self, before: &Metadata, merged: &Metadata) -> Result<FieldSet, Error> {
-        let [before, after] = [before, merged].map(|it| it.our_entry().map(Entry::fields).unwrap_or_default());
-        let abandoned = before.without(&after);
-        let is_left = !abandoned.is_empty() && self.client.version().await?.minor < REMOVES_ABANDONED_FIELDS;
-        Ok(if is_left { abandoned } else { FieldSet::default() })
-    }
-}
-
-fn patch_towards(mut target: Value, desired: &Desired, live: &Live) -> Value {
-    for mut path in placeholders(&target, desired, live) {
-        if let (Some(Step::Key(key)), Some(parent)) = (path.0.pop(), path.get_mut(&mut target)) {
-            json::remove(parent, &[&key]);
+        match (self.rehearse_merge(desired, live, intent, files.merge(&live.object, &shape)).await, applied) {
+            (Ok((patch, result)), _) => {
+                // Without the server's form of the file, its spelling cannot be told from its refusal to change.
+                let stuck = if new.is_some() { stuck(files, &result.object) } else { Vec::new() };
+                Ok(Rehearsal { result, patch: Some(patch), stuck })
+            }
+            (Err(error), _) if Rejection::of(&error) == Rejection::Conflict => Err(error),
+            // A default that cannot change is no reason to replace the object.
+            (Err(_), Ok(result)) if breaches.iter().all(|it| it.kind == BreachKind::StaleDefault) => plain(result),
+            // The fault is the file's own, and the apply's refusal points at its lines.
+            (Err(error), Err(refusal)) if Rejection::of(&error) == Rejection::Invalid => Err(refusal),
+            (Err(error), _) => Err(error),
         }
     }
-    let mut patch = json::merge_patch(&live.object, &target);
-    json::remove(&mut patch, &["status"]);
-    json::remove(&mut patch, &["metadata", "managedFields"]);
-    json::remove(&mut patch, &["metadata", "generation"]);
-    json::set(&mut patch, &["metadata", "resourceVersion"], live.metadata.resource_version.as_str());
-    patch
-}
 
-/// Once the stack's own autoscaler has set the count, the file's no longer applies. Until then, dropping the count
-/// from the file must not send the workload back to one Pod.
-pub(super) fn leave_replicas_to_autoscaler(body: &mut Value, live: &Live) {
-    let is_ours = live.ours.as_ref().is_some_and(|ours| ours.at(REPLICAS).is_some());
-    let is_scaled =
-        live.metadata.managed_fields.iter().any(|entry| entry.is_scaler() && entry.fields().at(REPLICAS).is_some());
-    let count = json::at(&live.object, REPLICAS);
-    if is_scaled && !is_ours {
-        json::remove(body, REPLICAS);
-    } else if json::at(body, REPLICAS).is_null() && !count.is_null() && (is_ours || live.ours.is_none()) {
-        json::set(body, REPLICAS, count.clone());
+    async fn rehearse_merge(
+        &self,
+        desired: &Desired<'_>,
+        live: &Live,
+        intent: &Intent,
+        mut merged: Value,
+    ) -> Result<(Value, Written), Error> {
+        desired.mark.stamp(&mut merged, &self.inventory.id);
+        json::remove(&mut merged, &["metadata", "annotations", LAST_APPLIED]);
+        let mut rounds = 0..ROUNDS_OF_CLASHES;
+        loop {
+            let mut patch = json::merge_patch(&live.object, &merged);
+            json::set(&mut patch, &["metadata", "resourceVersion"], live.metadata.resource_version.as_str());
+            let error = match self.client.patch(desired.object(), PatchType::Merge, &patch, DRY_RUN).await {
+                Ok(result) => return Ok((patch, result)),
+                Err(error) => error,
+            };
+            let refusal = error.api().filter(|_| Rejection::of(&error) == Rejection::Invalid);
+            if rounds.next().is_none()
+                || !refusal.is_some_and(|it| clash::give_way(&mut merged, &intent.file, &it.causes))
+            {
+                return Err(error);
+            }
+        }
+    }
+
+    /// A file as the server would store it, from a dry-run under a spare name. Some kinds have no spare names, and a
+    /// quota may refuse one more object: the file itself must then do.
+    async fn defaulted(&self, desired: &Desired<'_>, file: &Value) -> Option<Value> {
+        let mut spare = addresses::without(file.clone());
+        json::set(&mut spare, &["metadata", "name"], kinds::spare_name(&desired.key)?);
+        if let Some(namespace) = &desired.key.scope {
+            json::set(&mut spare, &["metadata", "namespace"], namespace.as_str());
+        }
+        let mut stored =
+            self.client.create(&desired.api, desired.key.scope.as_deref(), &spare, DRY_RUN).await.ok()?.object;
+        strip_bookkeeping(&mut stored);
+        Some(stored)
     }
 }
 
-/// The stand-ins in a dry-run's result for a Service's addresses and ports, which only a real write allocates.
-fn placeholders(result: &Value, desired: &Desired, live: &Live) -> Vec<FieldPath> {
-    if !desired.key.is("", "Service") {
-        return Vec::new();
-    }
-    let (spec, wanted, live) = (&result["spec"], &desired.body.value["spec"], &live.object["spec"]);
-    let is_new = |field: &&str| {
-        let is_given = !wanted[field].is_null() || (*field == "clusterIPs" && !wanted["clusterIP"].is_null());
-        !spec[field].is_null() && spec[field] != live[field] && !is_given
+/// Whether an apply's result can be taken with no look at the defaults, which only a change of the file can outdate.
+fn is_enough(intent: &Intent, live: &Live, result: &Value) -> bool {
+    let has_defaults = |key: &&String| !["metadata", "status", "data", "binaryData"].contains(&key.as_str());
+    let keys = [result, &live.object].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    let may_outdate = |key: &String| result[key] != live.object[key] && intent.previous[key] != intent.file[key];
+    !keys.filter(has_defaults).any(may_outdate) && intent.files().breaches(result).is_empty()
+}
+
+/// What the server has put back or overridden, though it would not have in a new object.
+fn stuck(files: Files, result: &Value) -> Vec<FieldPath> {
+    let is_stuck = |breach: &Breach| matches!(breach.kind, BreachKind::Differs | BreachKind::Left);
+    files.breaches(result).into_iter().filter(is_stuck).map(|breach| breach.path).collect()
+}
+
+/// The update as far as it can be told without the server, which has refused it or cannot be asked yet.
+pub(super) fn estimate(desired: &Desired, live: &Live, files: Files) -> (Vec<FieldChange>, Conflicts) {
+    let mut after = desired.shown(files.estimate(&live.object));
+    after.value["apiVersion"] = live.object["apiVersion"].clone();
+    let carried = |marks: &[FieldPath]| -> Vec<_> {
+        marks.iter().filter_map(|path| path.carried(&desired.body.value, &after.value)).collect()
     };
-    let fields = ["clusterIP", "clusterIPs", "healthCheckNodePort"].into_iter().filter(is_new);
-    let known = || items(&wanted["ports"]).iter().chain(items(&live["ports"])).map(|port| &port["nodePort"]);
-    let is_new_port = |port: &Value| port.get("nodePort").is_some_and(|number| !known().any(|known| known == number));
-    let ports = items(&spec["ports"]).iter().enumerate().filter(|(_, port)| is_new_port(port));
-    let ports = ports.map(|(index, _)| FieldPath::keys(["spec", "ports"]).join(index).join("nodePort"));
-    fields.map(|field| FieldPath::keys(["spec", field])).chain(ports).collect()
+    let (secret, unknown) = (carried(&desired.body.secret), carried(&desired.body.unknown));
+    after.secret.extend(secret);
+    after.unknown = unknown;
+    let fields = diff(&live.shown, &after);
+    let conflicts = Conflicts::likely(&fields, live, &after.value, &Handover::of(live));
+    (fields, conflicts)
 }

@@ -1,18 +1,23 @@
 //! Observing an object that exists.
 
 use serde_json::Value;
-use windlass_engine::{Comparison, FieldChange, FieldPath, Finding, Memo, Observation, Owner, Problem, UNKNOWN};
+use windlass_engine::{
+    Comparison, FieldChange, FieldPath, Finding, Memo, Moment, Observation, Owner, Part, Problem, UNKNOWN,
+};
 use windlass_kube_client::Error;
 
 use super::conflicts::Conflicts;
-use super::estimate::estimate;
-use super::hazards::{implied_policy_types, loss_by_scaling, masked_export};
+use super::hazards::{implied_policy_types, loss_by_scaling, too_large};
+use super::intent::Intent;
 use super::live::Live;
-use super::predict::Prediction;
-use super::{Observer, unreadable};
+use super::merge::Files;
+use super::predict::{Prediction, estimate};
+use super::provisional::Provisional;
+use super::{Observer, addresses, unreadable};
 use crate::desired::Desired;
-use crate::marks::APPLIED;
-use crate::rejection::{immutable_fields, is_conflict};
+use crate::marks::MANAGER;
+use crate::record::{Receipt, Validity};
+use crate::rejection::{Rejection, is_conflict};
 use crate::write::{ATTEMPTS, Notes, Seen};
 use crate::{hooks, kinds};
 
@@ -36,28 +41,33 @@ impl Observer<'_> {
                 Some(object) => object,
                 None => match self.cluster.client.get(desired.object()).await {
                     Ok(object) => object?,
-                    Err(error) => return Some(unreadable(self.refusal(desired, &error).await)),
+                    Err(error) => return Some(self.unread(desired, &error).await),
                 },
             };
             let live = Live::new(object, desired, self.id());
             if live.metadata.is_terminating() {
                 return Some(self.terminating(desired, &live.metadata).await);
             }
-            if let Some(problem) = masked_export(desired, &live) {
-                return Some(unreadable(vec![problem]));
+            if let Some(observation) = self.by_receipt(desired, &live) {
+                return Some(observation);
             }
+            let intent = match self.cluster.intent(desired, &live, &self.view).await {
+                Ok(intent) => intent,
+                Err(problem) => return Some(unreadable(vec![problem])),
+            };
             let observation = match self.why_not_judgeable(desired) {
-                Some(reason) => self.estimated(desired, &live, reason).await,
-                None => match self.cluster.predict(desired, &live, &self.view).await {
-                    Ok(prediction) => self.predicted(desired, &live, prediction).await,
+                Some(reason) => self.estimated(desired, &live, &intent, reason.into()).await,
+                None => match self.cluster.predict(desired, &live, &intent).await {
+                    Ok(prediction) => self.predicted(desired, &live, &intent, prediction).await,
                     Err(error) if is_conflict(&error) && attempt < ATTEMPTS => {
                         attempt += 1;
                         continue;
                     }
-                    Err(error) => self.refused(desired, &live, &error).await,
+                    Err(error) => self.refused(desired, &live, &intent, &error).await,
                 },
             };
             let mut observation = Observation { revision: Some(live.revision()), ..observation };
+            observation.problems.extend(too_large(desired, Some(&live)));
             for problem in &mut observation.problems {
                 problem.message = live.shown.scrub(&problem.message);
             }
@@ -65,8 +75,38 @@ impl Observer<'_> {
         }
     }
 
-    async fn predicted(&self, desired: &Desired<'_>, live: &Live, prediction: Prediction) -> Observation {
-        let Prediction { fields, conflicts, marks_are_current, warnings, update } = prediction;
+    /// An object cannot be read while its CRD's conversion is broken, which this run may mend.
+    async fn unread(&self, desired: &Desired<'_>, error: &Error) -> Observation {
+        let Some(reason) = self.changing_definition(desired.resource).filter(|_| error.api().is_some()) else {
+            return unreadable(self.refusal(desired, error).await);
+        };
+        let found = Comparison { attention: Some("it cannot be read yet".into()), ..Comparison::default() };
+        let mut observation = Observation { finding: Finding::Present(found), ..Observation::default() };
+        self.leave_unchecked(desired, &mut observation, reason).await;
+        observation
+    }
+
+    /// For an object of which only the status has moved since it was checked.
+    fn by_receipt(&self, desired: &Desired, live: &Live) -> Option<Observation> {
+        let receipt = self.view.record.receipt(&desired.key).filter(|_| self.may_skip_dry_run(desired))?;
+        (self.view.validity(desired, &live.metadata, Some(&live.object), self.id()) == Validity::Valid)
+            .then(|| self.checked(desired, Receipt::new(desired, &live.object, receipt.autoscaled)))
+    }
+
+    fn checked(&self, desired: &Desired, receipt: Receipt) -> Observation {
+        let is_recorded = self.view.record.receipt(&desired.key).is_some_and(|old| old.is_as_good_as(&receipt));
+        self.view.record.add(desired, receipt);
+        self.unchanged(desired, is_recorded)
+    }
+
+    async fn predicted(
+        &self,
+        desired: &Desired<'_>,
+        live: &Live,
+        intent: &Intent,
+        prediction: Prediction,
+    ) -> Observation {
+        let Prediction { fields, conflicts, stuck, warnings, update } = prediction;
         let mut found = self.comparison(desired, live, fields, conflicts);
         if found.disposable && found.owner == Owner::Us && kinds::runs_once(&desired.key) {
             found.attention = live.has_failed().then(|| "its last run failed".to_owned());
@@ -75,25 +115,29 @@ impl Observer<'_> {
                 return self.replacement(desired, live, found).await;
             }
         }
-        if stops_being_headless(desired, live) {
+        if addresses::stops_being_headless(&intent.previous, &intent.file, &live.object) {
             let (at, before) = (FieldPath::keys(["spec", "clusterIP"]), "None".into());
             found.immutable = vec![at.to_string()];
             found.fields.push(FieldChange { path: at.to_string(), before, after: UNKNOWN.into(), at });
             return self.replacement(desired, live, found).await;
         }
-        let hazard = implied_policy_types(desired, &found.fields);
-        let is_same = found.owner == Owner::Us && found.fields.is_empty();
-        let finding = match is_same {
-            true if marks_are_current && self.view.records(desired, self.home()) => Finding::Unchanged,
-            true => Finding::StaleMarks,
-            false => Finding::Present(found),
-        };
-        let mut observation =
-            Observation { finding, memo: Memo::new(&Notes::Update(Some(update))), ..Observation::default() };
-        if !is_same {
-            observation.problems = self.cluster.new_warnings(desired.resource, warnings);
-            observation.problems.extend(hazard);
+        if !stuck.is_empty() {
+            return unreadable(stuck.iter().map(|path| cannot_be_set(desired, path)).collect());
         }
+        let hazard = implied_policy_types(desired, &found.fields);
+        let is_same = found.owner == Owner::Us && found.fields.is_empty() && found.attention.is_none();
+        let mut observation = if is_same {
+            self.checked(desired, Receipt::new(desired, &live.object, intent.is_autoscaled))
+        } else {
+            let mut problems = self.cluster.new_warnings(desired.resource, warnings);
+            problems.extend(hazard);
+            let memo = Memo::new(&Notes::Update(Some(Box::new(update))));
+            Observation { finding: Finding::Present(found), memo, problems, ..Observation::default() }
+        };
+        observation.problems.extend(intent.too_large.iter().map(|path| {
+            let warning = Problem::warning(format!("`{path}` cannot shrink, so it keeps its live size"));
+            desired.resource.locate(warning.hint("write the live size in the file"), path, Part::Value)
+        }));
         match self.changing_definition(desired.resource) {
             // The new schema would silently strip a field that it no longer has.
             Some(_) if is_same => observation.problems = self.schema_errors(desired.resource).await,
@@ -103,16 +147,15 @@ impl Observer<'_> {
         observation
     }
 
-    async fn refused(&self, desired: &Desired<'_>, live: &Live, error: &Error) -> Observation {
-        if let Some(reason) = self.excuse(desired, error) {
-            return self.estimated(desired, live, reason).await;
+    async fn refused(&self, desired: &Desired<'_>, live: &Live, intent: &Intent, error: &Error) -> Observation {
+        if let Some(provisional) = self.provisional(desired, error).await {
+            return self.estimated(desired, live, intent, provisional).await;
         }
-        let refused_fields = immutable_fields(error);
-        if refused_fields.is_empty() {
+        let Rejection::Immutable(refused_fields) = Rejection::of(error) else {
             return unreadable(self.refusal(desired, error).await);
-        }
-        // A successor starts with the file's count of replicas, whatever an autoscaler had set.
-        let (fields, conflicts) = estimate(desired, live, false);
+        };
+        // A successor starts with all that the file says, whatever was left to others.
+        let (fields, conflicts) = estimate(desired, live, Files::new(&intent.previous, &desired.body.value));
         let mut immutable: Vec<_> =
             refused_fields.into_iter().flat_map(|field| narrow(field, &fields, desired)).collect();
         immutable.dedup();
@@ -122,17 +165,16 @@ impl Observer<'_> {
 
     /// Deleting is only planned once the server has accepted the successor, so a mistake never leads to a replace.
     async fn replacement(&self, desired: &Desired<'_>, live: &Live, mut found: Comparison) -> Observation {
-        if let Err(error) = self.try_successor(desired).await
-            && self.rules_out_successor(desired, &error)
-        {
-            return unreadable(self.refusal(desired, &error).await);
-        }
+        let blocked_by = match self.judge_successor(desired).await {
+            Ok(grounds) => grounds,
+            Err(problems) => return unreadable(problems),
+        };
         if let Some(objection) = self.objection_to_replacing(desired, live, &found).await {
             return unreadable(vec![desired.resource.blame(objection)]);
         }
         found.loss = self.cluster.loss(&desired.key, &self.view, &self.discovery).await;
         let memo = Memo::new(&Notes::Replace(Seen::new(&desired.api, &desired.key, &live.metadata)));
-        Observation { finding: Finding::Present(found), memo, ..Observation::default() }
+        Observation { finding: Finding::Present(found), memo, blocked_by, ..Observation::default() }
     }
 
     async fn objection_to_replacing(&self, desired: &Desired<'_>, live: &Live, found: &Comparison) -> Option<Problem> {
@@ -149,24 +191,39 @@ impl Observer<'_> {
         Some(refuse(&format!("{pod} uses it")).hint("put the old value back, or first stop the Pods that use it"))
     }
 
-    async fn estimated(&self, desired: &Desired<'_>, live: &Live, reason: String) -> Observation {
-        let (fields, conflicts) = estimate(desired, live, self.view.declared.autoscaled.contains(&desired.key));
-        let finding = Finding::Present(self.comparison(desired, live, fields, conflicts));
-        let mut observation = Observation { finding, memo: Memo::new(&Notes::Update(None)), ..Observation::default() };
-        self.leave_unchecked(desired, &mut observation, reason).await;
+    async fn estimated(&self, desired: &Desired<'_>, live: &Live, intent: &Intent, why: Provisional) -> Observation {
+        let (fields, conflicts) = estimate(desired, live, intent.files());
+        let mut found = self.comparison(desired, live, fields, conflicts);
+        // An estimate can miss a change, so a file that has changed is tried again at its turn.
+        if found.fields.is_empty() && found.files_changed && self.moment != Moment::Status {
+            found.attention.get_or_insert_with(|| "files changed".into());
+        }
+        let memo = Memo::new(&Notes::Update(None));
+        let mut observation = Observation { finding: Finding::Present(found), memo, ..Observation::default() };
+        self.leave_unchecked(desired, &mut observation, why).await;
         observation
     }
 
-    fn comparison(&self, desired: &Desired, live: &Live, fields: Vec<FieldChange>, conflicts: Conflicts) -> Comparison {
-        // `kubectl rollout undo` brings back an older mark.
-        let has_our_mark =
-            live.ours.as_ref().is_some_and(|ours| ours.at(&["metadata", "annotations", APPLIED]).is_some());
-        let files_changed = match desired.mark.hash.as_ref().filter(|_| has_our_mark) {
-            Some(hash) => live.metadata.mark().and_then(|mark| mark.hash).as_ref() != Some(hash),
-            None => fields.iter().any(|field| !conflicts.paths.contains(&field.path)),
+    fn comparison(
+        &self,
+        desired: &Desired,
+        live: &Live,
+        fields: Vec<FieldChange>,
+        mut conflicts: Conflicts,
+    ) -> Comparison {
+        let receipt = self.view.record.receipt(&desired.key).filter(|it| it.uid == live.metadata.uid);
+        let files_changed = match receipt.filter(|_| live.ours.is_some()).map(|it| it.file != desired.digest) {
+            Some(false) if desired.body.secret.is_empty() && desired.body.unknown.is_empty() => {
+                conflicts.add_traceless(&fields);
+                false
+            }
+            Some(true) => true,
+            _ => fields.iter().any(|field| !conflicts.paths.contains(&field.path)),
         };
+        let owner = if self.comes_with_our_namespace(desired, live) { Owner::Us } else { live.owner(self.id()) };
         Comparison {
-            owner: live.owner(self.id()),
+            attention: live.why_marks_are_stale(desired).filter(|_| owner == Owner::Us && fields.is_empty()),
+            owner,
             loss: loss_by_scaling(desired, live, &fields),
             fields,
             files_changed,
@@ -176,15 +233,25 @@ impl Observer<'_> {
             ..Comparison::default()
         }
     }
+
+    /// A controller races us to make the `default` account of a new Namespace. It is nobody else's, so nothing is adopted.
+    fn comes_with_our_namespace(&self, desired: &Desired, live: &Live) -> bool {
+        let is_ours = |name: &str| {
+            let namespace = self.cluster.here(kinds::namespace_address(name));
+            self.view.is_ours(&namespace, self.id()) || self.cluster.progress.lock().written.contains_key(&namespace)
+        };
+        desired.key.is("", "ServiceAccount")
+            && desired.key.name == "default"
+            && live.metadata.managed_fields.iter().all(|entry| entry.is_control_plane() || entry.manager == MANAGER)
+            && live.metadata.mark().is_none_or(|mark| mark.stack == desired.mark.stack)
+            && desired.key.scope.as_deref().is_some_and(is_ours)
+    }
 }
 
-/// The server accepts the removal of `clusterIP: None`, and keeps the Service headless.
-fn stops_being_headless(desired: &Desired, live: &Live) -> bool {
-    let spec = &desired.body.value["spec"];
-    let was_ours = live.ours.as_ref().is_some_and(|ours| ours.at(&["spec", "clusterIP"]).is_some());
-    let asks_for_address =
-        spec["clusterIP"].is_null() && spec["clusterIPs"].is_null() && spec["type"] != "ExternalName";
-    desired.key.is("", "Service") && was_ours && asks_for_address && live.object["spec"]["clusterIP"] == "None"
+fn cannot_be_set(desired: &Desired, path: &FieldPath) -> Problem {
+    let problem = Problem::error(format!("the server accepts the change of `{path}`, and does not make it"))
+        .hint("put the live value in the file, or leave the field to others with `ignore:`");
+    desired.resource.locate(problem, path, Part::Value)
 }
 
 /// Where the server only blames `spec`, the changed fields of it.

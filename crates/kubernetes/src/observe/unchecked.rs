@@ -5,12 +5,12 @@ use windlass_engine::{Address, FieldPath, Moment, Observation, Part, Problem, Re
 use windlass_kube_client::Error;
 
 use super::absent::absent;
-use super::{Observer, quick, unreadable};
+use super::provisional::Provisional;
+use super::{Observer, unreadable};
 use crate::check;
 use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};
-use crate::order::named_objects;
-use crate::rejection::{explain, lacks_right, unreachable_webhook};
+use crate::rejection::{Rejection, explain};
 
 const DEPENDS_ON: &str = "windlass/depends-on";
 
@@ -32,48 +32,17 @@ impl Observer<'_> {
             .map(|_| format!("this apply {} its CRD", if self.is_new(definition) { "creates" } else { "changes" }))
     }
 
-    /// Why a refusal does not count, if what it rests on is about to change.
-    pub(super) fn excuse(&self, desired: &Desired, error: &Error) -> Option<String> {
-        let message = &error.api()?.message;
-        if let Some(webhook) = unreachable_webhook(error).filter(|name| self.view.declared.webhooks.contains(*name)) {
-            return Some(format!("the stack's webhook {webhook} is not up"));
-        }
-        if lacks_right(error) {
-            return (self.moment == Moment::Status).then(|| "a dry-run needs the right to write".into());
-        }
-        if self.moment == Moment::Turn {
-            return None;
-        }
-        if let Some(reason) = self.changing_definition(desired.resource) {
-            return Some(reason);
-        }
-        let namespace = desired.key.scope.as_deref().unwrap_or_default();
-        let mut grounds = named_objects(desired.resource);
-        grounds.retain(|address| message.contains(&address.name));
-        grounds.extend(message.contains("PodSecurity").then(|| kinds::namespace_address(namespace)));
-        if ["quota", "usage per", "ratio per"].iter().any(|words| message.contains(words)) {
-            grounds.extend(self.view.declared.limits.get(namespace).into_iter().flatten().cloned());
-        }
-        let ground =
-            grounds.into_iter().map(|address| self.cluster.here(address)).find(|address| self.may_change(address));
-        ground
-            .filter(|_| matches!(error.code(), Some(403 | 404)))
-            .map(|address| format!("it rests on {address}, which comes first"))
-    }
-
-    fn may_change(&self, address: &Address) -> bool {
-        let Some(resource) = self.view.declared.resources.get(address) else { return false };
-        match (Desired::served(resource, &self.discovery, &self.cluster.settings), self.view.live.get(address)) {
-            (Ok(Some(desired)), Some(listed)) => !quick::is_unchanged(&desired, listed, self.id()),
-            _ => true,
-        }
-    }
-
     /// Checks the object against its schema, and has it observed again when its turn comes.
-    pub(super) async fn leave_unchecked(&self, desired: &Desired<'_>, observation: &mut Observation, reason: String) {
+    pub(super) async fn leave_unchecked(
+        &self,
+        desired: &Desired<'_>,
+        observation: &mut Observation,
+        why: impl Into<Provisional>,
+    ) {
+        let Provisional { reason, grounds } = why.into();
         let as_sent = Resource { body: desired.body.clone(), ..desired.resource.clone() };
         observation.problems.extend(self.schema_errors(&as_sent).await);
-        (observation.unchecked, observation.deferred) = (Some(reason), true);
+        (observation.unchecked, observation.deferred, observation.blocked_by) = (Some(reason), true, grounds);
     }
 
     /// A refusal as problems. The server stops at the first misspelt field and offers no advice, unlike the schema.
@@ -88,8 +57,7 @@ impl Observer<'_> {
             };
             problems.retain(|problem| !is_explained(problem));
             problems.extend(from_schema);
-        } else if error.api().is_some_and(|error| error.code == 404 && error.status["details"]["kind"] == "namespaces")
-        {
+        } else if Rejection::of(error) == Rejection::NamespaceMissing {
             problems =
                 problems.into_iter().map(|it| it.hint("add the Namespace to the files, or create it first")).collect();
         }

@@ -1,11 +1,12 @@
 //! Finding what a stack owns, with one list for each kind.
 
+mod autoscalers;
 mod identity;
 mod loss;
 mod orphans;
 mod view;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -16,6 +17,7 @@ use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};
 use crate::cluster::Progress;
+use crate::desired::needs_salt;
 use crate::kinds::{self, GroupKind};
 use crate::marks::PART_OF;
 use crate::metadata::{Metadata, Partial};
@@ -35,8 +37,10 @@ impl Cluster {
                 self.lock.look().await;
             }
         };
-        let (discovery, inventory, identity, ()) =
-            tokio::join!(discovery, self.inventory.load(), self.identity(), look);
+        let wants_salt = purpose == Purpose::Converge && declared.iter().any(|resource| needs_salt(resource));
+        let salt = async { if wants_salt { self.records.salt.read().await } else { Ok(None) } };
+        let (discovery, inventory, record, salt, identity, ()) =
+            tokio::join!(discovery, self.inventory.load(), self.records.load(), salt, self.identity(), look);
         let discovery =
             discovery.map_err(|error| Problem { hint: error.hint().map(str::to_owned), ..Problem::error(&error) })?;
         let (identity, inventory) = (identity?, inventory?);
@@ -46,6 +50,8 @@ impl Cluster {
             purpose,
             declared: Declared::new(declared, &discovery, &self.settings.namespace),
             inventory: inventory.unwrap_or_default(),
+            record: record?,
+            salt: salt?,
             ..View::default()
         };
         let must_have_home = purpose == Purpose::Converge && !has_inventory;
@@ -78,29 +84,40 @@ impl Cluster {
     }
 
     fn reserved_names(&self, view: &View) -> Vec<Problem> {
-        let own = [("", "ConfigMap"), ("coordination.k8s.io", "Lease")];
-        let own = own.map(|(group, kind)| {
-            self.here(Address::new(group, kind, Some(&self.settings.namespace), &self.inventory.name))
-        });
-        let clash = Problem::error("this name is taken by the stack's own inventory and lock")
-            .hint("remove or rename the object");
-        own.iter()
-            .filter_map(|address| view.declared.resources.get(address))
-            .map(|it| it.blame(clash.clone()))
-            .collect()
+        let clash = Problem::error("this name is kept for the stack's own records").hint("remove or rename the object");
+        let declared = view.declared.resources.iter();
+        declared.filter(|(address, _)| self.is_bookkeeping(address)).map(|(_, it)| it.blame(clash.clone())).collect()
+    }
+
+    /// Whether an object is the stack's inventory, its lock or a part of its record.
+    pub(crate) fn is_bookkeeping(&self, address: &Address) -> bool {
+        let is_lock = address.is("coordination.k8s.io", "Lease")
+            && address.name == self.inventory.name
+            && address.scope.as_ref() == Some(&self.settings.namespace);
+        is_lock || self.inventory.is_at(address) || self.records.includes(address)
     }
 
     /// Fills in what is live. Returns a warning for each kind that could not be listed.
     async fn list_members(&self, view: &mut View, discovery: &Discovery) -> Result<Vec<Problem>, Problem> {
         let kinds: Vec<_> = view.inventory.kinds.union(&view.declared.kinds).cloned().collect();
         let namespaces = self.namespaces_of(view);
-        let list = async |kind: &GroupKind| match api_of(discovery, kind) {
-            Ok(Some(api)) => Ok(self.list_kind(api, &namespaces).await),
-            Ok(None) => Ok((Vec::new(), None)),
-            Err(reason) => Err(reason),
+        let declared_versions: HashSet<_> = (view.declared.resources.values())
+            .map(|resource| {
+                (resource.address.kind.as_str(), resource.body.value["apiVersion"].as_str().unwrap_or_default())
+            })
+            .collect();
+        let is_declared =
+            |api: &ApiResource| declared_versions.contains(&(api.kind.as_str(), api.api_version().as_str()));
+        let list = async |kind: &GroupKind| match api_of(discovery, kind)? {
+            Some(_) => Ok(self.list_in_any_version(kind, discovery, &is_declared, &namespaces).await),
+            None if view.inventory.kinds.contains(kind) && self.is_dormant(kind, discovery).await => {
+                Err("its CRD serves no version".to_owned())
+            }
+            None => Ok((Vec::new(), None)),
         };
+        let listings = join_all(kinds.iter().map(list)).await;
         let mut warnings = Vec::new();
-        for (kind, listing) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
+        for (kind, listing) in kinds.iter().zip(listings) {
             let (members, failure) = match listing {
                 Ok((_, Some(error))) if error.api().is_none() => {
                     return Err(failed(format!("cannot list {kind}"), &error));
@@ -129,15 +146,49 @@ impl Cluster {
         view.inventory.namespaces.union(&view.declared.namespaces).chain([&self.settings.namespace]).cloned().collect()
     }
 
+    /// Only the stored version of a custom kind can be read while its conversion webhook is down, and discovery does
+    /// not say which that is. The version in the files is the likeliest.
+    async fn list_in_any_version(
+        &self,
+        kind: &GroupKind,
+        discovery: &Discovery,
+        is_declared: &(dyn Fn(&ApiResource) -> bool + Sync),
+        namespaces: &BTreeSet<String>,
+    ) -> Listing<Listed> {
+        let mut versions: Vec<_> =
+            discovery.resources().iter().filter(|api| api.kind == kind.kind && api.group == kind.group).collect();
+        versions.sort_by_key(|api| !is_declared(api));
+        let mut listing = (Vec::new(), None);
+        for api in versions {
+            listing = self.list_kind(api, namespaces).await;
+            if !listing.1.as_ref().is_some_and(|error| error.api().is_some() && error.is_transient()) {
+                break;
+            }
+        }
+        listing
+    }
+
+    /// Whether a kind that is not served may still have objects, which come back when its CRD serves a version again.
+    async fn is_dormant(&self, kind: &GroupKind, discovery: &Discovery) -> bool {
+        let Ok(Some(api)) = discovery.preferred(kinds::EXTENSIONS, "CustomResourceDefinition") else { return false };
+        let (definitions, _) = self.list_across::<Partial>(api, &BTreeSet::new(), None, true).await;
+        let is_served =
+            |plural: &str| discovery.resources().iter().any(|api| api.plural == plural && api.group == kind.group);
+        let mut names = definitions.iter().filter_map(|definition| definition.metadata.name.split_once('.'));
+        names.any(|(plural, group)| group == kind.group && !is_served(plural))
+    }
+
     async fn list_kind(&self, api: &ApiResource, namespaces: &BTreeSet<String>) -> Listing<Listed> {
-        if api.group.is_empty() && api.kind == "Secret" {
-            let (secrets, failure) = self.list_whole(api, namespaces).await;
-            let listed = |mut secret: Value| {
-                let metadata = Metadata::of(&secret);
-                json::remove(&mut secret, &["metadata", "managedFields"]);
-                Listed { metadata, object: Some(secret) }
+        let kind = Address::new(&api.group, &api.kind, None, "");
+        // A receipt alone cannot vouch for the first two, and a refusal may rest on the third.
+        if kinds::is_secret(&kind) || !kinds::is_built_in(&kind) || api.group == kinds::ADMISSION {
+            let (objects, failure) = self.list_whole(api, namespaces).await;
+            let listed = |mut object: Value| {
+                let metadata = Metadata::of(&object);
+                json::remove(&mut object, &["metadata", "managedFields"]);
+                Listed { metadata, object: Some(object) }
             };
-            return (secrets.into_iter().map(listed).collect(), failure);
+            return (objects.into_iter().map(listed).collect(), failure);
         }
         let (members, failure) = self.list_across::<Partial>(api, namespaces, Some(self.label()), true).await;
         (members.into_iter().map(|Partial { metadata }| Listed { metadata, object: None }).collect(), failure)

@@ -8,16 +8,17 @@ use tokio::sync::OnceCell;
 use windlass_engine::{Address, Purpose, Resource};
 use windlass_kube_client::Discovery;
 
-use crate::desired::{Desired, scoped};
+use crate::desired::{Desired, needs_salt, scoped};
 use crate::inventory::{Contents, job_key};
 use crate::json::items;
 use crate::kinds::{self, ADMISSION, AGGREGATION, GroupKind};
 use crate::metadata::Metadata;
+use crate::record::{Record, Validity};
 
 /// A live object that has the stack's label.
 pub(crate) struct Listed {
     pub metadata: Metadata,
-    /// The whole object, for a Secret.
+    /// The whole object but for its `managedFields`, if its kind is listed whole.
     pub object: Option<Value>,
 }
 
@@ -28,6 +29,13 @@ pub(crate) struct View {
     pub live: HashMap<Address, Listed>,
     /// Kinds of the inventory whose objects could not all be listed. They are never taken to be gone.
     pub unlisted: BTreeSet<GroupKind>,
+    pub record: Record,
+    /// Read only if a Job that removes itself holds a secret.
+    pub salt: Option<String>,
+    /// The stack's Services, listed whole only when one asks for a particular address.
+    pub services: OnceCell<Vec<Value>>,
+    /// Found only when a count of replicas is at stake.
+    pub autoscaled: OnceCell<HashSet<Address>>,
     /// Listed only when a custom object is to be deleted.
     pub claims_by_owner: OnceCell<HashMap<String, Vec<Address>>>,
 }
@@ -35,7 +43,9 @@ pub(crate) struct View {
 impl Default for View {
     fn default() -> Self {
         let (declared, inventory, live, unlisted, claims_by_owner) = Default::default();
-        Self { purpose: Purpose::Converge, declared, inventory, live, unlisted, claims_by_owner }
+        let (record, salt, services, autoscaled) = Default::default();
+        let purpose = Purpose::Converge;
+        Self { purpose, declared, inventory, live, unlisted, record, salt, services, autoscaled, claims_by_owner }
     }
 }
 
@@ -45,12 +55,54 @@ impl View {
         let (key, inventory) = (&desired.key, &self.inventory);
         inventory.kinds.contains(&GroupKind::of(key))
             && key.scope.as_ref().is_none_or(|namespace| namespace == home || inventory.namespaces.contains(namespace))
-            && desired.vanishing_hash().is_none_or(|hash| inventory.jobs.get(&job_key(key)) == Some(&hash))
+            && self.job_hash(desired).is_none_or(|hash| inventory.jobs.get(&job_key(key)) == Some(&hash))
+            && (self.salt.is_some() || !needs_salt(desired.resource))
     }
 
-    /// Whether this very version of a Job that removes itself has been run.
+    /// Whether this very version of a Job that removes itself has been run. Format 1 began with no salt.
     pub fn has_run(&self, desired: &Desired) -> bool {
-        desired.vanishing_hash().is_some_and(|hash| self.inventory.jobs.get(&job_key(&desired.key)) == Some(&hash))
+        let recorded = self.inventory.jobs.get(&job_key(&desired.key));
+        recorded.is_some() && [self.job_hash(desired), desired.vanishing_hash(None)].contains(&recorded.cloned())
+    }
+
+    fn job_hash(&self, desired: &Desired) -> Option<String> {
+        desired.vanishing_hash(self.salt.as_deref())
+    }
+
+    pub fn is_ours(&self, address: &Address, id: &str) -> bool {
+        self.live.get(address).is_some_and(|listed| listed.metadata.owned_by(id).is_some())
+    }
+
+    /// What an object's receipt says of it.
+    pub fn validity(&self, desired: &Desired, metadata: &Metadata, object: Option<&Value>, id: &str) -> Validity {
+        let Some(receipt) = self.record.receipt(&desired.key) else { return Validity::Void };
+        let has_lost_autoscaler =
+            receipt.autoscaled && !self.autoscaled.get().is_some_and(|it| it.contains(&desired.key));
+        // The content leaves out our marks and who owns what, and both are as they were while the version is.
+        let is_intact =
+            || metadata.owned_by(id).is_some() && metadata.mark().is_some() && !metadata.has_unfinished_write();
+        if has_lost_autoscaler || (receipt.resource_version != metadata.resource_version && !is_intact()) {
+            return Validity::Void;
+        }
+        receipt.validity(desired, metadata, object)
+    }
+
+    /// The stack's admission configurations, as they are and as they will be.
+    fn admission(&self) -> impl Iterator<Item = (&Address, &Value)> {
+        let declared = self.declared.resources.iter().map(|(address, resource)| (address, &resource.body.value));
+        let live = self.live.iter().filter_map(|(address, listed)| Some((address, listed.object.as_ref()?)));
+        declared.chain(live).filter(|(address, _)| address.group == ADMISSION)
+    }
+
+    /// Those of them that have a webhook.
+    pub fn configurations_of(&self, webhook: &str) -> Vec<Address> {
+        let has_it = |object: &Value| items(&object["webhooks"]).iter().any(|hook| hook["name"] == webhook);
+        self.admission().filter(|(_, object)| has_it(object)).map(|(address, _)| address.clone()).collect()
+    }
+
+    /// The names of the objects that configure the stack's admission policies.
+    pub fn policy_parameters(&self) -> HashSet<&str> {
+        self.admission().filter_map(|(_, binding)| binding["spec"]["paramRef"]["name"].as_str()).collect()
     }
 }
 
@@ -64,12 +116,6 @@ pub(crate) struct Declared {
     pub definitions: HashMap<GroupKind, Arc<Resource>>,
     /// The groups that the files serve through an APIService.
     pub aggregated_groups: HashSet<String>,
-    /// The names of admission webhooks.
-    pub webhooks: HashSet<String>,
-    /// The workloads that a HorizontalPodAutoscaler scales.
-    pub autoscaled: HashSet<Address>,
-    /// The ResourceQuotas and LimitRanges of each namespace.
-    pub limits: HashMap<String, Vec<Address>>,
 }
 
 impl Declared {
@@ -92,25 +138,11 @@ impl Declared {
         let body = &resource.body.value;
         let text = |value: &Value| value.as_str().map(str::to_owned);
         match (address.group.as_str(), address.kind.as_str()) {
-            (ADMISSION, _) => {
-                self.webhooks.extend(items(&body["webhooks"]).iter().filter_map(|hook| text(&hook["name"])))
-            }
             (AGGREGATION, _) => self.aggregated_groups.extend(text(&body["spec"]["group"])),
-            ("autoscaling", _) => self.autoscaled.extend(scale_target(address, &body["spec"]["scaleTargetRef"])),
-            ("", "ResourceQuota" | "LimitRange") => {
-                self.limits.entry(address.scope.clone().unwrap_or_default()).or_default().push(address.clone());
-            }
             _ if kinds::is_definition(address) => {
                 self.definitions.extend(kinds::defined_kind(body).map(|kind| (kind, resource.clone())));
             }
             _ => {}
         }
     }
-}
-
-fn scale_target(autoscaler: &Address, target: &Value) -> Option<Address> {
-    let (kind, name) = (target["kind"].as_str()?, target["name"].as_str()?);
-    let group = target["apiVersion"].as_str()?.split_once('/').map_or("", |(group, _)| group);
-    let group = windlass_kube_convert::canonical_group(group, kind);
-    Some(Address::new(group, kind, autoscaler.scope.as_deref(), name).on(autoscaler.cluster.as_deref()))
 }

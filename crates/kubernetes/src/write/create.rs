@@ -8,8 +8,9 @@ use super::{MUST_NOT_EXIST, PATIENCE, already_written, rejected};
 use crate::desired::Desired;
 use crate::marks::Mark;
 use crate::metadata::Partial;
-use crate::observe::Live;
+use crate::observe::{Files, Live};
 use crate::readiness::Subject;
+use crate::record::Receipt;
 use crate::rejection::{failed, is_conflict};
 use crate::survey::namespaces;
 use crate::{Cluster, json};
@@ -22,7 +23,24 @@ impl Cluster {
         after: Option<&str>,
         turn: &Turn,
     ) -> Result<Written, WriteError> {
-        let options = WriteOptions { metadata_only: true, ..WriteOptions::default() };
+        let mut written = self.create_object(desired, after, turn).await?;
+        // A new object is the server's own form of the file, so the two differ only where the server wants them to.
+        let file = &desired.body.value;
+        let breaches = Files::new(file, file).breaches(&written.object).into_iter();
+        let dropped = breaches.filter(|breach| breach.path.get(&written.object).is_none());
+        let warnings: Vec<_> = dropped.map(|it| format!("{}: the server does not keep this field", it.path)).collect();
+        written.warnings.extend(warnings);
+        self.view().record.add(desired, Receipt::new(desired, &written.object, false));
+        Ok(written)
+    }
+
+    async fn create_object(
+        &self,
+        desired: &Desired<'_>,
+        after: Option<&str>,
+        turn: &Turn,
+    ) -> Result<Written, WriteError> {
+        let options = WriteOptions::default();
         if desired.key == self.home() && self.progress.lock().made_home {
             let completed = self.client.apply(desired.object(), &desired.newborn(&self.inventory.id), options).await;
             return completed.map_err(|error| rejected(desired, &error));
@@ -71,11 +89,8 @@ impl Cluster {
         if live.ours.is_none() || live.metadata.is_terminating() {
             return None;
         }
-        let is_same = match &desired.mark.hash {
-            Some(_) => live.metadata.mark()?.hash == desired.mark.hash,
-            None => self.predict(desired, &live, &self.view()).await.ok()?.fields.is_empty(),
-        };
-        is_same.then_some(live.object)
+        let intent = self.intent(desired, &live, &self.view()).await.ok()?;
+        self.predict(desired, &live, &intent).await.ok()?.fields.is_empty().then_some(live.object)
     }
 
     /// Creates the Namespace of the inventory and the lock ahead of its turn, if the files declare it and it is missing.
@@ -99,7 +114,7 @@ impl Cluster {
         let mut object = Desired::through(resource, &api, &self.settings)?.newborn(&self.inventory.id);
         if !resource.body.unknown.is_empty() {
             object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            Mark::new(&self.settings.stack, None, Vec::new()).stamp(&mut object, &self.inventory.id, None);
+            Mark::new(&self.settings.stack, Vec::new()).stamp(&mut object, &self.inventory.id);
         }
         json::set(&mut object, &["metadata", "resourceVersion"], MUST_NOT_EXIST);
         match self.client.apply(api.object(None, name), &object, WriteOptions::default()).await {

@@ -13,12 +13,12 @@ use windlass_engine::{Action, Address, Change, Event, Problem, Resource, Step, T
 use windlass_kube_client::{ApiResource, Error, ObjectRef, WriteOptions, Written};
 
 pub(crate) use self::permit::WritePermit;
-pub(crate) use self::update::{Basis, Update};
-use crate::desired::Desired;
+pub(crate) use self::update::{Basis, Guarantee, Update};
+use crate::desired::{Desired, needs_salt};
 use crate::inventory::job_key;
 use crate::json::items;
 use crate::metadata::Metadata;
-use crate::rejection::{explain, failed, field_path, is_invalid, unreachable_webhook};
+use crate::rejection::{Rejection, explain, failed, field_path};
 use crate::{Cluster, kinds};
 
 /// How often a request is tried against an object that others keep touching.
@@ -41,7 +41,9 @@ pub(crate) enum Notes {
         after: Option<String>,
     },
     /// `None` if the server could not be asked what the update would do.
-    Update(Option<Update>),
+    Update(Option<Box<Update>>),
+    /// The object is as the files say, and only the stack's records are behind.
+    Record,
     Replace(Seen),
     Remove(Seen),
 }
@@ -70,7 +72,7 @@ impl Seen {
 
 /// An object as this run wrote it.
 #[derive(Clone)]
-pub(crate) struct Receipt {
+pub(crate) struct WrittenVersion {
     pub uid: String,
     pub resource_version: String,
 }
@@ -92,8 +94,9 @@ impl Cluster {
         };
         let desired = self.once_served(resource, turn).await?;
         let written = match notes {
+            Notes::Record => return Ok(self.remember_job(&desired).await?),
             Notes::Create { after } => self.create(&desired, after.as_deref(), turn).await?,
-            Notes::Update(update) => self.update(&desired, change, update, turn).await?,
+            Notes::Update(update) => self.update(&desired, change, update.map(|it| *it), turn).await?,
             Notes::Replace(seen) => {
                 self.delete(&desired.key, &seen).await?;
                 self.create(&desired, Some(&seen.uid), turn).await.map_err(WriteError::after_deletion)?
@@ -101,18 +104,21 @@ impl Cluster {
             Notes::Remove(_) => return Err(WriteError::Stale),
         };
         let Metadata { uid, resource_version, .. } = Metadata::of(&written.object);
-        self.progress.lock().written.insert(resource.address.clone(), Receipt { uid, resource_version });
-        if change.action != Action::Refresh {
-            let warnings = self.new_warnings(resource, written.warnings);
-            warnings.into_iter().for_each(|warning| self.settings.events.emit(Event::Warning(warning)));
-        }
-        if let Some(hash) = desired.vanishing_hash() {
-            self.inventory.edit(|contents| drop(contents.jobs.insert(job_key(&desired.key), hash.clone()))).await?;
-        }
-        if kinds::is_definition(&desired.key) && change.action != Action::Refresh {
+        self.progress.lock().written.insert(resource.address.clone(), WrittenVersion { uid, resource_version });
+        let warnings = self.new_warnings(resource, written.warnings);
+        warnings.into_iter().for_each(|warning| self.settings.events.emit(Event::Warning(warning)));
+        self.remember_job(&desired).await?;
+        if kinds::is_definition(&desired.key) {
             self.await_definition(&desired, change.action, turn).await?;
         }
         Ok(())
+    }
+
+    /// Notes at once that a Job that removes itself has been started, as it may be gone before the run ends.
+    async fn remember_job(&self, desired: &Desired<'_>) -> Result<(), Problem> {
+        let salt = if needs_salt(desired.resource) { Some(self.records.salt.read_or_make().await?) } else { None };
+        let Some(hash) = desired.vanishing_hash(salt.as_deref()) else { return Ok(()) };
+        self.inventory.edit(|contents| drop(contents.jobs.insert(job_key(&desired.key), hash.clone()))).await
     }
 
     /// The server's warnings about a resource, less those that this run has already shown.
@@ -187,9 +193,9 @@ impl Cluster {
         let mut backoff = Backoff::new(turn);
         loop {
             let result = request().await;
-            let webhook = result.as_ref().err().and_then(unreachable_webhook);
-            let Some(webhook) = webhook.filter(|name| self.view().declared.webhooks.contains(*name)) else {
-                return Ok(result);
+            let webhook = match result.as_ref().err().map(Rejection::of) {
+                Some(Rejection::WebhookDown(webhook)) if !self.view().configurations_of(webhook).is_empty() => webhook,
+                _ => return Ok(result),
             };
             self.settings.events.progress(
                 &desired.resource.address,
@@ -210,7 +216,7 @@ impl Cluster {
         options: WriteOptions<'_>,
     ) -> Result<Written, Error> {
         let error = match self.client.apply(place, &object, options).await {
-            Err(error) if is_invalid(&error) => error,
+            Err(error) if Rejection::of(&error).is_the_objects_fault() => error,
             result => return result,
         };
         let mut has_dropped = false;

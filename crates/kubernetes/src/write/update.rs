@@ -2,19 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Change, Consent, Turn, WriteError};
+use windlass_engine::{Change, Consent, FieldPath, Problem, Turn, WriteError};
 use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
 
 use super::{ATTEMPTS, already_written, rejected};
 use crate::desired::Desired;
 use crate::metadata::Entry;
-use crate::observe::{Live, Tidying};
+use crate::observe::{Files, Intent, Live, Tidying};
+use crate::record::Receipt;
 use crate::rejection::is_conflict;
 use crate::{Cluster, json};
 
 /// The requests that update an object. Nearly always the apply is the only one.
 ///
-/// A run that is killed between them leaves an object that the quick check does not vouch for, so the next finishes.
+/// A run that is killed between them leaves an object that no receipt vouches for, so the next finishes.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Update {
     /// First, a merge patch that makes the whole change, where an apply cannot.
@@ -24,6 +25,41 @@ pub(crate) struct Update {
     /// Last, what to apply, with our marks.
     pub body: Value,
     pub basis: Basis,
+    pub guarantee: Guarantee,
+}
+
+/// What the reply to the last request is held to.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Guarantee {
+    previous: Value,
+    file: Value,
+    /// Where the dry-run already differed from the files, for reasons that the plan accepted, such as spelling.
+    excused: Vec<FieldPath>,
+    is_autoscaled: bool,
+}
+
+impl Guarantee {
+    pub fn new(intent: &Intent, dry_run: &Value) -> Self {
+        let excused = intent.files().breaches(dry_run).into_iter().map(|breach| breach.path).collect();
+        Self {
+            previous: intent.previous.clone(),
+            file: intent.file.clone(),
+            excused,
+            is_autoscaled: intent.is_autoscaled,
+        }
+    }
+
+    /// The receipt for a reply that keeps it.
+    fn check(&self, desired: &Desired, reply: &Value) -> Result<Receipt, Problem> {
+        let breaches = Files::new(&self.previous, &self.file).breaches(reply);
+        match breaches.iter().find(|breach| !self.excused.iter().any(|path| path.overlaps(&breach.path))) {
+            None => Ok(Receipt::new(desired, reply, self.is_autoscaled)),
+            Some(breach) => {
+                let message = format!("it was written, but `{}` did not come out as its dry-run did", breach.path);
+                Err(desired.resource.blame(Problem::error(message).hint("run the command again to see what is left")))
+            }
+        }
+    }
 }
 
 /// The state of the object that the next request expects.
@@ -63,7 +99,11 @@ impl Cluster {
                         continue;
                     }
                     Err(error) if is_conflict(&error) => {}
-                    sent => return sent.map_err(|error| rejected(desired, &error)),
+                    Err(error) => return Err(rejected(desired, &error)),
+                    Ok(written) => {
+                        view.record.add(desired, update.guarantee.check(desired, &written.object)?);
+                        return Ok(written);
+                    }
                 }
             }
             let object = self.client.get(desired.object()).await.map_err(|error| rejected(desired, &error))?;
@@ -77,8 +117,12 @@ impl Cluster {
             // If so, and nothing is left to change, then a request of ours went through and its reply was lost.
             let bears_our_label = live.metadata.has_label(&self.inventory.id) && !live.metadata.is_terminating();
             let may_override = change.needs(Consent::ForceConflicts);
-            planned = match self.persistently(desired, turn, || self.predict(desired, &live, &view)).await? {
-                Ok(now) if now.fields.is_empty() && now.marks_are_current && bears_our_label => {
+            let intent = self.intent(desired, &live, &view).await?;
+            planned = match self.persistently(desired, turn, || self.predict(desired, &live, &intent)).await? {
+                // Planning again says why.
+                Ok(now) if !now.stuck.is_empty() => return Err(WriteError::Stale),
+                Ok(now) if now.fields.is_empty() && live.why_marks_are_stale(desired).is_none() && bears_our_label => {
+                    view.record.add(desired, now.update.guarantee.check(desired, &live.object)?);
                     return Ok(already_written(live.object));
                 }
                 Ok(now) if now.fields.is_empty() && bears_our_label => Some(now.update),
@@ -92,7 +136,7 @@ impl Cluster {
     }
 
     async fn send_next(&self, desired: &Desired<'_>, update: &Update) -> Result<Written, Error> {
-        let Update { patch, tidying, body, basis } = update;
+        let Update { patch, tidying, body, basis, .. } = update;
         let tidy = |tidying: &Tidying| json!({"metadata": {"managedFields": tidying.apply_to(&basis.managed_fields)}});
         let patch = patch.clone().or_else(|| tidying.as_ref().map(tidy));
         let is_patch = patch.is_some();
@@ -104,7 +148,7 @@ impl Cluster {
         // Without it, an apply would bring back an object that was deleted meanwhile.
         json::set(&mut document, &["metadata", "uid"], basis.uid.as_str());
         // The plan has settled every conflict, and the version shows that there are no new ones.
-        let options = WriteOptions { force: true, metadata_only: true, ..WriteOptions::default() };
+        let options = WriteOptions { force: true, ..WriteOptions::default() };
         self.apply(desired.object(), document, options).await
     }
 }

@@ -1,6 +1,7 @@
 //! `windlass.yaml`, joined with the command line.
 
 mod fields;
+mod ignore;
 mod names;
 mod source;
 pub(crate) mod variables;
@@ -16,7 +17,7 @@ use crate::root::Root;
 use crate::yaml::{self, Place, Text};
 use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, Stack};
 
-const KEYS: [&str; 6] = ["name", "namespace", "vars", "google", "clusters", "sources"];
+const KEYS: [&str; 7] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore"];
 
 /// A stack's settings.
 pub(crate) struct Config {
@@ -53,6 +54,7 @@ impl Config {
             root: root.folder.clone(),
             clusters: clusters.iter().map(|cluster| cluster.entry.clone()).collect(),
             extent: root.extent,
+            ignore: ignore::read(&file.get("ignore"), problems),
             ..settings(&file, options, &scope, problems)
         };
         // Destroying a stack should not need the passwords that went into it, only what says where it is.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Change, Plan, Problem, Purpose, Recorded, Selector, Snapshot, Standing};
+use windlass_engine::{Change, Ignore, Plan, Problem, Purpose, Recorded, Selector, Snapshot, Standing};
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;
@@ -51,6 +51,8 @@ struct SavedStack {
     location: Option<String>,
     names_google: bool,
     clusters: Vec<SavedEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ignore: Vec<Ignore>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,6 +83,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
             location: location.clone(),
             names_google: *names_google,
             clusters: clusters.iter().map(entry).collect(),
+            ignore: wanted.stack.ignore.clone(),
         },
         destroy: wanted.purpose == Purpose::Destroy,
         narrowing: wanted.narrowing.clone(),
@@ -164,6 +167,7 @@ impl SavedPlan {
             location: saved.location.clone(),
             names_google: saved.names_google,
             clusters: saved.clusters.iter().map(entry).collect(),
+            ignore: saved.ignore.clone(),
             ..Stack::default()
         })
     }

@@ -2,17 +2,19 @@
 
 mod adoption;
 mod data_loss;
+mod guarantee;
 mod lab;
 mod locking;
 mod old_servers;
 mod ordering;
 mod proxies;
 mod pruning;
-mod quick_check;
 mod races;
 mod rejections;
 mod replacing;
 mod rights;
 mod secrets;
 mod shared_corpus;
+mod sharing;
 mod truth;
+mod unblocking;

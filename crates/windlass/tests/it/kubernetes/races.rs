@@ -74,9 +74,11 @@ fn every_write_whose_reply_is_lost_comes_out_as_done() {
     let version = |text: &str| {
         [config_map("notes", json!({"a": text})), secret("key", json!({"a": text})), role_binding("staff", text)]
     };
-    for (objects, flags) in
-        [(version("one").to_vec(), ""), (version("two").to_vec(), "--replace"), (vec![service("web")], "")]
-    {
+    for (objects, flags) in [
+        (version("one").to_vec(), ""),
+        (version("two").to_vec(), "--replace"),
+        (vec![service("web")], "--allow-data-loss"),
+    ] {
         let report = lab.declare(&objects).apply(&format!("-o json {flags}")).json();
         let results: Vec<&Value> =
             report["changes"].as_array().unwrap().iter().map(|change| &change["result"]).collect();

@@ -21,8 +21,9 @@ fn an_unchanged_stack_costs_one_list_per_kind_and_no_write() {
 
     let (ran, requests) = lab.audited("apply --yes --no-wait");
     ran.succeeds();
-    assert_eq!(requests.iter().filter(|request| request.verb == "list").count(), 5);
-    assert!(requests.len() <= 10 && requests.iter().all(|it| it.verb == "list" || it.verb == "get"), "{requests:#?}");
+    // One for each kind, and one more for the Deployments, whose status has moved.
+    assert!(requests.iter().filter(|request| request.verb == "list").count() <= 6, "{requests:#?}");
+    assert!(requests.len() <= 12 && requests.iter().all(|it| it.verb == "list" || it.verb == "get"), "{requests:#?}");
 }
 
 #[test]
@@ -35,8 +36,12 @@ fn respelt_amounts_and_empty_values_are_no_change() {
     lab.declare([&with(&web, &format!("{POD}/tolerations"), json!([]))]).apply("");
     lab.is_settled();
     lab.declare([&sized(json!("500m"))]).is_settled();
-    // The apply refreshes the hash, so that the next plan needs no dry-run.
-    lab.apply("");
+    // The apply only renews the receipt, so that the next plan needs no dry-run.
+    assert!(
+        writes(lab.audited("apply --yes --no-wait").1)
+            .iter()
+            .all(|write| write.name.starts_with("windlass-") || write.resource == "leases")
+    );
     assert!(lab.audited("plan").1.iter().all(|request| request.verb != "patch"));
     assert_eq!(
         paths(&lab.declare([&sized(json!(0.6))]).plan()),
