@@ -39,13 +39,17 @@ pub trait Locate: Send + Sync {
     fn locate(&self, path: &FieldPath, part: Part) -> Location;
 }
 
-/// The source and the file that a resource came from, named the same from any folder and on any machine.
+/// What is remembered of where a resource was declared. It is the same from any folder, and is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Provenance {
-    /// The source's path from the stack's folder, or the start of its command.
+    /// The source's path from the stack's folder, or its command's program.
     pub source: String,
     /// The file's path from the stack's folder. For a command it is the same as the source.
     pub file: String,
+    /// The addresses that it depended on or referred to, as they were typed. They outlive it when all are pruned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
 }
 
 /// The text behind a resource. One that came from the store has none.

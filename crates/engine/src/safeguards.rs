@@ -113,7 +113,8 @@ mod tests {
     fn an_unread_file_casts_doubt_on_what_it_held_and_on_what_has_no_known_file() {
         let doubts = |file: Option<&str>, site: &str, from: Option<&str>| {
             let (source, cluster) = ("db".to_owned(), Some("one".to_owned()));
-            let provenance = from.map(|file| Provenance { source: source.clone(), file: file.into() });
+            let provenance =
+                from.map(|file| Provenance { source: source.clone(), file: file.into(), depends_on: Vec::new() });
             let unread = Unread { source, file: file.map(str::to_owned), cluster, fault: "blank".into() };
             let mut change = deletion();
             Safeguards { protect: Vec::new(), unread: vec![unread] }.doubt(

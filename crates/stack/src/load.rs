@@ -1,15 +1,16 @@
 //! From a path to a stack's documents.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use windlass_engine::{FieldPath, Marked, Origin, Part, Problem};
+use windlass_engine::{FieldPath, Marked, Origin, Part, Problem, Provenance, Unread};
 
 use crate::budget::Cost;
 use crate::config::{Config, Field, Source, variables};
 use crate::expr::has_expression;
 use crate::manifest::{is_gke, is_user_cluster, mark_secret_values};
 use crate::root::Root;
-use crate::source::{Batch, Input};
+use crate::source::{Batch, Gap, Input};
 use crate::swamp::{self, Definition};
 use crate::template::{self, Draft};
 use crate::yaml::Parsed;
@@ -49,6 +50,17 @@ pub(crate) struct Setting {
     selected: bool,
 }
 
+/// What one path or command gave.
+#[derive(Clone, Default)]
+struct Gathered {
+    /// Each with whether the user asked for it, and with its file.
+    documents: Vec<(Parsed, bool, Arc<str>)>,
+    /// The files that had none.
+    gaps: Vec<(Arc<str>, Gap)>,
+    /// Whether there was no file at all.
+    is_empty: bool,
+}
+
 impl Loader {
     pub fn read(options: &LoadOptions) -> Result<Self, Problem> {
         let root = Root::find(&options.path)?;
@@ -59,37 +71,66 @@ impl Loader {
         let excluded: Vec<_> = options.var_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let inputs: Vec<Input> = loader.config.sources.iter().map(|source| source.input.clone()).collect();
         // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
-        let mut read: HashMap<&Input, Vec<(Parsed, bool)>> = HashMap::new();
+        let mut read: HashMap<&Input, Gathered> = HashMap::new();
         for (source, input) in inputs.iter().enumerate() {
-            let documents = read.remove(input).unwrap_or_else(|| {
+            if loader.config.sources[source].optional && input.is_missing() {
+                continue;
+            }
+            let gathered = read.remove(input).unwrap_or_else(|| {
                 let batches = input.read(&loader.root, &excluded);
                 loader.gather(batches, source)
             });
             if inputs[source + 1..].contains(input) {
-                read.insert(input, documents.clone());
+                read.insert(input, gathered.clone());
             }
-            for (document, selected) in documents {
+            loader.note_gaps(&gathered, source);
+            for (document, selected, file) in gathered.documents {
                 loader.root.budget.check()?;
-                loader.add(document, Setting { source, selected }, &options.vars);
+                loader.add(document, Setting { source, selected }, &file, &options.vars);
             }
         }
         // Other problems may only be the consequence of an excess, so it is reported alone.
         loader.root.budget.check().map(|()| loader)
     }
 
-    fn gather(&mut self, batches: Vec<Batch>, source: usize) -> Vec<(Parsed, bool)> {
-        let mut documents = Vec::new();
-        for Batch { reading, selected } in batches {
-            documents.extend(reading.documents.into_iter().map(|document| (document, selected)));
+    fn gather(&mut self, batches: Vec<Batch>, source: usize) -> Gathered {
+        let mut gathered = Gathered { is_empty: batches.is_empty(), ..Gathered::default() };
+        for Batch { reading, selected, path, gap } in batches {
+            let of_source = || self.config.sources[source].input.name(&self.root);
+            let file: Arc<str> = path.map_or_else(of_source, |path| self.root.within(&path)).into();
+            gathered.gaps.extend(gap.map(|gap| (file.clone(), gap)));
+            gathered.documents.extend(reading.documents.into_iter().map(|document| (document, selected, file.clone())));
             self.problems.extend(reading.problems.into_iter().map(|problem| match problem.location {
                 None if problem.is_error() => problem.at(self.config.sources[source].location.clone()),
                 _ => problem,
             }));
         }
-        documents
+        gathered
     }
 
-    fn add(&mut self, document: Parsed, setting: Setting, given: &[(String, String)]) {
+    /// Notes where a source gave no resource, unless that was meant.
+    fn note_gaps(&mut self, Gathered { documents, gaps, is_empty }: &Gathered, source: usize) {
+        let Source { input, cluster, optional, .. } = &self.config.sources[source];
+        let name = input.name(&self.root);
+        let unread = |file: Option<&str>, fault| Unread {
+            source: name.clone(),
+            file: file.map(str::to_owned),
+            cluster: cluster.clone(),
+            fault,
+        };
+        let all = &mut self.config.stack.safeguards.unread;
+        all.extend(gaps.iter().filter_map(|(file, gap)| Some(unread(Some(file), gap.fault(file)?))));
+        if documents.is_empty() && !optional && gaps.iter().all(|(_, gap)| *gap != Gap::Comments) {
+            all.push(unread(None, format!("the source {name} gives no resource")));
+        }
+        if let (Input::Path(path), true) = (input, *is_empty && !optional && name != ".") {
+            let warning = Problem::warning(format!("{} has no .yaml, .yml or .json file", self.root.name(path)));
+            self.problems
+                .push(warning.hint("remove the source if it is no longer needed, or give it `optional: true`"));
+        }
+    }
+
+    fn add(&mut self, document: Parsed, setting: Setting, file: &str, given: &[(String, String)]) {
         let source = &self.config.sources[setting.source];
         if swamp::is_definition(&document.value) {
             let definition = Definition::new(document, &source.scope, given, &mut self.problems);
@@ -114,6 +155,13 @@ impl Loader {
         });
         if let Some(mut document) = self.place(draft, place.origin(), setting) {
             document.depends_on.extend(annotation.iter().flat_map(|field| field.references(&mut self.problems)));
+            let referred = document.template.iter().flat_map(|template| template.references());
+            let provenance = Provenance {
+                source: self.config.sources[setting.source].input.name(&self.root),
+                file: file.to_owned(),
+                depends_on: document.depends_on.iter().chain(referred).map(|it| it.selector.to_string()).collect(),
+            };
+            document.origin = document.origin.within(Arc::new(provenance));
             self.config.stack.documents.push(document);
         }
     }

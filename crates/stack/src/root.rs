@@ -103,6 +103,14 @@ impl Root {
         }
     }
 
+    /// A path from the stack's folder, which is the same wherever the command is run.
+    pub fn within(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.folder).unwrap_or(path).to_string_lossy() {
+            name if name.is_empty() => ".".into(),
+            name => name.into(),
+        }
+    }
+
     /// Whether a file, or a kustomize folder, lies in what was asked for or holds it.
     pub fn selects(&self, path: &Path) -> bool {
         let overlap = |a: &Path, b: &Path| a.starts_with(b) || b.starts_with(a);

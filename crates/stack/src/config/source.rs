@@ -13,7 +13,8 @@ use crate::expr::Scope;
 use crate::root::Root;
 use crate::source::{COMMAND_TIMEOUT, Input};
 
-const KEYS: [&str; 7] = ["path", "command", "cluster", "expand", "namespace", "depends-on", "timeout"];
+const KEYS: [&str; 9] =
+    ["path", "command", "cluster", "expand", "namespace", "depends-on", "timeout", "when", "optional"];
 
 /// One entry of `sources`, for one of its clusters.
 pub(crate) struct Source {
@@ -23,6 +24,8 @@ pub(crate) struct Source {
     pub cluster: Option<String>,
     pub scope: Scope,
     pub expand: bool,
+    /// Whether its path may be missing or empty.
+    pub optional: bool,
     pub namespace: Option<String>,
     pub depends_on: Vec<Reference>,
     /// Where the entry is written, unless it is the default one.
@@ -45,6 +48,7 @@ impl Source {
             cluster: None,
             scope,
             expand: false,
+            optional: false,
             namespace: None,
             depends_on: Vec::new(),
             location: None,
@@ -77,12 +81,16 @@ pub(super) fn copies(
             matched.into_iter().map(|cluster| (Some(cluster.entry.name.clone()), &cluster.scope)).collect()
         }
     };
+    let targets: Vec<_> =
+        targets.into_iter().filter(|(_, scope)| flag(&entry, "when", scope, problems) != Some(false)).collect();
+    let is_turned_off = targets.is_empty();
     let copy = |(cluster, scope): (Option<String>, &Scope)| {
-        let [path, command, timeout, expand, namespace, depends_on] =
-            ["path", "command", "timeout", "expand", "namespace", "depends-on"]
-                .map(|key| entry.get(key).expanded(scope, problems));
-        if !expand.is_absent() && !expand.value.is_boolean() {
-            problems.push(expand.wrong_type("true or false", "write `expand: true`"));
+        let [path, command, timeout, namespace, depends_on] = ["path", "command", "timeout", "namespace", "depends-on"]
+            .map(|key| entry.get(key).expanded(scope, problems));
+        let [expand, optional] = ["expand", "optional"].map(|key| flag(&entry, key, scope, problems) == Some(true));
+        if optional && path.is_absent() && !command.is_absent() {
+            problems
+                .push(entry.get("optional").error("only a `path` can be optional", "use `when` to turn a command off"));
         }
         let (namespace, depends_on) = (namespace.checked(names::namespace, problems), depends_on.references(problems));
         let (input, location) = match path.text(problems) {
@@ -91,15 +99,27 @@ pub(super) fn copies(
                 (Input::Command(arguments(&command, problems)?, duration(&timeout, problems)), command.place.value())
             }
         };
-        let (scope, expand) = (scope.clone(), expand.value == true);
-        Some(Source { index, input, cluster, scope, expand, namespace, depends_on, location: Some(location) })
+        let scope = scope.clone();
+        Some(Source { index, input, cluster, scope, expand, optional, namespace, depends_on, location: Some(location) })
     };
     let copies: Vec<_> = targets.into_iter().filter_map(copy).collect();
-    if copies.is_empty() && problems.len() == known {
+    if copies.is_empty() && !is_turned_off && problems.len() == known {
         problems
             .push(entry.error("this source names nothing to read", "give it a `path` or a `command`, or remove it"));
     }
     copies
+}
+
+/// A key that is true or false, if it is there. Nothing else counts as false, since a source that is off is pruned.
+fn flag(entry: &Field, key: &str, scope: &Scope, problems: &mut Vec<Problem>) -> Option<bool> {
+    entry.value.get(key)?;
+    let known = problems.len();
+    let field = entry.get(key).expanded(scope, problems);
+    if !field.value.is_boolean() && problems.len() == known {
+        problems
+            .push(field.wrong_type("true or false", &format!("write `{key}: true`, or an expression that compares")));
+    }
+    field.value.as_bool()
 }
 
 /// A pattern that matches nothing is an error: were it misspelt, the source's resources would be pruned.

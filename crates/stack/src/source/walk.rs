@@ -57,10 +57,6 @@ pub(super) fn find(path: &Path, root: &Root, excluded: &[PathBuf]) -> Vec<Result
             }
         }
     }
-    if found.is_empty() && path != root.folder {
-        let message = format!("{} has no .yaml, .yml or .json file", root.name(path));
-        found.push(Err(Problem::warning(message).hint("remove the source if it is no longer needed")));
-    }
     found
 }
 

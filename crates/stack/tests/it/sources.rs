@@ -121,3 +121,39 @@ fn a_kustomize_folder_is_rendered() {
     folder.write("app/kustomization.yaml", "resources: [gone.yaml]");
     says(&folder.problem(), "gone.yaml");
 }
+
+#[test]
+fn only_what_gave_nothing_by_accident_is_noted_as_unread() {
+    let config = "clusters: {a: {}, b: {}}\nsources:
+      - {path: app, cluster: a}
+      - {path: empty, cluster: b}
+      - {path: off.yaml, cluster: a}
+      - {path: missing, cluster: a, optional: true}
+      - {path: 'sites/${{ cluster.name }}', cluster: '*', when: '${{ cluster.name == \"b\" }}'}";
+    let folder = Folder::with(&[
+        ("windlass.yaml", config),
+        ("app/a.yaml", &object("a")),
+        ("app/blank.yaml", "---\n"),
+        ("app/page.yaml", "404: Not Found"),
+        ("empty/notes.md", ""),
+        ("off.yaml", "# kind: Secret"),
+        ("sites/b/b.yaml", &object("b")),
+    ]);
+    let loaded = folder.load();
+    assert!(!loaded.problems.iter().any(|problem| problem.is_error()), "{:?}", loaded.problems);
+    assert_eq!(names(&loaded.stack), ["a:a", "b:b"]);
+    let faults: Vec<_> = loaded.stack.safeguards.unread.iter().map(|unread| unread.fault.as_str()).collect();
+    let expected =
+        ["app/blank.yaml is blank", "app/page.yaml does not read as manifests", "the source empty gives no resource"];
+    assert_eq!(faults, expected);
+    let provenance = loaded.stack.documents[1].origin.provenance().unwrap();
+    assert_eq!((provenance.source.as_str(), provenance.file.as_str()), ("sites/b", "sites/b/b.yaml"));
+}
+
+#[test]
+fn a_source_is_turned_off_only_by_false() {
+    for when in ["''", "null", "0"] {
+        let config = format!("sources: [{{path: a.yaml, when: {when}}}]");
+        says(&Folder::with(&[("windlass.yaml", &config), ("a.yaml", &object("a"))]).problem(), "true or false");
+    }
+}
