@@ -13,6 +13,7 @@ use sqlx::{Any, AnyConnection, ConnectOptions, Connection, FromRow};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use crate::postgres::Relay;
 use crate::{Error, Location, migrate};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -113,8 +114,17 @@ async fn still_open(connection: Option<AnyConnection>) -> Option<AnyConnection> 
 pub(crate) async fn connect(location: &Location) -> Result<AnyConnection, Error> {
     sqlx::any::install_default_drivers();
     let url = location.url()?;
+    let relay = match location.file() {
+        Some(_) => None,
+        None => Some(
+            timeout(CONNECT_TIMEOUT, Relay::open(location, &url))
+                .await
+                .map_err(|_| late(CONNECT_TIMEOUT, location))??,
+        ),
+    };
+    let url = relay.as_ref().map_or(&url, |relay| &relay.url);
     within(CONNECT_TIMEOUT, location, async {
-        let mut connection = AnyConnectOptions::from_url(&url)?.disable_statement_logging().connect().await?;
+        let mut connection = AnyConnectOptions::from_url(url)?.disable_statement_logging().connect().await?;
         if location.file().is_some() {
             sqlx::raw_sql("PRAGMA busy_timeout = 30000").execute(&mut connection).await?;
         }
@@ -128,13 +138,11 @@ pub(crate) async fn within<T>(
     location: &Location,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> Result<T, Error> {
-    match timeout(limit, work).await {
-        Ok(result) => result.map_err(|error| Error::from_sql(location, &error)),
-        Err(_) => Err(Error::Unreachable {
-            store: location.to_string(),
-            cause: format!("no answer in {} s", limit.as_secs()),
-        }),
-    }
+    timeout(limit, work).await.map_err(|_| late(limit, location))?.map_err(|error| Error::from_sql(location, &error))
+}
+
+fn late(limit: Duration, location: &Location) -> Error {
+    Error::Unreachable { store: location.to_string(), cause: format!("no answer in {} s", limit.as_secs()) }
 }
 
 /// Opens a file, creating it and its folders for this user alone.

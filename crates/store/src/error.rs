@@ -18,6 +18,8 @@ pub enum Error {
     Untrusted { store: String, cause: String },
     #[error("cannot use the store {store}: {cause}")]
     Refused { store: String, cause: String },
+    #[error("this role lacks a right in the store {store}: {cause}")]
+    Forbidden { store: String, cause: String },
     #[error("the disk that holds the store {store} is full")]
     Full { store: String },
     #[error("the store {store} is damaged: {cause}")]
@@ -44,6 +46,10 @@ impl Error {
             Self::Refused { .. } => {
                 "check that it exists and that this user may write to it, or name another with --state"
             }
+            Self::Forbidden { .. } => {
+                "have the tables' owner run `GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO ROLE`; \
+                 the first user of a database needs CREATE on the schema"
+            }
             Self::Full { .. } => "free some space and run again, or name a store elsewhere with --state",
             Self::Damaged { .. } => {
                 "restore it from a backup, or move it aside: it holds history, and no resource depends on it"
@@ -65,8 +71,6 @@ impl Error {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full { store },
             _ if location.file().is_some() => Self::Refused { store, cause },
-            // This is how rustls reports a certificate that it does not accept.
-            io::ErrorKind::InvalidData => Self::Untrusted { store, cause },
             _ => Self::Unreachable { store, cause },
         }
     }
@@ -75,7 +79,6 @@ impl Error {
         let store = location.to_string();
         match error {
             sqlx::Error::Io(error) => Self::from_io(location, error),
-            sqlx::Error::Tls(cause) => Self::Untrusted { store, cause: cause.to_string() },
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::RowNotFound => Self::damaged(location, error),
             sqlx::Error::Database(error) => {
                 let (code, cause) = (error.code().unwrap_or_default(), error.message().to_owned());
@@ -86,6 +89,7 @@ impl Error {
                     (Some(SQLITE_ERROR | SQLITE_CORRUPT | SQLITE_NOTADB), _) => Self::Damaged { store, cause },
                     (None, "XX001" | "XX002" | "42P01" | "42703") => Self::Damaged { store, cause },
                     (Some(SQLITE_BUSY), _) | (None, "53300" | "57P01" | "57P03") => Self::Unreachable { store, cause },
+                    (None, INSUFFICIENT_PRIVILEGE) => Self::Forbidden { store, cause },
                     _ => Self::Refused { store, cause },
                 }
             }
@@ -93,6 +97,8 @@ impl Error {
         }
     }
 }
+
+pub(crate) const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
 /// With our fixed statements, this means a missing table or column.
 const SQLITE_ERROR: u32 = 1;

@@ -13,6 +13,7 @@ mod journal;
 mod location;
 mod lock;
 mod migrate;
+mod postgres;
 mod run;
 mod states;
 

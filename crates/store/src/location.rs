@@ -1,16 +1,15 @@
 //! Where a store is, as `--state` names it.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use sqlx::ConnectOptions;
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::sqlite::SqliteConnectOptions;
 use url::Url;
 
 use crate::Error;
+use crate::postgres::Server;
 
 /// Anything else is refused, since a misspelt `sslmode` would otherwise be ignored.
 const PARAMETERS: [&str; 12] = [
@@ -89,7 +88,7 @@ fn file(path: &str) -> Result<Location, Error> {
 
 fn postgres(text: &str) -> Result<Url, Error> {
     const ENCODE: &str = "the URL is malformed; percent-encode any /, ?, # or @ in its user and password";
-    let mut url = Url::parse(text).map_err(|_| bad(ENCODE))?;
+    let url = Url::parse(text).map_err(|_| bad(ENCODE))?;
     // The rest of a password with a bare `/` in it would be taken for the database's name, and printed.
     if url[url::Position::BeforePath..].contains('@') || url.fragment().is_some() || url.cannot_be_a_base() {
         return Err(bad(ENCODE));
@@ -97,30 +96,7 @@ fn postgres(text: &str) -> Result<Url, Error> {
     if url.query_pairs().any(|(name, _)| !PARAMETERS.contains(&name.as_ref())) {
         return Err(bad(format!("the URL has a parameter other than {}", PARAMETERS.join(", "))));
     }
-    let options = PgConnectOptions::from_url(&url).map_err(|error| bad(error.to_string()))?;
-    let setting = |name: &str| {
-        let given = url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-        given.or_else(|| std::env::var(format!("PG{}", name.to_ascii_uppercase())).ok()).filter(|it| !it.is_empty())
-    };
-    let is_local =
-        options.get_socket().is_some() || is_local(&setting("hostaddr").unwrap_or(options.get_host().into()));
-    let mode = setting("sslmode").map(|mode| mode.parse::<PgSslMode>()).transpose();
-    let mode = mode.map_err(|_| bad("PGSSLMODE names no mode; write one such as verify-full"))?;
-    let stricter = match (mode, setting("sslrootcert")) {
-        (None, authority) if !is_local || authority.is_some() => Some("verify-full"),
-        // As in psql.
-        (Some(PgSslMode::Require), Some(_)) => Some("verify-ca"),
-        _ => None,
-    };
-    if let Some(mode) = stricter {
-        url.query_pairs_mut().append_pair("sslmode", mode);
-    }
-    Ok(url)
-}
-
-fn is_local(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host == "localhost" || host.starts_with('/') || address.is_ok_and(|address| address.is_loopback())
+    Server::of(&url).map(|_| url)
 }
 
 fn bad(reason: impl Into<String>) -> Error {
@@ -147,25 +123,6 @@ impl fmt::Debug for Location {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn verifies(text: &str) -> bool {
-        postgres(text).unwrap().as_str().ends_with("sslmode=verify-full")
-    }
-
-    #[test]
-    fn tls_is_verified_unless_the_server_is_local_or_the_url_says_otherwise() {
-        assert!(verifies("postgres://db.invalid/a"));
-        assert!(verifies("postgres://localhost/a?host=db.invalid"));
-        assert!(verifies("postgres://localhost/a?hostaddr=192.0.2.1"));
-        assert!(verifies("postgres://localhost/a?sslrootcert=ca.pem"));
-        let required = postgres("postgres://db.invalid/a?sslmode=require&sslrootcert=ca.pem").unwrap();
-        assert!(required.as_str().ends_with("sslmode=verify-ca"));
-        for local in
-            ["localhost/a", "127.0.0.1/a", "[::1]/a", "/a?host=/run/postgresql", "db.invalid/a?sslmode=disable"]
-        {
-            assert!(!verifies(&format!("postgres://{local}")), "{local}");
-        }
-    }
 
     #[test]
     fn a_password_is_never_printed_however_it_was_typed() {

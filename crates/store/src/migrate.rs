@@ -3,6 +3,7 @@
 use sqlx::{AnyConnection, Connection};
 
 use crate::Location;
+use crate::error::INSUFFICIENT_PRIVILEGE;
 
 /// A released migration never changes. A new format is a new file, and a new fixture.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
@@ -11,9 +12,14 @@ pub const LATEST: i64 = MIGRATIONS.len() as i64;
 
 /// Gives the store's format afterwards, which is above [`LATEST`] if a newer release wrote it.
 pub async fn to_latest(connection: &mut AnyConnection, location: &Location) -> sqlx::Result<i64> {
-    // A failure here usually means a new store. Any other cause comes up again below.
-    if let Ok(found @ LATEST..) = format_of(connection).await {
-        return Ok(found);
+    match format_of(connection).await {
+        Ok(found @ LATEST..) => return Ok(found),
+        // The tables are there, so trying to make them would blame the wrong right.
+        Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code == INSUFFICIENT_PRIVILEGE) => {
+            return Err(sqlx::Error::Database(error));
+        }
+        // Another failure usually means a new store. Any other cause comes up again below.
+        _ => {}
     }
     // Both let one process in at a time. The others then find that there is nothing left to do.
     let begin = match location.file() {

@@ -1,8 +1,8 @@
-//! A plain HTTP proxy on loopback that counts requests, delays them and makes them fail.
+//! A proxy on loopback that counts requests, delays them and makes them fail. Its port takes both HTTP and HTTPS.
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
@@ -14,11 +14,25 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use windlass_sandbox::Upstream;
 use windlass_sandbox::control_plane::kubeconfig;
 
 use crate::Cluster;
 use crate::runtime::{RUNTIME, wait};
+
+/// The first byte of a TLS handshake.
+const CLIENT_HELLO: u8 = 0x16;
+
+#[expect(deprecated, reason = "ring is the one provider that is built")]
+static TLS: LazyLock<TlsAcceptor> = LazyLock::new(|| {
+    let pair = rcgen::generate_simple_self_signed([]).expect("a certificate");
+    let key = PrivatePkcs8KeyDer::from(pair.signing_key.serialize_der()).into();
+    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![pair.cert.der().clone()], key);
+    Arc::new(config.expect("the key fits")).into()
+});
 
 /// A way for a request to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,10 +107,11 @@ impl FaultProxy {
         &self.url
     }
 
-    /// Writes a kubeconfig file that leads through the proxy. kubectl cannot use it: it sends no token over HTTP.
+    /// Writes a kubeconfig file that leads through the proxy, over HTTPS since a token needs that.
     pub fn kubeconfig(&self, token: &str) -> PathBuf {
         let mut config = kubeconfig("test", &self.url, "", token);
-        config["clusters"][0]["cluster"] = json!({"server": self.url});
+        config["clusters"][0]["cluster"] =
+            json!({"server": self.url.replace("http:", "https:"), "insecure-skip-tls-verify": true});
         let path = self.folder.path().join("kubeconfig");
         std::fs::write(&path, config.to_string()).expect("the kubeconfig is written");
         path
@@ -157,7 +172,12 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
 async fn serve(mut stream: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let service = hyper::service::service_fn(|request| shared.answer(request));
-    let served = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(&mut stream), service).await;
+    let (server, mut first) = (hyper::server::conn::http1::Builder::new(), [0]);
+    stream.peek(&mut first).await?;
+    let served = match first {
+        [CLIENT_HELLO] => server.serve_connection(TokioIo::new(TLS.accept(&mut stream).await?), service).await,
+        _ => server.serve_connection(TokioIo::new(&mut stream), service).await,
+    };
     // Closing with no linger sends a reset.
     served.or_else(|_| stream.set_zero_linger())
 }

@@ -46,7 +46,8 @@ impl Endpoint {
     }
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+/// Whether a URL leads to this machine.
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         // A scheme such as socks5 leaves even an IPv4 address as a name.
         Some(Host::Domain(name)) => {

@@ -30,6 +30,7 @@ mod tls;
 pub use budget::Budget;
 pub use client::{Client, Opened, Settings, Timeouts};
 pub use credentials::{Credentials, Token, TokenError, TokenSource};
+pub use endpoint::is_loopback;
 pub use error::Error;
 pub use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 pub use lines::Lines;

@@ -10,7 +10,7 @@ const NAMES: &str = "Variant[String[1], Array[String[1]]]";
 const CONSENT: &str = "Variant[Boolean, String[1], Array[String[1], 1]]";
 
 /// Those that Bolt must keep out of its logs. Any of them may hold a secret.
-pub const SENSITIVE: [&str; 5] = ["token", "google_token", "body", "vars", "state"];
+pub const SENSITIVE: [&str; 6] = ["token", "google_token", "arguments", "body", "vars", "state"];
 
 pub const CLUSTER: Options = &[
     ("kube_api", TEXT, "The API server's URL, unless the target has one"),

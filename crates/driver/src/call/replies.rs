@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::Request;
 use windlass_engine::Problem;
 use windlass_kube_client::{ApiError, Client, Error};
-use windlass_transport::{Lines, Response};
+use windlass_transport::{Lines, Pagination, Response};
 
 use super::output::Emitter;
 use super::prepare::{query, set_query};
@@ -27,7 +27,7 @@ pub(super) async fn pages(
 ) -> Result<(), CallError> {
     // A token carries its own version, and the server refuses both at once.
     request.query.retain(|(name, _)| !name.starts_with("resourceVersion"));
-    let mut in_parts = false;
+    let (mut in_parts, mut pagination) = (false, Pagination::default());
     while emitter.is_open() {
         response.warnings().into_iter().for_each(|warning| emitter.warn(warning));
         let mut page: serde_json::Map<String, Value> = response.json().map_err(|_| not_json(client))?;
@@ -44,6 +44,7 @@ pub(super) async fn pages(
             emitter.value(page.into());
             break;
         }
+        pagination.follow(client.server(), &token).map_err(Error::from)?;
         response = next_page(client, &mut request, &token, emitter).await?;
     }
     Ok(())

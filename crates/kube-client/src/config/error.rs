@@ -1,6 +1,6 @@
 //! Why no connection can be set up.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A fault in the kubeconfig or the flags. It never quotes a kubeconfig's text, which holds credentials.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -54,13 +54,33 @@ pub enum ConfigError {
         /// What went wrong.
         cause: String,
     },
-    /// A file is not a kubeconfig.
-    #[error("{}{} is not a valid kubeconfig", path.display(), position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default())]
+    /// A file is not what it should be.
+    #[error("{}{} is not a valid {role}", path.display(), position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default())]
     Malformed {
+        /// `kubeconfig` or `kuberc`.
+        role: &'static str,
         /// The file.
         path: PathBuf,
         /// The line and column of the fault.
         position: Option<(u64, u64)>,
+    },
+    /// One file has two entries of one name, so either may be the one that was meant.
+    #[error("{} defines the {role} `{name}` twice", path.display())]
+    Duplicate {
+        /// The file.
+        path: PathBuf,
+        /// `context`, `cluster` or `user`.
+        role: &'static str,
+        /// The name.
+        name: String,
+    },
+    /// The user's kuberc forbids a credential plugin.
+    #[error("the `credentialPluginPolicy` in {} does not allow the plugin `{}`", kuberc.display(), command.display())]
+    PluginDenied {
+        /// The file that says so.
+        kuberc: PathBuf,
+        /// The plugin.
+        command: PathBuf,
     },
     /// A setting cannot be used.
     #[error("the kubeconfig's `{field}` {problem}")]
@@ -82,6 +102,10 @@ pub enum ConfigError {
 }
 
 impl ConfigError {
+    pub(super) fn unreadable(role: &'static str, path: &Path, error: &std::io::Error) -> Self {
+        Self::Unreadable { role, path: path.to_owned(), cause: error.to_string() }
+    }
+
     /// What the user can do next.
     pub fn hint(&self) -> Option<String> {
         Some(match self {
@@ -92,11 +116,16 @@ impl ConfigError {
             Self::NoCurrentContext { .. } | Self::UnknownContext { .. } => "set KUBECONFIG or pass --kubeconfig".into(),
             Self::NotAPath => "write it to a file, and name that".into(),
             Self::Unreadable { .. } => "check the path and its permissions".into(),
+            Self::Duplicate { .. } => "remove or rename one of them; kubectl refuses this file too".into(),
+            Self::PluginDenied { .. } => {
+                "if you trust it, add it to `credentialPluginAllowlist`, or pass --token".into()
+            }
+            Self::Malformed { role: "kuberc", .. } => "correct it, or set KUBERC=off".into(),
             Self::Dangling { .. } | Self::NoServer { .. } | Self::Malformed { .. } | Self::Setting { .. } => {
                 "correct the kubeconfig; `kubectl config view` shows how kubectl reads it".into()
             }
             Self::AuthProvider { name } if name == "oidc" => {
-                "run any kubectl command to refresh the id-token, or switch to an exec plugin such as kubelogin".into()
+                "log in again to get a refresh-token, or switch to an exec plugin such as kubelogin".into()
             }
             Self::AuthProvider { .. } => "switch this user to an exec plugin, as current kubectl requires too".into(),
             Self::Transport(error) => error.hint()?.into(),

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use windlass_input::FILE_BYTES;
 use windlass_transport::{Identity, Token, TokenError, TokenSource};
 
 use super::ConfigError;
@@ -38,7 +39,7 @@ struct Status {
     token: Option<SecretString>,
     client_certificate_data: Option<String>,
     client_key_data: Option<SecretString>,
-    expiration_timestamp: Option<Timestamp>,
+    expiration_timestamp: Option<String>,
 }
 
 impl Plugin {
@@ -67,9 +68,15 @@ impl Plugin {
             info["spec"]["cluster"] = cluster.clone();
         }
         // Its standard error is the user's, because that is where a plugin says which page to log in at.
-        let child = tokio::process::Command::new(&self.exec.command)
+        let mut child = tokio::process::Command::new(&self.exec.command)
             .args(self.exec.args.iter().flatten())
-            .envs(self.exec.env.iter().flatten().map(|variable| (&variable.name, &variable.value)))
+            .envs(
+                self.exec
+                    .env
+                    .iter()
+                    .flatten()
+                    .map(|variable| (&variable.name, variable.value.as_deref().unwrap_or_default())),
+            )
             .env("KUBERNETES_EXEC_INFO", info.to_string())
             .stdin(if interactive { Stdio::inherit() } else { Stdio::null() })
             .stdout(Stdio::piped())
@@ -80,9 +87,17 @@ impl Plugin {
                     .with_hint(self.exec.install_hint.as_deref().unwrap_or("install it, or add it to the PATH").trim()),
                 _ => self.failure(format_args!("cannot be run: {error}")),
             })?;
-        match tokio::time::timeout(TIMEOUT, child.wait_with_output()).await {
-            Ok(Ok(output)) if output.status.success() => Ok(output.stdout),
-            Ok(Ok(output)) => Err(self.failure(format_args!("failed ({})", output.status))),
+        let finish = async {
+            let mut output = Vec::new();
+            // Closing the pipe at the limit ends a plugin that would print for ever.
+            if let Some(stdout) = child.stdout.take() {
+                stdout.take(FILE_BYTES as u64).read_to_end(&mut output).await?;
+            }
+            child.wait().await.map(|status| (status, output))
+        };
+        match tokio::time::timeout(TIMEOUT, finish).await {
+            Ok(Ok((status, output))) if status.success() => Ok(output),
+            Ok(Ok((status, _))) => Err(self.failure(format_args!("failed ({status})"))),
             Ok(Err(error)) => Err(self.failure(format_args!("cannot be read: {error}"))),
             Err(_) => Err(self.failure(format_args!("did not finish in {} minutes", TIMEOUT.as_secs() / 60))),
         }
@@ -107,7 +122,8 @@ impl TokenSource for Plugin {
         if bearer.is_none() && identity.is_none() {
             return Err(self.failure("gave neither a token nor a certificate with its key"));
         }
-        Ok(Token { bearer, identity, expires: status.expiration_timestamp })
+        // Plugins write "never" as the end of the year 9999, which is past the last day that we can count.
+        Ok(Token { bearer, identity, expires: status.expiration_timestamp.and_then(|time| time.parse().ok()) })
     }
 }
 

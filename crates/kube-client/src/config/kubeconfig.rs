@@ -1,10 +1,10 @@
 //! The kubeconfig format, and the merging of several files.
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -110,13 +110,14 @@ pub(super) struct Exec {
     pub env: Option<Vec<Variable>>,
     pub install_hint: Option<String>,
     pub provide_cluster_info: Option<bool>,
+    #[serde(deserialize_with = "interactive_mode")]
     pub interactive_mode: Option<Interactive>,
 }
 
 #[derive(Clone, Deserialize)]
 pub(super) struct Variable {
     pub name: String,
-    pub value: String,
+    pub value: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -131,6 +132,9 @@ pub(super) enum Interactive {
 pub(super) struct AuthProvider {
     pub name: String,
     pub config: Option<BTreeMap<String, Option<SecretString>>>,
+    /// The file that holds it, and the name of its user there.
+    #[serde(skip)]
+    pub origin: (PathBuf, String),
 }
 
 /// kubectl writes a setting that has no value as an empty string.
@@ -138,31 +142,37 @@ fn unless_empty<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> 
     Ok(Option::<String>::deserialize(deserializer)?.filter(|text| !text.is_empty()).map(T::from))
 }
 
+fn interactive_mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Interactive>, D::Error> {
+    unless_empty::<_, String>(deserializer)?.map(|mode| Interactive::deserialize(mode.into_deserializer())).transpose()
+}
+
 impl Kubeconfig {
     /// Reads `paths` in order. Missing files are skipped unless they are `required`.
     pub fn merge(paths: &[PathBuf], required: bool) -> Result<Self, ConfigError> {
         let mut merged = Self::default();
         for path in paths {
-            match std::fs::read(path) {
-                Ok(bytes) => merged.add(parse(path, &bytes)?, path.parent().unwrap_or(path)),
-                Err(error) if error.kind() == ErrorKind::NotFound && !required => {}
-                Err(error) => {
-                    return Err(ConfigError::Unreadable {
-                        role: "kubeconfig",
-                        path: path.clone(),
-                        cause: error.to_string(),
-                    });
-                }
-            }
+            merged.add(read("kubeconfig", path, required)?, path)?;
         }
         Ok(merged)
+    }
+
+    /// Whether a context exists only to set a namespace.
+    pub fn names_no_cluster(&self, context: &str) -> bool {
+        self.contexts.get(context).is_some_and(|context| context.cluster.is_none() && context.user.is_none())
     }
 
     pub fn context_names(&self) -> Vec<String> {
         self.contexts.keys().cloned().collect()
     }
 
-    fn add(&mut self, file: File, folder: &Path) {
+    fn add(&mut self, file: File, path: &Path) -> Result<(), ConfigError> {
+        for (role, entries) in [("context", &file.contexts), ("cluster", &file.clusters), ("user", &file.users)] {
+            let mut names = HashSet::new();
+            if let Some(entry) = entries.iter().flatten().find(|entry| !names.insert(&entry.name)) {
+                return Err(ConfigError::Duplicate { path: path.to_owned(), role, name: entry.name.clone() });
+            }
+        }
+        let folder = path.parent().unwrap_or(path);
         let anchor = |path: &mut PathBuf| *path = folder.join(&*path);
         self.current_context = self.current_context.take().or(file.current_context);
         for entry in file.contexts.into_iter().flatten() {
@@ -182,18 +192,43 @@ impl Kubeconfig {
             // A bare command is looked for on the PATH instead.
             let commands = user.exec.iter_mut().map(|exec| &mut exec.command);
             commands.filter(|command| command.components().count() > 1).for_each(anchor);
+            if let Some(provider) = &mut user.auth_provider {
+                provider.origin = (path.to_owned(), entry.name.clone());
+            }
             self.users.entry(entry.name).or_insert(user);
         }
+        Ok(())
     }
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<File, ConfigError> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+/// Reads one of kubectl's files. One that is empty, or missing and not `required`, sets nothing.
+pub(super) fn read<T: DeserializeOwned + Default>(
+    role: &'static str,
+    path: &Path,
+    required: bool,
+) -> Result<T, ConfigError> {
+    let text = match windlass_input::read_text(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound && !required => return Ok(T::default()),
+        text => text.map_err(|error| ConfigError::unreadable(role, path, &error))?,
+    };
     let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-    serde_saphyr::from_str_with_options::<Option<File>>(&text, options).map(Option::unwrap_or_default).map_err(
-        |error| ConfigError::Malformed {
-            path: path.to_owned(),
-            position: error.location().map(|at| (at.line(), at.column())),
-        },
-    )
+    let parsed = serde_saphyr::from_str_with_options::<Option<T>>(first_document(&text), options);
+    parsed.map(Option::unwrap_or_default).map_err(|error| ConfigError::Malformed {
+        role,
+        path: path.to_owned(),
+        position: error.location().map(|at| (at.line(), at.column())),
+    })
+}
+
+/// kubectl reads no further than this, so what follows need not even be YAML.
+fn first_document(text: &str) -> &str {
+    let (mut end, mut has_begun) = (0, false);
+    for line in text.split_inclusive('\n') {
+        if has_begun && matches!(line.split([' ', '\t', '\r', '\n']).next(), Some("---" | "...")) {
+            break;
+        }
+        has_begun |= !line.trim().is_empty() && !line.trim_start().starts_with(['#', '%']);
+        end += line.len();
+    }
+    &text[..end]
 }

@@ -3,13 +3,15 @@
 mod error;
 mod exec;
 mod kubeconfig;
+mod kuberc;
+mod oidc;
 mod settings;
 mod token_file;
 
 use std::path::PathBuf;
 
 use secrecy::SecretString;
-use windlass_transport::Budget;
+use windlass_transport::{Budget, is_loopback};
 
 pub use self::error::ConfigError;
 use self::kubeconfig::{Cluster, Kubeconfig, User};
@@ -44,6 +46,8 @@ pub struct Environment {
     pub default_kubeconfig: Option<PathBuf>,
     /// Inside a Pod: the API server's address, and the folder of the service account's files.
     pub pod: Option<(String, PathBuf)>,
+    /// kubectl's preferences, which may forbid credential plugins.
+    pub kuberc: Option<PathBuf>,
 }
 
 impl Environment {
@@ -55,6 +59,7 @@ impl Environment {
         Self {
             kubeconfigs: std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
             default_kubeconfig: std::env::home_dir().map(|home| home.join(".kube/config")),
+            kuberc: kuberc::find(),
             pod: service.map(|(host, port)| {
                 let host = if host.contains(':') { format!("[{host}]") } else { host };
                 (format!("https://{host}:{port}"), "/var/run/secrets/kubernetes.io/serviceaccount".into())
@@ -70,6 +75,7 @@ pub struct Target {
     namespace: Option<String>,
     cluster: Cluster,
     user: User,
+    kuberc: Option<PathBuf>,
 }
 
 impl Target {
@@ -90,7 +96,11 @@ impl Target {
         let config = Kubeconfig::merge(files, options.kubeconfig.is_some())?;
         let context = options.context.as_ref().filter(|name| !name.is_empty()).or(config.current_context.as_ref());
         let mut target = match (context, &environment.pod) {
-            (Some(name), _) => Self::of_context(&config, name)?,
+            (Some(name), Some((server, folder))) if options.server.is_none() && config.names_no_cluster(name) => {
+                let own = Self::of_service_account(server, folder);
+                Self { namespace: config.contexts[name].namespace.clone().or(own.namespace.clone()), ..own }
+            }
+            (Some(name), _) => Self::of_context(&config, name, options)?,
             (None, _) if options.server.is_some() => Self::default(),
             (None, _) if !config.contexts.is_empty() => {
                 return Err(ConfigError::NoCurrentContext { known: config.context_names() });
@@ -99,6 +109,7 @@ impl Target {
             (None, Some((server, folder))) if named.is_empty() => Self::of_service_account(server, folder),
             (None, _) => return Err(ConfigError::NoCluster { searched: files.to_vec() }),
         };
+        target.kuberc = environment.kuberc.clone();
         target.apply(options);
         if target.cluster.server.is_empty() {
             return Err(ConfigError::NoServer { context: target.context.unwrap_or_default() });
@@ -123,30 +134,32 @@ impl Target {
 
     /// Reads certificates and makes a client. A plugin is run only at the first request.
     pub fn connect(&self, budget: Budget) -> Result<Client, ConfigError> {
-        Ok(Client::new(self.server(), settings::build(&self.cluster, &self.user, budget)?)?)
+        Ok(Client::new(self.server(), settings::build(self, budget)?)?)
     }
 
-    fn of_context(config: &Kubeconfig, name: &str) -> Result<Self, ConfigError> {
+    fn of_context(config: &Kubeconfig, name: &str, options: &ConnectOptions) -> Result<Self, ConfigError> {
         let context = (config.contexts.get(name))
             .ok_or_else(|| ConfigError::UnknownContext { name: name.to_owned(), known: config.context_names() })?;
         let dangling = |role, missing: &str| ConfigError::Dangling { context: name.into(), role, name: missing.into() };
-        let cluster = match &context.cluster {
-            Some(cluster) => config.clusters.get(cluster).cloned().ok_or_else(|| dangling("cluster", cluster))?,
-            None => Cluster::default(),
+        // An entry may be missing if a flag stands in for it, or if nothing of it would be used.
+        let cluster = match context.cluster.as_ref().map(|name| config.clusters.get(name).ok_or(name)) {
+            Some(Err(name)) if options.server.is_none() => return Err(dangling("cluster", name)),
+            found => found.and_then(Result::ok).cloned().unwrap_or_default(),
         };
-        let user = match &context.user {
-            Some(user) => config.users.get(user).cloned().ok_or_else(|| dangling("user", user))?,
-            None => User::default(),
+        let needs_user = options.token.is_none() && !is_plain(options.server.as_ref().unwrap_or(&cluster.server));
+        let user = match context.user.as_ref().map(|name| config.users.get(name).ok_or(name)) {
+            Some(Err(name)) if needs_user => return Err(dangling("user", name)),
+            found => found.and_then(Result::ok).cloned().unwrap_or_default(),
         };
-        Ok(Self { context: Some(name.to_owned()), namespace: context.namespace.clone(), cluster, user })
+        Ok(Self { context: Some(name.to_owned()), namespace: context.namespace.clone(), cluster, user, kuberc: None })
     }
 
     fn of_service_account(server: &str, folder: &std::path::Path) -> Self {
-        let namespace = std::fs::read_to_string(folder.join("namespace")).ok().map(|text| text.trim().to_owned());
+        let namespace = windlass_input::read_text(folder.join("namespace")).ok().map(|text| text.trim().to_owned());
         let certificate_authority = Some(folder.join("ca.crt"));
         let cluster = Cluster { server: server.to_owned(), certificate_authority, ..Cluster::default() };
         let user = User { token_file: Some(folder.join("token")), ..User::default() };
-        Self { context: None, namespace, cluster, user }
+        Self { context: None, namespace, cluster, user, kuberc: None }
     }
 
     fn apply(&mut self, options: &ConnectOptions) {
@@ -155,13 +168,17 @@ impl Target {
             cluster.server = server.clone();
             cluster.tls_server_name = None;
         }
-        if !cluster.server.is_empty() && !cluster.server.contains("://") {
-            cluster.server.insert_str(0, "https://");
-        }
         if let Some(path) = &options.certificate_authority {
             cluster.certificate_authority = Some(path.clone());
             cluster.certificate_authority_data = None;
             cluster.insecure_skip_tls_verify = None;
+        }
+        if !cluster.server.is_empty() && !cluster.server.contains("://") {
+            cluster.server.insert_str(0, implied_scheme(cluster, user));
+        }
+        // As in kubectl, a kubeconfig's credentials are for TLS alone. Whatever listens on a plain port may be anyone's.
+        if is_plain(&cluster.server) {
+            *user = User { impersonation: user.impersonation.clone(), ..User::default() };
         }
         // A client certificate would outrank the token at the server, and the run would act as someone else.
         if let Some(token) = &options.token {
@@ -171,6 +188,21 @@ impl Target {
             user.impersonation.user = Some(name.clone());
         }
     }
+}
+
+fn is_plain(server: &str) -> bool {
+    server.trim().to_ascii_lowercase().starts_with("http://")
+}
+
+/// kubectl takes an address with no scheme and no TLS setting for plain HTTP. That is only safe on this machine.
+fn implied_scheme(cluster: &Cluster, user: &User) -> &'static str {
+    let has_tls = cluster.certificate_authority.is_some()
+        || cluster.certificate_authority_data.is_some()
+        || cluster.insecure_skip_tls_verify == Some(true)
+        || user.client_certificate.is_some()
+        || user.client_certificate_data.is_some();
+    let is_local = url::Url::parse(&format!("http://{}", cluster.server.trim())).is_ok_and(|url| is_loopback(&url));
+    if is_local && !has_tls { "http://" } else { "https://" }
 }
 
 impl std::fmt::Debug for Target {

@@ -25,11 +25,11 @@ impl TokenFile {
 #[async_trait]
 impl TokenSource for TokenFile {
     async fn fetch(&self) -> Result<Token, TokenError> {
-        let read = tokio::fs::read(&self.path).await.map_err(|error| error.to_string()).and_then(|bytes| {
-            match encoding_rs::UTF_8.decode(&bytes).0.trim() {
-                "" => Err("it is empty".to_owned()),
-                token => Ok(SecretString::from(token)),
-            }
+        let read = windlass_input::read_text(&self.path).map_err(|error| error.to_string()).and_then(|text| match text
+            .trim()
+        {
+            "" => Err("it is empty".to_owned()),
+            token => Ok(SecretString::from(token)),
         });
         let token = read.or_else(|cause| self.fallback.clone().ok_or(cause)).map_err(|cause| {
             TokenError::new(format!("cannot read the token file {}: {cause}", self.path.display()))

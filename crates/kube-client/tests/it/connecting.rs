@@ -3,8 +3,6 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
 use windlass_kube_client::{Client, ConnectOptions, Environment, Error, Target};
 use windlass_testkit::cluster;
 use windlass_transport::{Budget, Method, Request};
@@ -187,17 +185,4 @@ async fn with_the_service_account_of_a_pod() {
     assert_eq!(target.namespace(), Some(namespace.as_str()));
     let expected = format!("system:serviceaccount:{namespace}:deployer");
     assert_eq!(who(&target.connect(Budget::default()).unwrap()).await, expected);
-}
-
-/// Current API servers have no basic authentication, but proxies in front of them do.
-#[tokio::test]
-async fn with_a_user_name_and_password() {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let entry = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
-    let client =
-        Folder::new().connect_with(entry, json!({"username": "ana", "password": "pw"}), ConnectOptions::default());
-    tokio::spawn(async move { review(&client).await });
-    let (mut socket, mut head) = (BufReader::new(listener.accept().await.unwrap().0), String::new());
-    while socket.read_line(&mut head).await.unwrap() > "\r\n".len() {}
-    assert!(head.contains(&format!("Basic {}", BASE64_STANDARD.encode("ana:pw"))), "{head}");
 }

@@ -90,3 +90,14 @@ fn an_auth_provider_with_no_current_token_says_what_to_do() {
         assert!(target.connect(Budget::default()).unwrap_err().hint().unwrap().contains(advice));
     }
 }
+
+#[test]
+fn in_a_pod_a_file_that_only_sets_a_namespace_keeps_the_service_account() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = write(folder.path(), "config", "current-context: c\ncontexts: [{name: c, context: {namespace: ops}}]");
+    let pod = Some(("https://pod.example".into(), folder.path().to_owned()));
+    let environment = Environment { default_kubeconfig: Some(file), pod, ..Environment::default() };
+    let target = Target::load_in(&ConnectOptions::default(), &environment).unwrap();
+    assert_eq!((target.server(), target.namespace()), ("https://pod.example", Some("ops")));
+    assert!(target.connect(Budget::default()).unwrap_err().to_string().contains("ca.crt"));
+}

@@ -29,7 +29,7 @@ fn a_call_is_one_request_with_arguments_typed_by_the_schema() {
     let line =
         format!("call create_core_v1_namespaced_config_map -n {ns} body=@body.yaml body.data.n=3 body.immutable=true");
     let printed = project.run(&format!("{line} --print")).succeeds().json();
-    assert_eq!(printed["url"], format!("{}/api/v1/namespaces/{ns}/configmaps", proxy.url()));
+    assert_eq!(printed["url"], format!("{}/api/v1/namespaces/{ns}/configmaps", proxy.url().replace("http:", "https:")));
     project.run(&format!("{line} dryRn=All")).fails().says("did you mean `dryRun`");
     assert!(proxy.requests().is_empty());
     let made = project.run(&line).succeeds().json();

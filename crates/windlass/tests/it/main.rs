@@ -5,6 +5,7 @@
 mod bolt;
 mod call;
 mod catalogue;
+mod connecting;
 mod export_objects;
 mod gke;
 mod harness;

@@ -53,6 +53,7 @@ fn every_task_supports_noop_and_hides_its_token() {
         let token = if name.starts_with("gkeonprem_") { "google_token" } else { "token" };
         assert!(task["supports_noop"] == true && task["parameters"][token]["sensitive"] == true, "{name}");
     }
+    assert_eq!(tasks["call"]["parameters"]["arguments"]["sensitive"], true);
     assert_eq!(tasks["swagger_k8s_create_core_v1_namespaced_secret"]["parameters"]["stringdata"]["sensitive"], true);
 }
 

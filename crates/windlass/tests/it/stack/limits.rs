@@ -13,7 +13,12 @@ use crate::harness::{Project, Ran};
 fn a_file_with_no_end_is_refused() {
     let project = Project::new();
     project.write("windlass.yaml", "name: endless\n").write("a.yaml", &config_map("a", "a"));
-    for line in ["apply --yes --plan /dev/zero", "validate --var-file /dev/zero"] {
+    for line in [
+        "apply --yes --plan /dev/zero",
+        "validate --var-file /dev/zero",
+        "plan --kubeconfig /dev/zero",
+        "plan --server https://127.0.0.1:1 --certificate-authority /dev/zero",
+    ] {
         project.run(line).fails().says("/dev/zero").says("larger than the limit");
     }
 }

@@ -50,7 +50,7 @@ impl Running {
     pub fn finish(mut self) -> Ran {
         let code = self.child.wait().unwrap().code();
         // The log of requests would bury the rest in a failed test's output.
-        let is_request = |line: &str| line.split_once(" http://").is_some_and(|(verb, _)| !verb.contains(' '));
+        let is_request = |line: &str| line.split_once(" http").is_some_and(|(verb, _)| !verb.contains(' '));
         let stderr = self.read("err").split_inclusive('\n').filter(|line| !is_request(line)).collect();
         Ran { code, stdout: self.read("out"), stderr }
     }
