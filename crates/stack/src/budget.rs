@@ -25,11 +25,11 @@ pub(crate) enum Cost {
 }
 
 impl Cost {
-    /// A value takes about 100 bytes of memory, so all of these together stay under 2 GB.
+    /// A value takes 100 to 160 bytes of memory, so reaching any of these takes well under 2 GB.
     fn allowance(self) -> usize {
         match self {
             Self::ReadValues => 4_000_000,
-            Self::ResourceValues => 10_000_000,
+            Self::ResourceValues => 8_000_000,
             Self::Text => 512 * MIB,
             Self::Work => 1024 * MIB,
         }

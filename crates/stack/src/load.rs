@@ -17,8 +17,8 @@ use crate::yaml::Parsed;
 use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack};
 
 const DEPENDS_ON: &str = "windlass/depends-on";
-/// An address with its place in the files takes as much memory as this many values.
-const REFERENCE_VALUES: usize = 4;
+/// An address, with its place and the problem that it may become, takes as much memory as this many values.
+const REFERENCE_VALUES: usize = 20;
 
 /// Reads a stack, and reports every problem in one run. It blocks, and runs the stack's `command` sources.
 pub fn load(options: &LoadOptions) -> Loaded {
