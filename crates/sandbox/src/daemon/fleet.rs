@@ -159,8 +159,9 @@ impl Fleet {
     /// The user cluster with this fleet membership.
     pub async fn member(&self, membership: &str) -> Option<Arc<Supervisor>> {
         let members = self.members.lock().await;
-        let found = members.user.values().find(|(cluster, _)| cluster.has_membership(membership));
-        found.map(|(_, supervisor)| supervisor.clone())
+        let mut found = members.user.values().filter(|(cluster, _)| cluster.has_membership(membership));
+        // Namesakes in two regions both answer to `global`, which then means neither.
+        found.next().filter(|_| found.next().is_none()).map(|(_, supervisor)| supervisor.clone())
     }
 
     pub async fn describe(&self) -> Vec<Cluster> {

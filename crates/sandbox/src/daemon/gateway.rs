@@ -16,15 +16,15 @@ use serde_json::{Value, json};
 
 use super::Daemon;
 use super::supervisor::Supervisor;
-use crate::gke::{Code, Status, project_number};
+use crate::gke::{Code, Emulator, Status, project_number};
 
 const MEMBERSHIP: &str = "/v1/projects/{project}/locations/{location}/memberships/{id}";
 /// Above the API server's own limit, so that its refusal is the one that users see.
 const LARGEST_BODY: usize = 16 << 20;
 
-pub(super) fn router() -> Router<Arc<Daemon>> {
+pub(super) fn router(emulator: &Emulator) -> Router<Arc<Daemon>> {
     Router::new()
-        .route("/v1/projects/{project}", get(project))
+        .route("/v1/projects/{project}", get(project).fallback_service(emulator.router()))
         .route(MEMBERSHIP, get(generate_credentials))
         .route(&format!("{MEMBERSHIP}/{{*rest}}"), any(forward))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))

@@ -17,7 +17,7 @@ use crate::{Cluster, Status};
 
 pub(super) fn router(daemon: Arc<Daemon>, emulator: &Emulator) -> Router {
     let not_found = async || gke::Status::new(Code::NotFound, "the sandbox does not serve this API");
-    gateway::router()
+    gateway::router(emulator)
         .route(protocol::STATUS, get(status))
         .route(protocol::OPEN, post(open))
         .route(protocol::STOP, post(async |State(daemon): State<Arc<Daemon>>| daemon.stop.notify_one()))

@@ -50,6 +50,7 @@ fn fail(state: &mut State, operation: &Operation, failure: &Status, now: Timesta
             return;
         }
     }
+    resource.only_recorded = matches!(operation.outcome, Outcome::FailsPreflight { .. });
     resource.state = ClusterState::Error;
     resource.problem = Some(failure.message().to_owned());
 }
@@ -80,21 +81,25 @@ fn succeed(state: &mut State, operation: &Operation, now: Timestamp) -> Result<V
         resource.bundles.insert(version.clone());
         resource.bundles.extend(operation.bundle.clone());
     }
+    let was_upgraded = resource.running_version != version;
     resource.running_version = version;
+    resource.only_recorded = false;
     resource.touch(now);
-    upgrade_pools(state, &resource, now);
+    if was_upgraded {
+        upgrade_pools(state, &resource, now);
+    }
     let response = typed(resource.kind.schema, resource.render());
     state.insert(resource);
     Ok(response)
 }
 
-/// Pools that were given no version of their own go along with their cluster.
+/// Every pool goes along with its cluster, whatever version it was given.
 fn upgrade_pools(state: &mut State, cluster: &Resource, now: Timestamp) {
     if cluster.spec.flag("upgradePolicy.controlPlaneOnly") {
         return;
     }
     let version = &cluster.running_version;
-    let behind = state.pools(&cluster.name).filter(|pool| pool.follows_cluster && pool.running_version != *version);
+    let behind = state.pools(&cluster.name).filter(|pool| pool.running_version != *version);
     for mut pool in behind.cloned().collect::<Vec<_>>() {
         if !pool.version().is_empty() {
             pool.spec.put(pool.kind.platform.version_field, json!(version));

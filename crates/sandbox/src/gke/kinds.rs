@@ -11,12 +11,13 @@ pub(super) struct Platform {
     pub version_field: &'static str,
     /// Real releases, oldest first.
     pub versions: &'static [&'static str],
-    /// From this minor version on, a user cluster may not be newer than its admin cluster.
+    /// From this minor version on, a user cluster may not be newer than its admin cluster. Before it, it goes first.
     pub admin_leads_from: u32,
     /// Whether a version's bundle must be on the admin cluster before a user cluster can run it.
     pub needs_bundles: bool,
     pub admin_collection: &'static str,
-    pub annotation_prefix: &'static str,
+    /// The annotations that the service adds.
+    pub annotations: &'static [&'static str],
     /// The message that holds the Pod and Service ranges.
     pub ranges: &'static str,
 }
@@ -30,12 +31,15 @@ static VMWARE: Platform = Platform {
         "1.31.100-gke.136",
         "1.31.200-gke.58",
         "1.32.100-gke.106",
+        "1.32.700-gke.64",
         "1.33.0-gke.799",
+        "1.33.200-gke.70",
+        "1.34.100-gke.93",
     ],
     admin_leads_from: 31,
     needs_bundles: true,
     admin_collection: "vmwareAdminClusters",
-    annotation_prefix: "onprem.cluster.gke.io/",
+    annotations: &["onprem.cluster.gke.io/managed-by"],
     ranges: "networkConfig",
 };
 
@@ -50,11 +54,16 @@ static BARE_METAL: Platform = Platform {
         "1.32.100-gke.106",
         "1.33.0-gke.799",
         "1.33.100-gke.89",
+        "1.33.200-gke.70",
     ],
     admin_leads_from: 30,
     needs_bundles: false,
     admin_collection: "bareMetalAdminClusters",
-    annotation_prefix: "baremetal.cluster.gke.io/",
+    annotations: &[
+        "baremetal.cluster.gke.io/managed-by",
+        "alpha.baremetal.cluster.gke.io/managed-by",
+        "preview.baremetal.cluster.gke.io/managed-by",
+    ],
     ranges: "networkConfig.islandModeCidr",
 };
 

@@ -5,6 +5,7 @@
 //! starts an operation decides its outcome at once; `service` ends it when its time is up.
 
 mod addresses;
+mod alternative;
 mod call;
 mod completion;
 mod defaults;
@@ -37,6 +38,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use tokio::sync::watch;
 
+pub use alternative::Alternative;
 pub use name::project_number;
 pub use resource::ClusterState;
 pub use server::Server;
@@ -55,6 +57,8 @@ pub struct Settings {
     pub state_file: Option<PathBuf>,
     /// Whether replies name a project by its number, as the real service may.
     pub project_numbers: bool,
+    /// The guesses that go the other way, for tests of a client.
+    pub alternatives: Vec<Alternative>,
     /// What stands behind the user clusters, if anything does.
     pub provisioner: Option<Arc<dyn Provisioner>>,
 }

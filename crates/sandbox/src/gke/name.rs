@@ -106,6 +106,12 @@ impl Name {
         self.0 == other || self.by_number() == Self::new(other).by_number()
     }
 
+    /// Whether `other` names this membership, or its namesake in `global`, where memberships once were.
+    pub fn answers_to(&self, other: &str) -> bool {
+        self.is(other)
+            || Self(format!("projects/{}/locations/global/memberships/{}", self.project(), self.id())).is(other)
+    }
+
     pub fn is_membership(&self) -> bool {
         self.matches(&Self::new("projects/-/locations/-/memberships/-")) && !self.0.split('/').any(str::is_empty)
     }

@@ -99,6 +99,8 @@ pub(super) struct Operation {
     pub ignore_errors: bool,
     /// The version whose bundle an admin cluster gains.
     pub bundle: Option<String>,
+    #[serde(skip)]
+    pub hides_stages: bool,
     pub machines: usize,
     pub started: Timestamp,
     /// The time that each stage takes.
@@ -119,6 +121,7 @@ impl Operation {
             preview: None,
             ignore_errors: false,
             bundle: None,
+            hides_stages: false,
             machines: resource.machine_count(),
             started: now,
             stage_time: duration / action.stages().len() as u32,
@@ -154,6 +157,7 @@ impl Operation {
     pub fn render(&self, now: Timestamp) -> Value {
         let (verb, operation_type) = self.action.labels();
         let ended = self.end.as_ref().map(|end| end.time);
+        let stages = (!self.hides_stages).then(|| self.progress(self.cancelled.or(ended).unwrap_or(now)));
         let metadata = json!({
             "createTime": self.started,
             "endTime": ended,
@@ -162,7 +166,7 @@ impl Operation {
             "type": operation_type,
             "apiVersion": "v1",
             "requestedCancellation": self.cancelled.is_some(),
-            "progress": {"stages": self.progress(self.cancelled.or(ended).unwrap_or(now))},
+            "progress": stages.map(|stages| json!({"stages": stages})),
         });
         let metadata = typed("OperationMetadata", message::encode("OperationMetadata", &metadata));
         let mut operation = json!({"name": self.name, "metadata": metadata});

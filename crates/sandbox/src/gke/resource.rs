@@ -45,8 +45,15 @@ pub(super) struct Resource {
     pub deployed: bool,
     /// The version that it runs, which trails the one in `spec` during an upgrade.
     pub running_version: String,
-    /// Whether this is a pool that was given no version, and so is upgraded with its cluster.
-    pub follows_cluster: bool,
+    /// Whether it is only the record that `allowPreflightFailure` leaves, which reads show only with `allowMissing`.
+    #[serde(default)]
+    pub only_recorded: bool,
+    /// Whether enrolling made it up. Such an admin cluster suits user clusters of every version.
+    #[serde(default)]
+    pub invented: bool,
+    /// What replies show in place of `spec` until the running update ends.
+    #[serde(skip)]
+    pub earlier_spec: Option<Value>,
     /// The versions that an admin cluster can give its user clusters.
     pub bundles: BTreeSet<String>,
     /// Whether replies have `platformConfig`. Terraform's provider plans to remove one that it did not ask for.
@@ -74,7 +81,9 @@ impl Resource {
             problem: None,
             deployed: false,
             running_version: String::new(),
-            follows_cluster: false,
+            only_recorded: false,
+            invented: false,
+            earlier_spec: None,
             bundles: BTreeSet::new(),
             shows_bundles: false,
             membership: None,
@@ -124,7 +133,7 @@ impl Resource {
     /// The resource as the API returns it. Fields that its kind lacks are dropped by the schema.
     pub fn render(&self) -> Value {
         use ClusterState::{Provisioning, Reconciling, Running, Stopping};
-        let mut body = self.spec.clone();
+        let mut body = self.earlier_spec.as_ref().filter(|_| self.state == Reconciling).unwrap_or(&self.spec).clone();
         let ready = if self.state == Running { "STATE_TRUE" } else { "STATE_FALSE" };
         let output = [
             ("name", json!(self.name)),

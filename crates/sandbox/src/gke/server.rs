@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
+use axum::http::Method;
 use axum::http::header::AUTHORIZATION;
 use axum::{Json, Router};
 use ring::digest::{SHA256, digest};
@@ -14,7 +15,7 @@ use tokio::task::JoinSet;
 use super::call::Call;
 use super::service::Service;
 use super::status::{Code, Status};
-use super::{Error, name};
+use super::{Alternative, Error, name};
 
 const LARGEST_BODY: usize = 1 << 20;
 
@@ -64,12 +65,27 @@ async fn respond(State(service): State<Arc<Service>>, request: Request) -> Resul
     }
     let body = axum::body::to_bytes(body, LARGEST_BODY).await;
     let body = body.map_err(|error| Status::invalid("body", format!("{error}; the limit is {LARGEST_BODY} bytes")))?;
+    if head.method == Method::POST && is_project_permission_test(head.uri.path()) {
+        // The caller has every permission, so the answer is the question.
+        return serde_json::from_slice(&body).map(Json).map_err(|error| Status::invalid("body", error.to_string()));
+    }
+    if matches!(head.uri.path().split('/').collect::<Vec<_>>()[..], ["", "v1", "projects", _, "services", _]) {
+        // Service Usage's method, by which a client learns whether an API is enabled.
+        return Ok(Json(serde_json::json!({"state": "ENABLED"})));
+    }
     let call = Call::parse(&head.method, &head.uri, &body, service.settings.operation_time)?;
     let project_numbers = service.settings.project_numbers;
+    let is_terse = service.settings.alternatives.contains(&Alternative::TerseErrors);
     let answered = tokio::task::spawn_blocking(move || service.answer(call)).await;
-    let mut reply = answered.map_err(|error| Status::new(Code::Internal, error.to_string()))??;
+    let answer = answered.map_err(|error| Status::new(Code::Internal, error.to_string()))?;
+    let mut reply = answer.map_err(|status| if is_terse { status.terse() } else { status })?;
     if project_numbers {
         name::use_project_numbers(&mut reply);
     }
     Ok(Json(reply))
+}
+
+/// Resource Manager's method, by which a client learns its rights in a project.
+fn is_project_permission_test(path: &str) -> bool {
+    path.strip_prefix("/v1/projects/").is_some_and(|rest| rest.ends_with(":testIamPermissions") && !rest.contains('/'))
 }

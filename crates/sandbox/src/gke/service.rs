@@ -1,5 +1,6 @@
 //! Holds the state, saves each change, and ends operations when their time is up.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use super::name::Name;
 use super::operation::Outcome;
 use super::state::State;
 use super::status::{Code, Status};
-use super::{AcceptedWrite, Error, Provisioner, Settings, completion, snapshot};
+use super::{AcceptedWrite, Alternative, Error, Provisioner, Settings, completion, snapshot};
 
 const SAVE_RETRY: Duration = Duration::from_secs(1);
 
@@ -27,14 +28,17 @@ pub(super) struct Service {
     /// Held for the whole of a change, which puts changes in one order.
     writes: Mutex<Vec<AcceptedWrite>>,
     changes: watch::Sender<()>,
+    has_service_agent: AtomicBool,
     /// One task for each running operation. They hold the service weakly, and stop when it is dropped.
     running: Mutex<JoinSet<Option<()>>>,
 }
 
 impl Service {
     pub fn start(settings: Settings) -> Result<Arc<Self>, Error> {
-        let state = settings.state_file.as_deref().map(State::load).transpose()?.unwrap_or_default();
+        let mut state = settings.state_file.as_deref().map(State::load).transpose()?.unwrap_or_default();
+        state.alternatives.clone_from(&settings.alternatives);
         let service = Arc::new(Self {
+            has_service_agent: AtomicBool::new(!state.has(Alternative::NoServiceAgent)),
             settings,
             state: Mutex::new(Arc::new(state)),
             writes: Mutex::default(),
@@ -60,6 +64,10 @@ impl Service {
     }
 
     pub fn answer(self: &Arc<Self>, mut call: Call) -> Result<Value, Status> {
+        let has_agent = self.has_service_agent.fetch_or(call.verb == "queryVersionConfig", Ordering::Relaxed);
+        if !has_agent && call.verb == "list" && call.kind().is_ok() {
+            return Err(Status::precondition("the project has no service agent yet"));
+        }
         let write = match methods::handler(&call)? {
             Handler::Read(read) => {
                 let state = self.state();

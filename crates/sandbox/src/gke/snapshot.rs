@@ -30,7 +30,7 @@ pub struct UserCluster {
     pub id: String,
     /// Differs between a cluster and its replacement of the same name.
     pub uid: String,
-    /// `projects/P/locations/global/memberships/M`.
+    /// `projects/P/locations/L/memberships/M`.
     pub membership: String,
     /// Never `Stopping`.
     pub state: ClusterState,
@@ -47,9 +47,9 @@ pub struct UserCluster {
 }
 
 impl UserCluster {
-    /// Whether `name` is this cluster's fleet membership, by its project's id or by its number.
+    /// Whether `name` is this cluster's fleet membership, by its project's id or number, in its region or in `global`.
     pub fn has_membership(&self, name: &str) -> bool {
-        Name::new(&self.membership).is(name)
+        Name::new(&self.membership).answers_to(name)
     }
 }
 

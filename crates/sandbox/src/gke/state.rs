@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Error;
 use super::kinds::{Kind, Role};
 use super::name::{Name, project_number};
 use super::operation::Operation;
 use super::resource::Resource;
-use super::status::Status;
+use super::status::{Code, Status};
+use super::{Alternative, Error};
 
 const FORMAT: u32 = 1;
 
@@ -30,6 +30,8 @@ pub(super) struct State {
     pub unenrolled: BTreeMap<Name, Arc<Resource>>,
     /// Oldest first.
     pub operations: Vec<Arc<Operation>>,
+    #[serde(skip)]
+    pub alternatives: Vec<Alternative>,
 }
 
 impl Default for State {
@@ -40,6 +42,7 @@ impl Default for State {
             resources: BTreeMap::new(),
             unenrolled: BTreeMap::new(),
             operations: Vec::new(),
+            alternatives: Vec::new(),
         }
     }
 }
@@ -70,6 +73,10 @@ impl State {
         file.as_file().sync_data()?;
         file.persist(path)?;
         Ok(())
+    }
+
+    pub fn has(&self, alternative: Alternative) -> bool {
+        self.alternatives.contains(&alternative)
     }
 
     /// `name` with its project spelt as it was when first written to, whether by id or by number.
@@ -114,10 +121,11 @@ impl State {
 
     /// The admin cluster on `kind`'s platform that has this fleet membership.
     pub fn admin_with_membership(&self, kind: &Kind, membership: &str) -> Option<&Resource> {
-        self.resources().find(|admin| {
-            admin.kind.collection == kind.platform.admin_collection
-                && admin.membership.as_ref().is_some_and(|own| own.is(membership))
-        })
+        let find = |fits: fn(&Name, &str) -> bool| {
+            let mut admins = self.resources().filter(|admin| admin.kind.collection == kind.platform.admin_collection);
+            admins.find(|admin| admin.membership.as_ref().is_some_and(|own| fits(own, membership)))
+        };
+        find(Name::is).or_else(|| find(Name::answers_to).filter(|_| !self.has(Alternative::ExactMemberships)))
     }
 
     /// A pool's cluster, or a user cluster's admin cluster if that is enrolled.
@@ -160,7 +168,8 @@ impl State {
             self.operations.iter().filter(|operation| operation.end.is_none() && !operation.validate_only);
         match running.find(|operation| operation.target.cluster() == cluster) {
             Some(operation) => {
-                Err(Status::precondition(format!("{cluster} is busy with {}; wait for it to end", operation.name)))
+                let code = if self.has(Alternative::BusyAborts) { Code::Aborted } else { Code::FailedPrecondition };
+                Err(Status::new(code, format!("{cluster} is busy with {}; wait for it to end", operation.name)))
             }
             None => Ok(()),
         }

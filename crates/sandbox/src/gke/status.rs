@@ -87,6 +87,11 @@ impl Status {
         self
     }
 
+    /// The same refusal, with nothing but its code to go by.
+    pub(super) fn terse(self) -> Self {
+        Self::new(self.code, "the request cannot be carried out")
+    }
+
     pub(super) fn message(&self) -> &str {
         &self.message
     }

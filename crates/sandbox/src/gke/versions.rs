@@ -1,5 +1,7 @@
 //! Which versions a cluster or a pool may be created at, or upgraded to.
 
+use super::Alternative;
+use super::fields::Fields;
 use super::kinds::{Kind, Platform, Role};
 use super::resource::Resource;
 use super::state::State;
@@ -13,7 +15,7 @@ const WIDEST_SKEW: u32 = 2;
 pub(super) struct Version {
     /// Its place among the releases, which orders them.
     rank: usize,
-    minor: u32,
+    pub minor: u32,
     pub text: &'static str,
 }
 
@@ -47,8 +49,15 @@ impl Version {
         self > current && self.minor <= current.minor + 1
     }
 
-    pub fn is_too_old_for(self, owner: Self) -> bool {
-        self.minor + WIDEST_SKEW < owner.minor
+    /// Whether it trails too far behind an owner of this kind at `version`.
+    fn trails(self, state: &State, kind: &Kind, version: Self) -> bool {
+        let is_narrow = kind.role == Role::Admin && state.has(Alternative::NarrowSkew);
+        self.minor + if is_narrow { 1 } else { WIDEST_SKEW } < version.minor
+    }
+
+    pub fn is_too_old_for(self, state: &State, owner: &Resource) -> bool {
+        let suits_all = owner.invented && owner.kind.role == Role::Admin;
+        !suits_all && Self::of(owner).is_some_and(|version| self.trails(state, owner.kind, version))
     }
 }
 
@@ -61,6 +70,7 @@ pub(super) struct Dependency<'a> {
 
 /// What stands between a resource of `kind` and `version`: an owner that is too old, or dependants that would be.
 pub(super) fn dependencies<'a>(
+    state: &State,
     kind: &Kind,
     version: Version,
     owner: Option<&'a Resource>,
@@ -71,9 +81,11 @@ pub(super) fn dependencies<'a>(
         let current = Version::of(resource).filter(|current| *current < version)?;
         Some(Dependency { resource, current, target: version })
     });
+    let users_lead = kind.role == Role::Admin && !owner_leads;
+    let is_too_old = |other: Version| if users_lead { other < version } else { other.trails(state, kind, version) };
     let left_behind = dependants.filter_map(|resource| {
-        let current = Version::of(resource).filter(|current| current.is_too_old_for(version))?;
-        let target = Version::all(kind.platform).find(|target| !target.is_too_old_for(version))?;
+        let current = Version::of(resource).filter(|current| is_too_old(*current))?;
+        let target = Version::all(kind.platform).find(|target| !is_too_old(*target))?;
         Some(Dependency { resource, current, target })
     });
     older_owner.into_iter().chain(left_behind).collect()
@@ -88,23 +100,30 @@ pub(super) fn check(state: &State, resource: &Resource, before: Option<&Resource
     let version = Version::parse(kind.platform, field, resource.version())?;
     let refuse =
         |reason: String| Err(Status::precondition(format!("version {} cannot be used: {reason}", version.text)));
+    let owner = state.owner(resource);
+    let balances = |pool: &Resource| pool.spec.flag("config.enableLoadBalancer");
+    // One that an upgrade of the control plane alone has left behind can still be changed in other ways.
+    let was_so = before.is_some_and(|before| balances(before) && before.version() == version.text);
+    if balances(resource) && !was_so && owner.and_then(Version::of).is_some_and(|cluster| version < cluster) {
+        return refuse("a pool with enableLoadBalancer must have its cluster's version".into());
+    }
     match before.filter(|before| !before.running_version.is_empty()).and_then(Version::of) {
         Some(current) if version == current => return Ok(()),
+        _ if kind.role == Role::Pool => {}
         Some(current) if version < current => return refuse(format!("it is a downgrade from {}", current.text)),
-        Some(current) if kind.role != Role::Pool && !version.is_one_upgrade_from(current) => {
+        Some(current) if !version.is_one_upgrade_from(current) => {
             return refuse(format!("an upgrade from {} goes at most to 1.{}", current.text, current.minor + 1));
         }
         _ => {}
     }
-    let owner = state.owner(resource);
     if let Some(Dependency { resource, current, target }) =
-        dependencies(kind, version, owner, state.dependants(&resource.name)).first()
+        dependencies(state, kind, version, owner, state.dependants(&resource.name)).first()
     {
         return refuse(format!("first upgrade {} from {} to {}", resource.name, current.text, target.text));
     }
     let Some(owner) = owner else { return Ok(()) };
-    if Version::of(owner).is_some_and(|leader| version.is_too_old_for(leader)) {
-        return refuse(format!("it is more than {WIDEST_SKEW} minor versions behind {}", owner.name));
+    if version.is_too_old_for(state, owner) {
+        return refuse(format!("it is too many minor versions behind {}", owner.name));
     }
     if kind.role == Role::User && kind.platform.needs_bundles && !owner.bundles.contains(version.text) {
         return refuse(format!(

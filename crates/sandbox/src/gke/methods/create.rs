@@ -14,7 +14,7 @@ use crate::gke::resource::{ClusterState, Resource};
 use crate::gke::state::State;
 use crate::gke::status::{Code, Status};
 use crate::gke::versions::Version;
-use crate::gke::{addresses, defaults, message, validation};
+use crate::gke::{Alternative, addresses, defaults, message, validation};
 
 pub(super) fn create(state: &mut State, call: &Call) -> Result<Written, Status> {
     let kind = call.kind()?;
@@ -60,7 +60,10 @@ pub(super) fn enroll(state: &mut State, call: &Call) -> Result<Written, Status> 
     match state.unenrolled.get(&resource.name) {
         Some(known) => {
             resource.spec = known.spec.clone();
-            resource.spec.put("annotations", Value::Null);
+            if !state.has(Alternative::KeptAnnotations) {
+                resource.spec.put("annotations", Value::Null);
+            }
+            resource.invented = known.invented;
             resource.bundles = known.bundles.clone();
             resource.shows_bundles = known.shows_bundles;
         }
@@ -80,6 +83,7 @@ fn invent(state: &State, resource: &mut Resource) -> Result<(), Status> {
     let (kind, platform) = (resource.kind, resource.kind.platform);
     resource.spec =
         serde_json::from_str(kind.found_by_enroll).map_err(|error| Status::new(Code::Internal, error.to_string()))?;
+    resource.invented = true;
     match (kind.role, &kind.machines) {
         (Role::Admin, _) => {
             resource.bundles = platform.versions.iter().map(|text| (*text).to_owned()).collect();
@@ -102,7 +106,7 @@ fn invent(state: &State, resource: &mut Resource) -> Result<(), Status> {
 }
 
 fn free_name(state: &State, kind: &Kind, parent: &Name, id: &str) -> Result<Name, Status> {
-    locations::check(parent)?;
+    locations::check(state, parent)?;
     if kind.role == Role::Pool {
         state.get(parent)?;
     }
@@ -121,9 +125,10 @@ fn free_membership(state: &State, membership: &str) -> Result<Name, Status> {
     }
 }
 
-/// A cluster's membership has the cluster's id, with a suffix where another location or kind already has that.
+/// A cluster's membership has the cluster's region and id, with a suffix where another cluster already has those.
 fn new_membership(state: &State, cluster: &Resource) -> Option<Name> {
-    let plain = format!("projects/{}/locations/global/memberships/{}", cluster.name.project(), cluster.name.id());
+    let location = if state.has(Alternative::GlobalMemberships) { "global" } else { cluster.name.location_id() };
+    let plain = format!("projects/{}/locations/{location}/memberships/{}", cluster.name.project(), cluster.name.id());
     let suffixed = || Name::new(format!("{plain}-{:.8}", cluster.uid));
     (cluster.kind.role != Role::Pool).then(|| free_membership(state, &plain).unwrap_or_else(|_| suffixed()))
 }
@@ -131,10 +136,12 @@ fn new_membership(state: &State, cluster: &Resource) -> Option<Name> {
 /// A user cluster is made by its admin cluster, and a pool by its user cluster, which must therefore be up.
 fn check_owner(state: &State, resource: &Resource) -> Result<(), Status> {
     match state.owner(resource) {
-        None if resource.kind.role == Role::User => Err(Status::precondition(format!(
-            "no admin cluster has the membership {}; create or enroll it first",
-            resource.spec.text("adminClusterMembership")
-        ))),
+        None if resource.kind.role == Role::User && !state.has(Alternative::UnknownAdmins) => {
+            Err(Status::precondition(format!(
+                "no admin cluster has the membership {}; create or enroll it first",
+                resource.spec.text("adminClusterMembership")
+            )))
+        }
         Some(owner) if !owner.deployed || owner.state == ClusterState::Provisioning => {
             Err(Status::precondition(format!("{} is not running; wait for it, or repair it", owner.name)))
         }

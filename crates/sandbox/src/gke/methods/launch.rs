@@ -9,7 +9,7 @@ use crate::gke::rehearsal::Rehearsal;
 use crate::gke::resource::{ClusterState, Resource};
 use crate::gke::state::State;
 use crate::gke::status::Status;
-use crate::gke::{defaults, validation, versions};
+use crate::gke::{Alternative, defaults, validation, versions};
 
 /// Completes and checks a resource that is new, or that was `before`, and decides how its operation will end.
 pub(super) fn judge(
@@ -29,7 +29,11 @@ pub(super) fn judge(
     let skipped: Vec<_> = call.query.texts("skipValidations").flat_map(|names| names.split(',')).collect();
     let report = preflight::run(state, resource, scenario, &skipped);
     if !report.failures.is_empty() {
-        return Ok(Outcome::FailsPreflight { report, keep: call.query.flag("allowPreflightFailure") });
+        let keep = call.query.flag("allowPreflightFailure");
+        if state.has(Alternative::EarlyPreflight) && (!keep || call.validate_only()) {
+            return Err(report.to_status());
+        }
+        return Ok(Outcome::FailsPreflight { report, keep });
     }
     resource.preflight = Some(report);
     Ok(match rehearsal.filter(|_| !call.validate_only()) {
@@ -56,12 +60,15 @@ pub(super) fn start(
     mut resource: Resource,
     mut operation: Operation,
 ) -> Result<Written, Status> {
+    if !call.validate_only() || state.has(Alternative::BusyAborts) {
+        state.check_idle(&resource.name)?;
+    }
+    operation.hides_stages = state.has(Alternative::NoProgress);
     let changed = if call.validate_only() {
         operation.validate_only = true;
         operation.preview = Some(typed(resource.kind.schema, resource.render()));
         None
     } else {
-        state.check_idle(&resource.name)?;
         let refused = matches!(operation.outcome, Outcome::FailsPreflight { .. });
         resource.state = match operation.action {
             Action::Create | Action::Enroll => ClusterState::Provisioning,
@@ -79,6 +86,8 @@ pub(super) fn start(
         Some(operation.target.clone())
     };
     let written = Written { reply: operation.render(call.now), changed, operation: Some(operation.name.clone()) };
-    state.add_operation(operation);
+    if !(operation.validate_only && state.has(Alternative::ForgottenChecks)) {
+        state.add_operation(operation);
+    }
     Ok(written)
 }

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::gke::call::Call;
 use crate::gke::name::Name;
-use crate::gke::paging;
 use crate::gke::state::State;
 use crate::gke::status::Status;
+use crate::gke::{Alternative, paging};
 
 /// In order of name, as paging needs.
 const REGIONS: &str = "\
@@ -17,22 +17,26 @@ const REGIONS: &str = "\
     southamerica-east1 southamerica-west1 us-central1 us-east1 us-east4 us-east5 us-south1 us-west1 us-west2 \
     us-west3 us-west4";
 
+fn regions(state: &State) -> impl Iterator<Item = &'static str> + use<> {
+    if state.has(Alternative::FewRegions) { "us-east4 us-west1" } else { REGIONS }.split(' ')
+}
+
 /// Refuses a name that is in no region.
-pub(super) fn check(name: &Name) -> Result<(), Status> {
-    if REGIONS.split(' ').any(|region| region == name.location_id()) {
+pub(super) fn check(state: &State, name: &Name) -> Result<(), Status> {
+    if regions(state).any(|region| region == name.location_id()) {
         Ok(())
     } else {
         Err(Status::not_found(name.location()))
     }
 }
 
-pub(super) fn get(_: &State, call: &Call) -> Result<Value, Status> {
-    check(&call.name)?;
+pub(super) fn get(state: &State, call: &Call) -> Result<Value, Status> {
+    check(state, &call.name)?;
     Ok(render(&call.name))
 }
 
-pub(super) fn list(_: &State, call: &Call) -> Result<Value, Status> {
-    let items = REGIONS.split(' ').map(|region| (region, move || render(&call.name.child("locations", region))));
+pub(super) fn list(state: &State, call: &Call) -> Result<Value, Status> {
+    let items = regions(state).map(|region| (region, move || render(&call.name.child("locations", region))));
     paging::page(call, items, |location| location)
 }
 

@@ -7,9 +7,9 @@ use crate::gke::call::Call;
 use crate::gke::fields::Fields;
 use crate::gke::name::Name;
 use crate::gke::operation::Operation;
-use crate::gke::paging;
 use crate::gke::state::State;
 use crate::gke::status::{Code, Status};
+use crate::gke::{Alternative, paging};
 
 pub(super) fn get(state: &State, call: &Call) -> Result<Value, Status> {
     Ok(find(state, &call.name)?.render(call.now))
@@ -26,8 +26,9 @@ pub(super) fn list(state: &State, call: &Call) -> Result<Value, Status> {
 }
 
 pub(super) fn cancel(state: &mut State, call: &Call) -> Result<Written, Status> {
+    let is_heeded = !state.has(Alternative::CancelIgnored);
     let operation = state.operation_mut(&call.name).ok_or_else(|| Status::not_found(&call.name))?;
-    if operation.end.is_none() {
+    if is_heeded && operation.end.is_none() {
         operation.cancelled.get_or_insert(call.now);
     }
     Ok(Written::at_once(&call.name, json!({})))

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Written, launch};
+use crate::gke::Alternative;
 use crate::gke::call::Call;
 use crate::gke::fields::Fields;
 use crate::gke::kinds::Role;
@@ -27,7 +28,7 @@ fn remove(state: &mut State, call: &Call, action: Action) -> Result<Written, Sta
     let (dependants, override_by) =
         if resource.kind.role == Role::Admin { ("user clusters", "ignoreErrors") } else { ("node pools", "force") };
     let ids: Vec<_> = state.dependants(&resource.name).map(|dependant| dependant.name.id()).collect();
-    if !ids.is_empty() && !call.query.flag(override_by) {
+    if !ids.is_empty() && !call.query.flag(override_by) && !state.has(Alternative::UnforcedRemoval) {
         return Err(Status::precondition(format!(
             "{} still has {dependants} ({}); remove them first, or set {override_by}",
             resource.name,

@@ -25,11 +25,11 @@ pub(super) fn query(state: &State, call: &Call) -> Result<Value, Status> {
     };
     let offered = Version::all(kind.platform).filter(|version| match cluster.and_then(Version::of) {
         Some(current) => version.is_one_upgrade_from(current),
-        None => !admin.and_then(Version::of).is_some_and(|admin| version.is_too_old_for(admin)),
+        None => !admin.is_some_and(|admin| version.is_too_old_for(state, admin)),
     });
     let describe = |version: Version| {
         let dependants = cluster.into_iter().flat_map(|cluster| state.dependants(&cluster.name));
-        let dependencies = versions::dependencies(kind, version, admin, dependants);
+        let dependencies = versions::dependencies(state, kind, version, admin, dependants);
         json!({
             "version": version.text,
             "isInstalled": admin.is_none_or(|admin| admin.bundles.contains(version.text)),

@@ -64,7 +64,9 @@ async fn each_rehearsed_failure_is_repaired_by_removing_its_annotation() {
     {
         let created = api.create(&format!("{OTHER}&allowPreflightFailure=true"), failing(how)).await;
         assert_eq!(created.is_err(), operation_fails, "{how}");
-        let broken = api.get(OTHER).await;
+        assert_eq!(api.try_get(OTHER).await.is_err(), how == "preflight");
+        assert_refused(api.create(OTHER, failing(how)).await, "ALREADY_EXISTS", OTHER);
+        let broken = api.get(&format!("{OTHER}?allowMissing=true")).await;
         assert_eq!(broken["state"], state);
         assert!(broken["status"]["errorMessage"].is_string());
         assert_eq!(api.emulator.user_clusters().len(), if operation_fails { 1 } else { 2 });

@@ -87,7 +87,7 @@ async fn it_can_answer_with_the_project_number_and_takes_it_back() {
     let site = api.get(SITE).await;
     let location = format!("projects/{}/locations", project_number("acme"));
     assert_eq!(site["name"], format!("{location}/us-west1/{SITE}"));
-    assert_eq!(site["adminClusterMembership"], format!("{location}/global/memberships/admin"));
+    assert_eq!(site["adminClusterMembership"], format!("{location}/us-west1/memberships/admin"));
     assert_eq!(api.patch(name(&site), "*", site.clone()).await.unwrap()["uid"], site["uid"]);
     assert_eq!(api.get(&format!("{location}/us-west1/{POOL}")).await["state"], "RUNNING");
     assert!(api.emulator.user_clusters()[0].has_membership(&format!("{location}/global/memberships/site")));

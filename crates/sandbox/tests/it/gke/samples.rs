@@ -6,9 +6,10 @@ pub const V30: &str = "1.30.700-gke.56";
 pub const V31: &str = "1.31.100-gke.136";
 pub const V32: &str = "1.32.100-gke.106";
 pub const V33: &str = "1.33.0-gke.799";
+pub const V34: &str = "1.34.100-gke.93";
 
 pub fn membership(id: &str) -> String {
-    format!("projects/acme/locations/global/memberships/{id}")
+    format!("projects/acme/locations/us-west1/memberships/{id}")
 }
 
 /// `body` with the value at a dotted path replaced.
