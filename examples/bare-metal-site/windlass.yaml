@@ -5,7 +5,7 @@
 name: bare-metal-site
 
 vars:
-  version: 1.32.100-gke.106
+  version: 1.33.200-gke.70
   # To add a machine, add its address.
   machines: [10.50.1.21, 10.50.1.22, 10.50.1.23]
 

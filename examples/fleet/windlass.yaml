@@ -6,7 +6,7 @@
 name: fleet
 
 vars:
-  version: 1.32.100-gke.106
+  version: 1.33.200-gke.70
   image: nginx:1.27
   cpu: 100m
 

@@ -1,22 +1,30 @@
 //! Authenticated requests to Google's APIs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use serde_json::Value;
 use url::Url;
-use windlass_transport::{self as transport, Budget, HeaderMap, HeaderValue, Request, TokenError};
+use windlass_transport::{self as transport, Budget, HeaderMap, HeaderValue, Method, Request, TokenError};
 
-use crate::credentials::{self, Credentials};
+use crate::conformance;
+use crate::credentials::{self, Credentials, UNIVERSE};
 use crate::error::ApiError;
+use crate::kind::{KINDS, Tier};
+use crate::live::Live;
 use crate::name::{Name, url_path};
 
 /// Where GKE On-Prem is served.
 pub(crate) const ON_PREM: &str = "https://gkeonprem.googleapis.com/";
+pub(crate) const QUOTA_HEADER: &str = "x-goog-user-project";
 /// The largest page that GKE On-Prem gives.
 const PAGE_SIZE: &str = "1000";
+/// Without this, reads leave out a cluster that `allowPreflightFailure` left behind.
+const WITH_FAILED: (&str, &str) = ("allowMissing", "true");
+/// Where gcloud asks for versions when any region will do.
+const ANY_REGION: &str = "us-west1";
 
 /// How to reach Google.
 #[derive(Clone, Debug)]
@@ -49,8 +57,12 @@ impl Default for ClientSettings {
 }
 
 impl ClientSettings {
-    pub(crate) fn root<'a>(&'a self, root_url: &'a str) -> &'a str {
-        self.endpoint.as_deref().unwrap_or(root_url).trim_end_matches('/')
+    pub(crate) fn root(&self, root_url: &str, universe: &str) -> String {
+        let root = self.endpoint.as_deref().unwrap_or(root_url).trim_end_matches('/');
+        match root.strip_suffix(&format!(".{UNIVERSE}")).filter(|_| self.endpoint.is_none()) {
+            Some(service) => format!("{service}.{universe}"),
+            None => root.to_owned(),
+        }
     }
 }
 
@@ -62,6 +74,8 @@ struct Shared {
     settings: ClientSettings,
     account: OnceLock<Result<credentials::Account, TokenError>>,
     connections: Mutex<HashMap<String, transport::Client>>,
+    /// How replies have differed from the API's description, if that is being noted.
+    misfits: Mutex<Option<BTreeSet<String>>>,
 }
 
 /// Every page of a list.
@@ -75,17 +89,30 @@ pub(crate) struct Listing {
 impl Client {
     /// Makes no request and reads no credentials.
     pub fn new(settings: ClientSettings) -> Self {
-        Self(Arc::new(Shared { settings, account: OnceLock::new(), connections: Mutex::default() }))
+        Self(Arc::new(Shared {
+            settings,
+            account: OnceLock::new(),
+            connections: Mutex::default(),
+            misfits: Mutex::default(),
+        }))
     }
 
     /// Where requests go for the API with this root URL, with no trailing slash.
     pub fn root(&self, root_url: &str) -> String {
-        self.0.settings.root(root_url).to_owned()
+        self.0.settings.root(root_url, self.universe())
+    }
+
+    /// The domain of the APIs, as far as is known before the credentials are read.
+    fn universe(&self) -> &str {
+        self.0.account.get().and_then(|account| account.as_ref().ok()).map_or(UNIVERSE, |account| &account.universe)
     }
 
     /// Sends a request to the API with this root URL, and returns the body of a successful reply.
     pub async fn send(&self, root_url: &str, request: Request) -> Result<Value, ApiError> {
-        let response = self.connection(root_url)?.send(request).await?;
+        let connection = self.connection(root_url)?;
+        let is_compared = root_url == ON_PREM && self.0.misfits.lock().is_some();
+        let url = is_compared.then(|| connection.url(&request)).transpose()?;
+        let response = connection.send(request).await?;
         if !response.status.is_success() {
             return Err(ApiError::refusal(&response));
         }
@@ -93,24 +120,69 @@ impl Client {
             return Ok(Value::Object(Default::default()));
         }
         match response.json() {
-            Ok(body @ Value::Object(_)) => Ok(body),
+            Ok(body @ Value::Object(_)) => {
+                if let Some((url, misfits)) = url.zip(self.0.misfits.lock().as_mut()) {
+                    let path = url.path().strip_prefix(connection.base_url().path().trim_end_matches('/'));
+                    misfits.extend(conformance::misfits(path.unwrap_or_default(), &body));
+                }
+                Ok(body)
+            }
             _ => Err(ApiError::Unreadable("it is not a JSON object".into())),
         }
     }
 
+    /// From now on, compares each reply of GKE On-Prem with the API's description.
+    pub fn note_misfits(&self) {
+        self.0.misfits.lock().get_or_insert_default();
+    }
+
+    /// A line for each difference that was noted. None holds a user's name or value.
+    pub fn misfits(&self) -> Vec<String> {
+        self.0.misfits.lock().iter().flatten().cloned().collect()
+    }
+
     /// A cluster or a pool; `None` only if it surely does not exist.
     pub(crate) async fn get(&self, name: &Name) -> Result<Option<Value>, ApiError> {
-        match self.send(ON_PREM, Request::get(url_path("v1", name))).await {
+        let request = Request::get(url_path("v1", name)).queries((name.kind.tier != Tier::Pool).then_some(WITH_FAILED));
+        match self.send(ON_PREM, request).await {
             Err(error) if error.is_not_found() => Ok(None),
             other => other.map(Some),
         }
     }
 
+    /// Whether a cluster is only the record that `allowPreflightFailure` left, which a plain read does not find.
+    pub(crate) async fn is_only_recorded(&self, name: &Name, live: Live<'_>) -> bool {
+        name.kind.tier != Tier::Pool
+            && live.state() == "ERROR"
+            && self.send(ON_PREM, Request::get(url_path("v1", name))).await.is_err_and(|error| error.is_not_found())
+    }
+
     /// Everything in a collection of GKE On-Prem.
     pub(crate) async fn list(&self, collection: &impl Display, query: &[(&str, &str)]) -> Result<Listing, ApiError> {
         let path = url_path("v1", collection);
+        let Some(kind) = KINDS.iter().find(|kind| kind.tier != Tier::Pool && path.ends_with(kind.collection)) else {
+            return self.pages(&path, query).await;
+        };
+        let query = [query, &[WITH_FAILED]].concat();
+        let listed = self.pages(&path, &query).await;
+        let is_refused = |error: &ApiError| error.status().is_some_and(|status| status != 401);
+        if !listed.as_ref().map_or_else(is_refused, |listing| !listing.unreachable.is_empty()) {
+            return listed;
+        }
+        // A new project has no service agent until something asks for versions, which is why gcloud does before a list.
+        let place =
+            path.trim_end_matches(kind.collection).replace("/locations/-/", &format!("/locations/{ANY_REGION}/"));
+        let versions =
+            Request::new(Method::POST, format!("{place}{}:queryVersionConfig", kind.at(Tier::User).collection));
+        match self.send(ON_PREM, versions.json(&serde_json::json!({})).repeatable(true)).await {
+            Ok(_) => self.pages(&path, &query).await,
+            Err(_) => listed,
+        }
+    }
+
+    async fn pages(&self, path: &str, query: &[(&str, &str)]) -> Result<Listing, ApiError> {
         let field = path.rsplit('/').next().unwrap_or_default();
-        let first = Request::get(&path).query("pageSize", PAGE_SIZE).queries(query.iter().copied());
+        let first = Request::get(path).query("pageSize", PAGE_SIZE).queries(query.iter().copied());
         let (mut listing, mut request, mut tokens) = (Listing::default(), first.clone(), HashSet::new());
         loop {
             let mut page = self.send(ON_PREM, request).await?;
@@ -151,11 +223,16 @@ impl Client {
         let chosen = self.0.settings.endpoint.as_deref().and_then(|endpoint| Url::parse(endpoint).ok());
         match chosen {
             Some(chosen) if chosen.origin() == url.origin() => true,
-            _ => url.scheme() == "https" && url.domain().is_some_and(|host| host.ends_with(".googleapis.com")),
+            _ => {
+                url.scheme() == "https"
+                    && url.domain().is_some_and(|host| host.ends_with(&format!(".{}", self.universe())))
+            }
         }
     }
 
     fn connection(&self, root_url: &str) -> Result<transport::Client, transport::Error> {
+        // The credentials say which domain the APIs are in, but a URL that is not Google's is the first thing to report.
+        let account = self.account();
         let root = self.root(root_url);
         let mut connections = self.0.connections.lock();
         if let Some(connection) = connections.get(&root) {
@@ -166,7 +243,7 @@ impl Client {
                 format!("{root} is not a Google API, so it gets no Google token unless --google-endpoint names it");
             return Err(transport::Error::Settings(why));
         }
-        let account = self.account()?;
+        let account = account?;
         let settings = transport::Settings {
             credentials: account.credentials.clone(),
             headers: quota_header(account.quota_project.as_deref())?,
@@ -183,7 +260,7 @@ fn quota_header(project: Option<&str>) -> Result<HeaderMap, transport::Error> {
     let mut headers = HeaderMap::new();
     if let Some(project) = project {
         let bad = |_| transport::Error::Settings(format!("{project:?} cannot be a quota project"));
-        headers.insert("x-goog-user-project", HeaderValue::from_str(project).map_err(bad)?);
+        headers.insert(QUOTA_HEADER, HeaderValue::from_str(project).map_err(bad)?);
     }
     Ok(headers)
 }

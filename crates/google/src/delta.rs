@@ -1,13 +1,14 @@
 //! What stands between one live resource and its file. Nothing here makes a request.
 
 use serde_json::{Map, Value, json};
-use windlass_engine::{FieldChange, FieldPath, Marked, Owner, Problem, diff};
+use windlass_engine::{Condition, FieldChange, FieldPath, Loss, Marked, Owner, Problem, Step, diff};
 
 use crate::client::items;
 use crate::document::{Document, spec_path};
-use crate::kind::{ADMIN_MEMBERSHIP, Tier};
+use crate::kind::{ADMIN_MEMBERSHIP, CONTROL_PLANE_ONLY, Tier};
 use crate::live::Live;
-use crate::marks;
+use crate::machines;
+use crate::marks::{self, Marks};
 use crate::merge::{mask, merge};
 use crate::name::Membership;
 use crate::spec::{at, put, take};
@@ -16,6 +17,17 @@ use crate::spec::{at, put, take};
 pub(crate) const REQUIRED_BUNDLE: &str = "platformConfig.requiredPlatformVersion";
 /// It matters only while an admin cluster is created, so the service may not keep it.
 const BOOTSTRAP_MEMBERSHIP: &str = "bootstrapClusterMembership";
+
+/// What a resource's update depends on, besides its own file.
+#[derive(Debug, Default)]
+pub(crate) struct Situation {
+    /// The version of a pool that follows its cluster.
+    pub version: Option<String>,
+    /// Whether a cluster's upgrades must leave its pools alone, because one is pinned behind it.
+    pub holds_pools: bool,
+    /// Whether a cluster is only the record that `allowPreflightFailure` left.
+    pub is_only_recorded: bool,
+}
 
 /// The differences, and the update that would end them.
 #[derive(Debug)]
@@ -27,11 +39,14 @@ pub(crate) struct Delta {
     pub conflicts: Vec<String>,
     pub immutable: Vec<String>,
     pub files_changed: bool,
+    pub loss: Option<Loss>,
+    pub is_only_recorded: bool,
+    /// The whole update, which [`Delta::steps`] divides into requests.
     pub patch: Patch,
 }
 
 /// The fields of an update, and their new values. A field that the body lacks is cleared.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Patch {
     pub mask: Vec<String>,
     pub body: Value,
@@ -39,7 +54,7 @@ pub(crate) struct Patch {
 
 impl Patch {
     fn between(document: Document, before: &Value, after: &Value) -> Self {
-        let mask = mask(document.kind.schema(), before, after);
+        let mask = mask(document.kind, before, after);
         let mut body = json!({});
         for path in mask.iter().filter(|path| !at(after, path).is_null()) {
             put(&mut body, path, at(after, path).clone());
@@ -72,8 +87,8 @@ impl Patch {
 /// The body of a create request. Without a stack, only the fields are marked, and nobody owns the resource.
 pub(crate) fn creation(document: Document, stack: Option<&str>) -> Value {
     let mut body = document.wanted();
-    let tree = tree(document, &body);
-    mark(&mut body, document, stack, &tree);
+    let marks = Marks { spec: tree(document, &body), inherited: Vec::new() };
+    mark(&mut body, document, stack, &marks);
     body
 }
 
@@ -83,7 +98,7 @@ fn tree(document: Document, wanted: &Value) -> Value {
     tree
 }
 
-fn mark(body: &mut Value, document: Document, stack: Option<&str>, tree: &Value) {
+fn mark(body: &mut Value, document: Document, stack: Option<&str>, marks: &Marks) {
     let mut annotate = |key: &str, text: &str| put(body, &format!("annotations.{key}"), text.into());
     if let Some(stack) = stack {
         annotate(marks::STACK, stack);
@@ -91,12 +106,13 @@ fn mark(body: &mut Value, document: Document, stack: Option<&str>, tree: &Value)
     if document.enroll().is_some() {
         annotate(marks::ENROLLED, "true");
     }
-    annotate(marks::FIELDS, &marks::encode(tree));
+    annotate(marks::FIELDS, &marks.encode());
 }
 
 impl Delta {
-    pub fn new(document: Document, live: Live, stack: Option<&str>) -> Result<Self, Problem> {
-        let awaits_marks = live.stack().is_none() && is_enrolment_of(document, live);
+    pub fn new(document: Document, live: Live, stack: Option<&str>, situation: &Situation) -> Result<Self, Problem> {
+        // A file that describes the whole resource was written from one that exists, so taking that over is an adoption.
+        let awaits_marks = live.stack().is_none() && is_enrolment_of(document, live) && !document.is_complete();
         let owner = match live.stack() {
             Some(other) if stack.is_some_and(|stack| stack != other) => {
                 Owner::Other(Some(format!("the stack {other:?}")))
@@ -104,8 +120,15 @@ impl Delta {
             None if stack.is_some() && !awaits_marks => Owner::Other(None),
             _ => Owner::Us,
         };
-        let (wanted, found) = (document.wanted(), live.marks()?);
-        let (tree, previous) = (tree(document, &wanted), if owner == Owner::Us { &found } else { &Value::Null });
+        let (mut wanted, found) = (document.wanted(), live.marks()?);
+        if situation.holds_pools {
+            put(&mut wanted, CONTROL_PLANE_ONLY, true.into());
+        }
+        let (tree, previous) = (tree(document, &wanted), if owner == Owner::Us { &found.spec } else { &Value::Null });
+        // Not being in the file, this is not in the tree either: the service changes it too, which is no conflict.
+        if let Some((field, version)) = document.kind.version_field.zip(situation.version.as_deref()) {
+            put(&mut wanted, field, version.into());
+        }
         let before = comparable(document, live, &wanted);
         let merged = merge(document.kind.schema(), &before, &wanted, previous);
         let fields = field_changes(document, live, &before, &merged.body);
@@ -115,16 +138,41 @@ impl Delta {
         let is_changed =
             |field: &&&str| at(&before, field) != at(&merged.body, field) && !body.has_unknown_at(&spec_path(field));
         let immutable = document.kind.immutable.iter().filter(is_changed).map(|field| (*field).to_owned()).collect();
-        let conflicts = merged.conflicts.iter().filter(|path| is_known(path)).map(ToString::to_string).collect();
-        let is_unrecorded = |field: &FieldChange| body.has_secret_at(&field.at) || field.path == REQUIRED_BUNDLE;
+        // An upgrade that failed has changed the version, and never came to our marks.
+        let has_no_mark = situation.version.is_some() || live.condition() == Condition::Unhealthy;
+        let is_unmarked =
+            |path: &str| path == REQUIRED_BUNDLE || (has_no_mark && Some(path) == document.kind.version_field);
+        let conflicts = merged.conflicts.iter().filter(|path| is_known(path)).map(ToString::to_string);
+        let conflicts = conflicts.filter(|path| !is_unmarked(path)).collect();
+        let is_unrecorded = |field: &FieldChange| body.has_secret_at(&field.at) || is_unmarked(&field.path);
         let files_changed = tree != *previous || fields.iter().any(is_unrecorded);
 
         let mut after = merged.body;
+        let hide = |text: String| body.scrub(&live.with_secrets().scrub(&text));
+        let loss = machines::loss(document.kind, &before, &after);
+        let loss = loss.map(|loss| Loss { takes: loss.takes.into_iter().map(hide).collect(), ..loss });
+        let inherited = inherited_secrets(&found, &owner, &wanted, &after);
         // A reordered file must not cost an operation, so an equal tree keeps its old spelling.
-        mark(&mut after, document, stack, if tree == found { &found } else { &tree });
-        let patch = Patch::between(document, &before, &after);
-        Ok(Self { owner, awaits_marks, fields, conflicts, immutable, files_changed, patch })
+        let spec = if tree == found.spec { found.spec } else { tree };
+        mark(&mut after, document, stack, &Marks { spec, inherited });
+        let (mut patch, is_only_recorded) = (Patch::between(document, &before, &after), situation.is_only_recorded);
+        // Only an update makes the service try again, also when the cause was mended on the machines.
+        if patch.is_empty() && is_only_recorded {
+            patch = Patch::annotations(live, |_| {});
+        }
+        Ok(Self { owner, awaits_marks, fields, conflicts, immutable, files_changed, loss, is_only_recorded, patch })
     }
+}
+
+/// An earlier owner's secret fields that stay on the resource, with more in them than the file says.
+fn inherited_secrets(found: &Marks, owner: &Owner, wanted: &Value, after: &Value) -> Vec<Vec<String>> {
+    let theirs = match owner {
+        Owner::Us => found.inherited.iter().map(|keys| FieldPath::keys(keys.iter().map(String::as_str))).collect(),
+        Owner::Other(_) => marks::secret_paths(&found.secrets(), &FieldPath::default()),
+    };
+    let key = |step: Step| if let Step::Key(key) = step { Some(key) } else { None };
+    let staying = theirs.into_iter().filter(|path| path.get(after).is_some_and(|it| Some(it) != path.get(wanted)));
+    staying.map(|path| path.0.into_iter().filter_map(key).collect()).collect()
 }
 
 /// Whether the resource is what this file's enroll request makes. That request carries no annotations, so a run that
@@ -153,7 +201,7 @@ fn comparable(document: Document, live: Live, wanted: &Value) -> Value {
     body
 }
 
-fn has_bundle(admin: Live, version: &str) -> bool {
+pub(crate) fn has_bundle(admin: Live, version: &str) -> bool {
     let platform = &admin.0["platformConfig"];
     platform["platformVersion"] == version || items(&platform["bundles"]).any(|bundle| bundle["version"] == version)
 }

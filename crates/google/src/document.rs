@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
+use windlass_catalog::Fault;
 use windlass_engine::{Address, Dependency, FieldPath, Marked, Problem, Resource, Step, Until};
 
-use crate::kind::{ADMIN_MEMBERSHIP, GROUP, Kind, Tier};
+use crate::kind::{ADMIN_MEMBERSHIP, CONTROL_PLANE_ONLY, GROUP, Kind, LOAD_BALANCER, Tier};
+use crate::live::Live;
 use crate::marks;
 use crate::name::{Defaults, Membership, Name, may_be_same_project, segment, unknown_kind};
-use crate::spec::put;
+use crate::spec::{at, put};
 
 /// Gives a document's address, and fills in `metadata.project` and `metadata.location` where they are known.
 pub fn identify(body: &mut Marked, defaults: &Defaults) -> Result<Address, Problem> {
@@ -55,6 +57,7 @@ fn identity_field(body: &Marked, key: &str) -> Result<Option<String>, Problem> {
 }
 
 /// What the files imply: a pool waits for its cluster, and a cluster for the admin cluster that its membership names.
+/// Pools that balance load go before the others, since they must keep up with their cluster.
 pub fn implied_dependencies(resources: &[&Resource]) -> Vec<Dependency> {
     let documents = || resources.iter().enumerate().filter_map(|(index, it)| Some((index, Document::of(it)?)));
     let positions: HashMap<_, _> = documents().map(|(index, it)| (&it.resource.address, index)).collect();
@@ -64,9 +67,19 @@ pub fn implied_dependencies(resources: &[&Resource]) -> Vec<Dependency> {
         Tier::User => admins.iter().find(|(_, admin)| admin.administers(document)).map(|(index, _)| *index),
         Tier::Pool => positions.get(&document.parent_address()?).copied(),
     };
-    documents()
-        .filter_map(|(dependant, it)| Some(Dependency { dependant, on: above(it)?, until: Until::Ready }))
-        .collect()
+    let mut balancers: HashMap<_, Vec<_>> = HashMap::new();
+    for (index, pool) in documents().filter(|(_, it)| it.balances_load(None)) {
+        balancers.entry(pool.parent_address()).or_default().push(index);
+    }
+    let mut dependencies = Vec::new();
+    for (dependant, document) in documents() {
+        dependencies.extend(above(document).map(|on| Dependency { dependant, on, until: Until::Ready }));
+        if document.kind.tier == Tier::Pool && !document.balances_load(None) {
+            let first = balancers.get(&document.parent_address()).into_iter().flatten();
+            dependencies.extend(first.map(|&on| Dependency { dependant, on, until: Until::PreferablyWritten }));
+        }
+    }
+    dependencies
 }
 
 /// A resource of one of the six kinds.
@@ -120,6 +133,41 @@ impl<'a> Document<'a> {
     /// The version in the file, unless it is not known yet.
     pub fn version(self) -> Option<&'a str> {
         self.known(&spec_path(self.kind.version_field?))?.as_str()
+    }
+
+    /// Whether the file gives a version, known yet or not.
+    pub fn is_pinned(self) -> bool {
+        self.kind.version_field.is_some_and(|field| !self.spec()[field].is_null() && self.spec()[field] != "")
+    }
+
+    /// The version in the file, if the live resource has another.
+    pub fn upgrades(self, live: Live) -> Option<&'a str> {
+        self.version().filter(|version| !version.is_empty() && live.version(self.kind) != Some(version))
+    }
+
+    /// Whether a pool is to run its cluster's load balancer.
+    pub fn balances_load(self, live: Option<Live>) -> bool {
+        self.flag(LOAD_BALANCER, live)
+    }
+
+    /// Whether the user, and not windlass, has a cluster's upgrades leave its pools as they are.
+    pub fn spares_pools(self, live: Live) -> bool {
+        self.flag(CONTROL_PLANE_ONLY, Some(live))
+    }
+
+    /// What a flag will be: what the file says, or else what someone else has set.
+    fn flag(self, field: &str, live: Option<Live>) -> bool {
+        let is_theirs = |live: Live| live.marks().is_ok_and(|marks| at(&marks.spec, field).is_null());
+        at(self.spec(), field)
+            .as_bool()
+            .unwrap_or_else(|| live.is_some_and(|it| *at(it.0, field) == true && is_theirs(it)))
+    }
+
+    /// Whether `spec` describes the whole resource, as one that `export` wrote does.
+    pub fn is_complete(self) -> bool {
+        self.spec().is_object()
+            && (self.kind.tier == Tier::Pool || self.spec().get("networkConfig").is_some())
+            && self.kind.schema().check(self.spec()).iter().all(|finding| finding.fault != Fault::Missing)
     }
 
     /// The value at a path, unless it is absent, or not known yet, or secret.

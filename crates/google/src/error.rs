@@ -69,6 +69,13 @@ impl ApiError {
         }
     }
 
+    /// The API that is not enabled in the project, if that is why it was refused.
+    pub(crate) fn disabled_api(&self) -> Option<&str> {
+        let Self::Refused { status: 403, error } = self else { return None };
+        let detail = error["details"].as_array()?.iter().find(|detail| detail["reason"] == "SERVICE_DISABLED")?;
+        Some(detail["metadata"]["service"].as_str().unwrap_or("gkeonprem.googleapis.com"))
+    }
+
     /// The request's field that the server objects to, if it says.
     pub(crate) fn field(&self) -> Option<&str> {
         let Self::Refused { error, .. } = self else { return None };
@@ -78,6 +85,9 @@ impl ApiError {
 
 impl From<ApiError> for Problem {
     fn from(error: ApiError) -> Self {
+        if let Some(api) = error.disabled_api() {
+            return Problem::error(&error).hint(enable(api));
+        }
         let hint = match &error {
             ApiError::Transport(error) => error.hint(),
             ApiError::Refused { status: 401, .. } => {
@@ -93,6 +103,11 @@ impl From<ApiError> for Problem {
         };
         Problem { hint: hint.map(str::to_owned), ..Problem::error(&error) }
     }
+}
+
+/// The next step for an API that is off.
+pub(crate) fn enable(api: &str) -> String {
+    format!("run `gcloud services enable {api}` for the project")
 }
 
 /// A `google.rpc.Status` as text: its message, then a line for each failed check.

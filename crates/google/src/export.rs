@@ -76,7 +76,8 @@ fn document(name: &Name, live: Live) -> Value {
     }
     drop_emptied(&mut spec, live.0);
     let mut document = json!({"apiVersion": API_VERSION, "kind": name.kind.name, "metadata": metadata});
-    if live.is_enrolled() {
+    // What windlass did not make was most likely made by `gkectl` or `bmctl`, and is no stack's to delete.
+    if live.is_enrolled() || !live.is_marked() {
         document["enroll"] = match name.kind.tier {
             Tier::Admin => json!({"membership": live.0["fleet"]["membership"]}),
             Tier::User => json!({ADMIN_MEMBERSHIP: live.0[ADMIN_MEMBERSHIP]}),
@@ -116,7 +117,7 @@ fn hide_secrets(document: &mut Value, name: &Name, live: Live) -> Vec<Problem> {
         let warning = Problem::warning(format!("`{path}` holds a secret, so it is read from {variable} instead"));
         Some(warning.hint("set that variable, or pass --show-secrets").about(&name.address()))
     };
-    let (marks, mut texts) = (live.marks().unwrap_or_default(), Vec::new());
+    let (marks, mut texts) = (live.marks().unwrap_or_default().secrets(), Vec::new());
     secret_texts(&name.kind.settable(live.0), &marks, FieldPath::default(), &mut texts);
     texts.into_iter().filter_map(hide).collect()
 }

@@ -9,7 +9,7 @@ use crate::kind::Tier;
 use crate::live::Live;
 use crate::name::{Defaults, Membership, Name, is_project_number, url_path};
 
-const RESOURCE_MANAGER: &str = "https://cloudresourcemanager.googleapis.com/";
+pub(crate) const RESOURCE_MANAGER: &str = "https://cloudresourcemanager.googleapis.com/";
 
 /// The way into one cluster.
 #[derive(Clone)]
@@ -46,8 +46,8 @@ impl Client {
         let reply = self.send(&root, Request::get(url_path("v1", &full_name) + ":generateCredentials")).await;
         let reply = reply.map_err(|error| {
             Problem::error(format!("Connect Gateway cannot be used: {error}")).hint(
-                "enable connectgateway.googleapis.com and list this account in the cluster's `adminUsers`, \
-                 or set `context` on its entry of `clusters`",
+                "enable connectgateway.googleapis.com, grant this account gkehub.gateway.get and \
+                 gkehub.gateway.generateCredentials, and list it in the cluster's `adminUsers`; or set `context` on its entry of `clusters`",
             )
         })?;
         let endpoint = reply["endpoint"].as_str().unwrap_or_default();

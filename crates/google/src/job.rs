@@ -177,6 +177,7 @@ impl<'a> Job<'a> {
         let request = write.into_request().under(Arc::new(UntilStopped(self.turn.stop.clone())));
         let error = match self.client.send(ON_PREM, request).await.map(Operation) {
             Ok(operation) => {
+                self.refusals = 0;
                 self.note(Stage::Started { operation: operation.name().into() }).await;
                 return Ok(Ok(operation));
             }

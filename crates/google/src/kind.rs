@@ -96,10 +96,19 @@ pub(crate) static KINDS: [Kind; 6] = [
 
 /// The field by which a user cluster names its admin cluster.
 pub(crate) const ADMIN_MEMBERSHIP: &str = "adminClusterMembership";
+/// The field by which a VMware cluster's upgrade leaves its pools as they are.
+pub(crate) const CONTROL_PLANE_ONLY: &str = "upgradePolicy.controlPlaneOnly";
+/// The field by which a VMware pool runs its cluster's load balancer.
+pub(crate) const LOAD_BALANCER: &str = "config.enableLoadBalancer";
 /// Top-level fields that are the server's, although the description does not always say so.
 pub(crate) const SERVER_FIELDS: [&str; 3] = ["name", "etag", "validationCheck"];
 /// The prefixes of annotations that the server adds.
-pub(crate) const SERVER_ANNOTATIONS: [&str; 2] = ["onprem.cluster.gke.io/", "baremetal.cluster.gke.io/"];
+pub(crate) const SERVER_ANNOTATIONS: [&str; 4] = [
+    "onprem.cluster.gke.io/",
+    "baremetal.cluster.gke.io/",
+    "alpha.baremetal.cluster.gke.io/",
+    "preview.baremetal.cluster.gke.io/",
+];
 /// Fields that tell one list item from another, in order of preference.
 pub(crate) const ITEM_KEYS: [&str; 9] =
     ["pool", "nodeIp", "ip", "ipAddress", "username", "argument", "key", "category", "gateway"];
@@ -114,6 +123,17 @@ impl Kind {
     pub fn at(&self, tier: Tier) -> &'static Kind {
         let found = KINDS.iter().find(|kind| kind.tier == tier && kind.platform == self.platform);
         found.expect("each platform has every tier")
+    }
+
+    /// The most characters in a name: VMware's own limit, or else RFC 1123's.
+    pub fn longest_name(&self) -> usize {
+        if self.platform == Platform::Vmware && self.tier != Tier::Admin { 40 } else { 63 }
+    }
+
+    /// Whether an update mask names this message whole, as gcloud does. Deeper masks may never have met the service.
+    pub fn is_masked_whole(&self, path: &str) -> bool {
+        self.platform == Platform::Vmware
+            && (path == "upgradePolicy" || (path.contains('.') && path != "controlPlaneNode.autoResizeConfig"))
     }
 
     /// The parameter that names a new resource, such as `vmwareClusterId`.

@@ -2,9 +2,11 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
+mod access;
 mod address;
 mod check;
 mod client;
+mod conformance;
 mod credentials;
 mod delta;
 mod document;
@@ -14,6 +16,7 @@ mod gateway;
 mod job;
 mod kind;
 mod live;
+mod machines;
 mod marks;
 mod merge;
 mod methods;
@@ -22,9 +25,12 @@ mod operation;
 mod provider;
 mod requests;
 mod spec;
+mod support;
+mod update;
 mod upgrade;
 mod version;
 
+pub use access::Obstacle;
 pub use address::{cluster_of, version_field};
 pub use check::{check, check_planned};
 pub use client::{Client, ClientSettings};

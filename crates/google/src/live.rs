@@ -6,8 +6,9 @@ use windlass_engine::{Condition, FieldPath, Marked, Problem, digest};
 use crate::client::items;
 use crate::document::Document;
 use crate::error::with_failed_checks;
-use crate::kind::{Kind, SERVER_ANNOTATIONS};
-use crate::marks;
+use crate::kind::{CONTROL_PLANE_ONLY, Kind, SERVER_ANNOTATIONS};
+use crate::marks::{self, Marks};
+use crate::spec::at;
 
 /// A cluster or a pool, as the API returns it.
 #[derive(Clone, Copy)]
@@ -79,16 +80,31 @@ impl<'a> Live<'a> {
         self.0[kind.version_field?].as_str()
     }
 
-    /// The tree of the fields that windlass set, or null.
-    pub fn marks(self) -> Result<Value, Problem> {
-        marks::decode(self.annotation(marks::FIELDS)).map_err(|marks::NewerFormat| {
+    /// Whether its upgrades leave its pools as they are.
+    pub fn spares_pools(self) -> bool {
+        *at(self.0, CONTROL_PLANE_ONLY) == true
+    }
+
+    /// Whether it spares its pools because windlass said so.
+    pub fn has_our_policy(self) -> bool {
+        self.spares_pools() && self.marks().is_ok_and(|marks| !at(&marks.spec, CONTROL_PLANE_ONLY).is_null())
+    }
+
+    /// Whether windlass has set any of its fields.
+    pub fn is_marked(self) -> bool {
+        self.annotation(marks::FIELDS).is_some()
+    }
+
+    /// Which fields windlass set.
+    pub fn marks(self) -> Result<Marks, Problem> {
+        Marks::decode(self.annotation(marks::FIELDS)).map_err(|marks::NewerFormat| {
             Problem::error("it was last applied by a newer release of windlass").hint("upgrade windlass")
         })
     }
 
     /// The paths below `root` of fields that were set from secrets.
     pub fn secret_paths(self, root: &FieldPath) -> Vec<FieldPath> {
-        marks::secret_paths(&self.marks().unwrap_or_default(), root)
+        marks::secret_paths(&self.marks().unwrap_or_default().secrets(), root)
     }
 
     pub fn with_secrets(self) -> Marked {
@@ -114,7 +130,7 @@ pub fn secret_parts(reply: &Value) -> Vec<FieldPath> {
 
 fn secrets_below(value: &Value, path: &FieldPath) -> Vec<FieldPath> {
     match value {
-        _ if Live(value).annotation(marks::FIELDS).is_some() => Live(value).secret_paths(path),
+        _ if Live(value).is_marked() => Live(value).secret_paths(path),
         Value::Object(fields) => {
             fields.iter().flat_map(|(key, it)| secrets_below(it, &path.join(key.as_str()))).collect()
         }

@@ -92,17 +92,46 @@ pub(crate) fn secret_paths(tree: &Value, root: &FieldPath) -> Vec<FieldPath> {
     }
 }
 
-pub(crate) fn encode(tree: &Value) -> String {
-    json!({"format": FORMAT, "spec": tree}).to_string()
+/// What `windlass/fields` says.
+#[derive(Debug, Default)]
+pub(crate) struct Marks {
+    /// The tree of the fields that we set, or null.
+    pub spec: Value,
+    /// Fields that an earlier owner set from secrets. They are not ours to clear, and are still to be hidden.
+    pub inherited: Vec<Vec<String>>,
 }
 
-/// The tree in an annotation. A missing or damaged one is null, and is written afresh by the next apply.
-pub(crate) fn decode(annotation: Option<&str>) -> Result<Value, NewerFormat> {
-    let marks: Value = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    match marks["format"].as_u64() {
-        Some(FORMAT) => Ok(marks["spec"].clone()),
-        Some(newer) if newer > FORMAT => Err(NewerFormat),
-        _ => Ok(Value::Null),
+impl Marks {
+    /// Reads an annotation. A missing or damaged one is empty, and is written afresh by the next apply.
+    pub fn decode(annotation: Option<&str>) -> Result<Self, NewerFormat> {
+        let mut marks: Value = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        match marks["format"].as_u64() {
+            Some(FORMAT) => {
+                let inherited = serde_json::from_value(marks["secret"].take()).unwrap_or_default();
+                Ok(Self { spec: marks["spec"].take(), inherited })
+            }
+            Some(newer) if newer > FORMAT => Err(NewerFormat),
+            _ => Ok(Self::default()),
+        }
+    }
+
+    pub fn encode(&self) -> String {
+        let mut marks = json!({"format": FORMAT, "spec": self.spec});
+        if !self.inherited.is_empty() {
+            marks["secret"] = json!(self.inherited);
+        }
+        marks.to_string()
+    }
+
+    /// A tree that shows every secret, ours or not.
+    pub fn secrets(&self) -> Value {
+        let mut tree = self.spec.clone();
+        for keys in &self.inherited {
+            let place =
+                keys.iter().try_fold(&mut tree, |at, key| (at.is_null() || at.is_object()).then(|| &mut at[key]));
+            place.into_iter().for_each(|place| *place = SECRET.into());
+        }
+        tree
     }
 }
 
@@ -113,11 +142,11 @@ mod tests {
     #[test]
     fn marks_in_the_first_format_still_read() {
         let stored = r#"{"format":1,"spec":{"config":{"replicas":"TgdAhWK-","taints":[{"key":"*"}]}}}"#;
-        let tree = decode(Some(stored)).unwrap();
+        let tree = Marks::decode(Some(stored)).unwrap().spec;
         let live = |replicas: u8| json!({"config": {"replicas": replicas, "cpus": 4, "taints": [{"key": "a"}]}});
         assert!(is_intact(&live(3), &tree) && !is_intact(&live(4), &tree));
         assert_eq!(secret_paths(&tree, &FieldPath::default()), [FieldPath::keys(["config", "taints"])]);
-        assert!(decode(Some(r#"{"format":2}"#)).is_err());
+        assert!(Marks::decode(Some(r#"{"format":2}"#)).is_err());
     }
 
     #[test]

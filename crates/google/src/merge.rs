@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use windlass_catalog::Node;
 use windlass_engine::FieldPath;
 
-use crate::kind::ITEM_KEYS;
+use crate::kind::{ITEM_KEYS, Kind};
 use crate::marks::is_intact;
 use crate::name::Membership;
 use crate::spec::{is_default, is_map};
@@ -114,15 +114,21 @@ fn claim(items: &mut [Option<&Value>], fits: impl Fn(&Value) -> bool) -> Option<
     Some(index)
 }
 
-/// The narrowest update mask that turns one body into the other. Lists and maps can only be named whole.
-pub(crate) fn mask(schema: Node, before: &Value, after: &Value) -> Vec<String> {
+/// The update mask that turns one body into the other. Lists and maps can only be named whole.
+pub(crate) fn mask(kind: &Kind, before: &Value, after: &Value) -> Vec<String> {
+    mask_below(kind, "", kind.schema(), before, after)
+}
+
+fn mask_below(kind: &Kind, prefix: &str, schema: Node, before: &Value, after: &Value) -> Vec<String> {
     let (Some(old), Some(new)) = (before.as_object(), after.as_object()) else { return Vec::new() };
     let changed = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
-    let paths = |key: &String| match schema.field(key) {
-        Some(field) if before[key].is_object() && after[key].is_object() && !is_map(Some(field)) => {
-            mask(field, &before[key], &after[key]).iter().map(|below| format!("{key}.{below}")).collect()
+    let paths = |key: &String| {
+        let path = format!("{prefix}{key}");
+        let can_descend = before[key].is_object() && after[key].is_object() && !kind.is_masked_whole(&path);
+        match schema.field(key).filter(|field| can_descend && !is_map(Some(*field))) {
+            Some(field) => mask_below(kind, &format!("{path}."), field, &before[key], &after[key]),
+            None => vec![path],
         }
-        _ => vec![key.clone()],
     };
     changed.filter(|key| before[key] != after[key]).flat_map(paths).collect()
 }

@@ -44,15 +44,7 @@ impl VersionChange {
         let (from, to) = (self.from.as_deref().and_then(Version::parse), Version::parse(&self.to));
         let above = self.base.as_ref().and_then(|base| Version::parse(base.version.as_deref()?));
         if name.kind.tier == Tier::Pool {
-            to.zip(above).map_or(Ok(()), |(pool, cluster)| pool.fits_cluster(cluster))?;
-            let is_unchecked = self.base.as_ref().is_some_and(|base| base.changes);
-            return match from.zip(to).filter(|(from, to)| to < from && is_unchecked) {
-                Some((from, to)) => {
-                    Err(Problem::warning(format!("the service may refuse to go back from {from} to {to}"))
-                        .hint("apply this by itself, so that it is checked first"))
-                }
-                None => Ok(()),
-            };
+            return to.zip(above).map_or(Ok(()), |(pool, cluster)| pool.fits_cluster(cluster));
         }
         if let Some((from, to)) = from.zip(to) {
             check_step(client, name, from, to).await?;

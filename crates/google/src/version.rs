@@ -15,7 +15,7 @@ const WIDEST_SKEW: u32 = 2;
 /// A release, ordered by its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version<'a> {
-    minor: u32,
+    pub minor: u32,
     patch: u32,
     build: u32,
     pub text: &'a str,
@@ -37,6 +37,16 @@ impl<'a> Version<'a> {
             build: build.parse().ok()?,
             text,
         })
+    }
+
+    /// Its minor and patch numbers, which the guides' rules go by.
+    pub fn release(self) -> (u32, u32) {
+        (self.minor, self.patch)
+    }
+
+    /// Whether an admin cluster must be at this version before its user clusters can.
+    pub fn needs_admin_first(self, platform: Platform) -> bool {
+        self.minor >= if platform == Platform::Vmware { 31 } else { 30 }
     }
 
     /// The minor versions after `older`'s, up to and including this one's.
@@ -76,8 +86,9 @@ impl<'a> Version<'a> {
 
     /// Checks a user cluster at this version against its admin cluster. Finer rules are the service's to state.
     pub fn fits_admin(self, admin: Version, platform: Platform) -> Result<(), Problem> {
-        let admin_leads_from = if platform == Platform::Vmware { 31 } else { 30 };
-        if self.minor >= admin_leads_from && self.minor > admin.minor {
+        let leads =
+            if platform == Platform::Vmware { self.release() > admin.release() } else { self.minor > admin.minor };
+        if leads && self.needs_admin_first(platform) {
             return Err(Problem::error(format!(
                 "a user cluster cannot be at {self} while its admin cluster is at {admin}"
             ))

@@ -7,7 +7,7 @@ metadata:
 spec:
   description: Manages the clusters of the harbour site
   onPremVersion: ${{ vars.version }}
-  bootstrapClusterMembership: projects/acme-edge/locations/global/memberships/bootstrap-vm-admin
+  bootstrapClusterMembership: projects/acme-edge/locations/us-west1/memberships/bootstrap-vm-admin
   imageType: ubuntu_cgv2
   enableAdvancedCluster: true
   vcenter:

@@ -6,7 +6,7 @@ metadata:
 spec:
   description: Runs the shop at the harbour site
   # Naming the admin cluster is enough to make this one wait for it.
-  adminClusterMembership: projects/acme-edge/locations/global/memberships/vm-admin
+  adminClusterMembership: projects/acme-edge/locations/us-west1/memberships/vm-admin
   onPremVersion: ${{ vars.version }}
   enableAdvancedCluster: true
   enableControlPlaneV2: true

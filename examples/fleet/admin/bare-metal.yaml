@@ -4,4 +4,4 @@ kind: BareMetalAdminCluster
 metadata:
   name: depots-admin
 enroll:
-  membership: projects/acme-edge/locations/global/memberships/depots-admin
+  membership: projects/acme-edge/locations/us-west1/memberships/depots-admin

@@ -6,7 +6,7 @@ metadata:
 spec:
   description: Manages the shops
   onPremVersion: ${{ vars.version }}
-  bootstrapClusterMembership: projects/acme-edge/locations/global/memberships/bootstrap-shops-admin
+  bootstrapClusterMembership: projects/acme-edge/locations/us-west1/memberships/bootstrap-shops-admin
   imageType: ubuntu_cgv2
   enableAdvancedCluster: true
   vcenter:

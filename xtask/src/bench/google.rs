@@ -32,7 +32,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     std::fs::create_dir(&folder)?;
     std::fs::write(
         folder.join("windlass.yaml"),
-        "name: many\nvars: {version: 1.32.100-gke.106}\ngoogle: {project: acme-edge, location: us-west1}",
+        "name: many\nvars: {version: 1.33.200-gke.70}\ngoogle: {project: acme-edge, location: us-west1}",
     )?;
     let sites = (0..CLUSTERS).map(site).collect::<Result<String>>()?;
     std::fs::write(folder.join("all.yaml"), example("admin/vmware.yaml")? + &sites)?;

@@ -13,8 +13,6 @@ use crate::requests::OPTIONS;
 const TOP: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "options", "enroll"];
 const METADATA: [&str; 5] = ["name", "parent", "project", "location", "annotations"];
 const ANNOTATIONS: [&str; 2] = ["windlass/depends-on", KEEP];
-/// From RFC 1123, which the service follows for names.
-const LONGEST_NAME: usize = 63;
 
 pub(super) fn check(report: &mut Report) {
     let document = report.document;
@@ -42,10 +40,10 @@ pub(super) fn check(report: &mut Report) {
             "write \"true\" to keep it",
         );
     }
-    let name = &document.resource.address.name;
+    let (name, longest) = (&document.resource.address.name, document.kind.longest_name());
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if name.len() > LONGEST_NAME || !name.chars().all(is_allowed) || name.starts_with('-') || name.ends_with('-') {
-        let hint = format!("use up to {LONGEST_NAME} lower-case letters, digits and inner hyphens");
+    if name.len() > longest || !name.chars().all(is_allowed) || name.starts_with('-') || name.ends_with('-') {
+        let hint = format!("use up to {longest} lower-case letters, digits and inner hyphens");
         report.error(
             &FieldPath::keys(["metadata", "name"]),
             format!("`{name}` cannot be the name of a {}", document.kind.name),

@@ -14,6 +14,7 @@ use crate::document::{Document, spec_path};
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::marks::BOOKKEEPING;
 use crate::name::Membership;
+use crate::support;
 use crate::version::Version;
 
 /// Checks each GKE On-Prem document, and each cluster together with its pools. Unknown values are skipped.
@@ -123,11 +124,15 @@ fn check_spec(report: &mut Report, is_partial: bool) {
         && !text.is_empty()
         && Version::parse(text).is_none()
     {
-        report.error(
-            &spec_path(field),
-            format!("`{text}` is not a version"),
-            "write it in full, like 1.32.100-gke.106",
-        );
+        report.error(&spec_path(field), format!("`{text}` is not a version"), "write it in full, like 1.33.200-gke.70");
+    }
+    if !is_partial {
+        if let Some((warning, field)) = support::of_creation(document) {
+            report.add(&spec_path(field), Part::Value, warning);
+        }
+        if let Some(warning) = support::of_name(document) {
+            report.add(&FieldPath::keys(["metadata", "name"]), Part::Value, warning);
+        }
     }
     let memberships = [
         spec_path(ADMIN_MEMBERSHIP),
@@ -137,7 +142,7 @@ fn check_spec(report: &mut Report, is_partial: bool) {
     ];
     for path in memberships {
         if document.known(&path).is_some_and(|value| value.is_string() && Membership::of(value).is_none()) {
-            let hint = "write projects/PROJECT/locations/global/memberships/NAME";
+            let hint = "write projects/PROJECT/locations/REGION/memberships/NAME";
             report.error(&path, format!("`{path}` is not the full name of a fleet membership"), hint);
         }
     }

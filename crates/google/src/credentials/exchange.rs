@@ -9,8 +9,8 @@ use windlass_transport::{
     self as transport, Method, Request, Response, StatusCode, Token, TokenError, TokenSource, header,
 };
 
-use super::LOG_IN;
 use super::file::Fields;
+use super::{LOG_IN, UNIVERSE};
 
 pub(super) const GOOGLE_TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 
@@ -103,8 +103,11 @@ pub(super) struct RefreshToken {
 }
 
 impl RefreshToken {
-    pub fn read(fields: Fields) -> Result<Self, TokenError> {
+    pub fn read(fields: Fields, universe: &str) -> Result<Self, TokenError> {
         let federated_url = fields.optional("token_url");
+        if federated_url.is_none() && universe != UNIVERSE {
+            return Err(fields.fault("a Google account's login does not work with its `universe_domain`"));
+        }
         Ok(Self {
             is_federated: federated_url.is_some(),
             url: federated_url.or_else(|| fields.optional("token_uri")).unwrap_or_else(|| GOOGLE_TOKEN_URL.into()),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use windlass_transport::{Credentials, HeaderName, Method, Token, TokenError, TokenSource};
 
 use super::exchange::{Endpoint, OauthClient, grant};
-use super::file::Fields;
+use super::file::{Fields, IMPERSONATION_URL};
 use super::{Environment, SCOPE};
 
 const ALLOW_EXECUTABLES: &str = "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES";
@@ -23,20 +23,31 @@ pub(super) struct Federation {
     field: Option<String>,
     client: Option<OauthClient>,
     user_project: Option<String>,
+    /// The service account that the token is then traded for.
+    impersonated: Option<String>,
 }
 
 /// Where the other issuer's token is. It is read again for each exchange, since it expires too.
 enum Subject {
     File(String),
     Url { url: String, headers: Vec<(HeaderName, String)> },
-    Command { line: String, timeout: Duration },
+    Command(Command),
+}
+
+struct Command {
+    line: String,
+    timeout: Duration,
+    /// Where it keeps its last reply, which serves until it expires.
+    output_file: Option<String>,
 }
 
 impl Federation {
-    pub fn read(fields: Fields, variable: Environment) -> Result<Self, TokenError> {
+    pub fn read(fields: Fields, universe: &str, variable: Environment) -> Result<Self, TokenError> {
         let source = fields.below("credential_source");
+        let email_in = |url: String| Some(url.strip_suffix(":generateAccessToken")?.rsplit('/').next()?.to_owned());
         Ok(Self {
-            token_url: fields.required("token_url")?,
+            impersonated: fields.optional(IMPERSONATION_URL).and_then(email_in),
+            token_url: fields.optional("token_url").unwrap_or_else(|| format!("https://sts.{universe}/v1/token")),
             audience: fields.required("audience")?,
             subject_type: fields.required("subject_token_type")?,
             subject: Subject::read(source, variable)?,
@@ -58,7 +69,7 @@ impl Federation {
                 let secrets: Vec<_> = proofs.map(|(_, value)| value.as_str()).collect();
                 String::from_utf8_lossy(&endpoint.send(request, &secrets).await?.body).into_owned()
             }
-            Subject::Command { line, timeout } => return self.run(line, *timeout).await,
+            Subject::Command(command) => return self.run(command).await,
         };
         let token = match &self.field {
             Some(field) => serde_json::from_str::<Value>(&text).unwrap_or_default()[field].as_str().map(str::to_owned),
@@ -67,7 +78,11 @@ impl Federation {
         token.filter(|token| !token.is_empty()).ok_or_else(|| no_subject("its source", "there is no token in it"))
     }
 
-    async fn run(&self, line: &str, timeout: Duration) -> Result<String, TokenError> {
+    async fn run(&self, Command { line, timeout, output_file }: &Command) -> Result<String, TokenError> {
+        let saved = saved_reply(output_file.as_deref()).await;
+        if let Some(token) = token_in(&saved).filter(|_| saved["expiration_time"].is_number()) {
+            return Ok(token);
+        }
         let mut words = line.split_whitespace();
         let program = words.next().unwrap_or_default();
         let mut command = tokio::process::Command::new(program);
@@ -76,14 +91,30 @@ impl Federation {
             ("GOOGLE_EXTERNAL_ACCOUNT_TOKEN_TYPE", self.subject_type.as_str()),
             ("GOOGLE_EXTERNAL_ACCOUNT_INTERACTIVE", "0"),
         ]);
+        command.envs(output_file.iter().map(|path| ("GOOGLE_EXTERNAL_ACCOUNT_OUTPUT_FILE", path)));
+        command.envs(self.impersonated.iter().map(|email| ("GOOGLE_EXTERNAL_ACCOUNT_IMPERSONATED_EMAIL", email)));
         let output =
-            tokio::time::timeout(timeout, command.output()).await.map_err(|_| no_subject(program, "timed out"))?;
+            tokio::time::timeout(*timeout, command.output()).await.map_err(|_| no_subject(program, "timed out"))?;
         let output = output.map_err(|error| no_subject(program, error))?;
-        let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let token = reply["id_token"].as_str().or(reply["saml_response"].as_str());
-        let token = token.filter(|_| output.status.success() && reply["success"] == true).map(str::to_owned);
-        token.ok_or_else(|| no_subject(program, reply["message"].as_str().unwrap_or("it printed no token")))
+        let reply = match output.stdout.trim_ascii() {
+            [] => saved_reply(output_file.as_deref()).await,
+            printed => serde_json::from_slice(printed).unwrap_or_default(),
+        };
+        let why = reply["message"].as_str().unwrap_or("it gave no token, or one that has expired");
+        token_in(&reply).filter(|_| output.status.success()).ok_or_else(|| no_subject(program, why))
     }
+}
+
+async fn saved_reply(output_file: Option<&str>) -> Value {
+    let Some(path) = output_file else { return Value::Null };
+    serde_json::from_slice(&tokio::fs::read(path).await.unwrap_or_default()).unwrap_or_default()
+}
+
+/// The token in a command's reply, unless the command failed or the token has expired.
+fn token_in(reply: &Value) -> Option<String> {
+    let is_fresh = reply["expiration_time"].as_i64().is_none_or(|time| time > jiff::Timestamp::now().as_second());
+    let token = reply["id_token"].as_str().or(reply["saml_response"].as_str());
+    token.filter(|_| is_fresh && reply["success"] == true).map(str::to_owned)
 }
 
 fn no_subject(source: &str, why: impl std::fmt::Display) -> TokenError {
@@ -115,7 +146,11 @@ impl Subject {
                 .with_hint(format!("to allow that, set {ALLOW_EXECUTABLES}=1")));
         }
         let timeout = executable.json["timeout_millis"].as_u64().unwrap_or(DEFAULT_COMMAND_TIMEOUT_MS);
-        Ok(Self::Command { line, timeout: Duration::from_millis(timeout) })
+        Ok(Self::Command(Command {
+            line,
+            timeout: Duration::from_millis(timeout),
+            output_file: executable.optional("output_file"),
+        }))
     }
 }
 

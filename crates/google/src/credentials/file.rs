@@ -7,7 +7,9 @@ use super::exchange::RefreshToken;
 use super::federation::Federation;
 use super::impersonation::Impersonation;
 use super::service_account::ServiceAccount;
-use super::{Account, Environment, LOG_IN};
+use super::{Account, Environment, LOG_IN, UNIVERSE};
+
+pub(super) const IMPERSONATION_URL: &str = "service_account_impersonation_url";
 
 /// Fields of a credentials file. Its errors name fields and never quote them.
 #[derive(Clone, Copy)]
@@ -37,28 +39,37 @@ impl<'a> Fields<'a> {
 pub(super) fn parse(text: &str, origin: &str, variable: Environment) -> Result<Account, TokenError> {
     let json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| Fields { json: &Value::Null, origin }.fault(&format!("it is not JSON ({error})")))?;
-    let fields = Fields { json: &json, origin };
-    Ok(Account { credentials: credentials(fields, variable)?, quota_project: fields.optional("quota_project_id") })
+    account(Fields { json: &json, origin }, variable)
 }
 
-fn credentials(fields: Fields, variable: Environment) -> Result<Credentials, TokenError> {
-    const IMPERSONATION_URL: &str = "service_account_impersonation_url";
-    let impersonating =
-        |source, url| Credentials::from_source(Impersonation::at(source, url, &fields.json["delegates"]));
-    Ok(match fields.required("type")?.as_str() {
-        "service_account" => Credentials::from_source(ServiceAccount::read(fields)?),
-        "authorized_user" | "external_account_authorized_user" => Credentials::from_source(RefreshToken::read(fields)?),
+fn account(fields: Fields, variable: Environment) -> Result<Account, TokenError> {
+    let mut universe = fields.optional("universe_domain").unwrap_or_else(|| UNIVERSE.into());
+    if !matches!(url::Host::parse(&universe), Ok(url::Host::Domain(domain)) if domain == universe && domain.contains('.'))
+    {
+        return Err(fields.fault("its `universe_domain` is not a domain name"));
+    }
+    let quota_project = fields.optional("quota_project_id");
+    let impersonating = |source, url| Credentials::from_source(Impersonation::of_file(source, url, fields.json));
+    let credentials = match fields.required("type")?.as_str() {
+        "service_account" => Credentials::from_source(ServiceAccount::read(fields, &universe)?),
+        "authorized_user" | "external_account_authorized_user" => {
+            Credentials::from_source(RefreshToken::read(fields, &universe)?)
+        }
         "external_account" => {
-            let federated = Credentials::from_source(Federation::read(fields, variable)?);
+            let credentials = Credentials::from_source(Federation::read(fields, &universe, variable)?);
             match fields.optional(IMPERSONATION_URL) {
-                Some(url) => impersonating(federated, url),
-                None => federated,
+                Some(url) => impersonating(Account { quota_project: quota_project.clone(), ..credentials.into() }, url),
+                None => credentials,
             }
         }
-        "impersonated_service_account" => impersonating(
-            credentials(fields.below("source_credentials"), variable)?,
-            fields.required(IMPERSONATION_URL)?,
-        ),
+        "impersonated_service_account" => {
+            let source = account(fields.below("source_credentials"), variable)?;
+            if source.universe != UNIVERSE {
+                universe.clone_from(&source.universe);
+            }
+            impersonating(source, fields.required(IMPERSONATION_URL)?)
+        }
         _ => return Err(fields.fault("its `type` is not a service account, a user or an external account")),
-    })
+    };
+    Ok(Account { credentials, quota_project, universe })
 }

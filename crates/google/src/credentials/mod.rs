@@ -15,6 +15,8 @@ use windlass_transport::{self as transport, TokenError};
 use self::impersonation::Impersonation;
 use crate::ClientSettings;
 
+/// The domain of Google's APIs, unless the credentials name another.
+pub(crate) const UNIVERSE: &str = "googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 /// Connect Gateway knows a caller by email address, which a token only shows with this scope.
 const EMAIL_SCOPE: &str = "https://www.googleapis.com/auth/userinfo.email";
@@ -39,11 +41,13 @@ pub enum Credentials {
 pub(crate) struct Account {
     pub credentials: transport::Credentials,
     pub quota_project: Option<String>,
+    /// The domain of the APIs that its tokens are for.
+    pub universe: String,
 }
 
 impl From<transport::Credentials> for Account {
     fn from(credentials: transport::Credentials) -> Self {
-        Self { credentials, quota_project: None }
+        Self { credentials, quota_project: None, universe: UNIVERSE.into() }
     }
 }
 
@@ -59,12 +63,12 @@ pub(crate) fn load(settings: &ClientSettings, environment: Environment) -> Resul
         Credentials::FromEnvironment => from_environment(settings, &variable)?,
     };
     let quota_project = settings.quota_project.clone().or_else(|| variable("GOOGLE_CLOUD_QUOTA_PROJECT"));
-    account.quota_project = quota_project.or(account.quota_project);
-    if let Some(chain) = &settings.impersonate {
-        let impersonation = Impersonation::of_chain(account.credentials, chain, settings);
-        account.credentials = transport::Credentials::from_source(impersonation);
-    }
-    Ok(account)
+    account.quota_project = quota_project.clone().or(account.quota_project);
+    let Some(chain) = &settings.impersonate else { return Ok(account) };
+    // The login's own quota project pays for the token. The impersonated account may have no right to use it.
+    let universe = account.universe.clone();
+    let credentials = transport::Credentials::from_source(Impersonation::of_chain(account, chain, settings));
+    Ok(Account { credentials, quota_project, universe })
 }
 
 fn from_environment(settings: &ClientSettings, variable: Environment) -> Result<Account, TokenError> {

@@ -14,7 +14,7 @@ fn resource(kind: &str, spec: Value) -> Resource {
 fn compare(created: &Resource, edit: impl FnOnce(&mut Value), now: &Resource) -> Delta {
     let mut live = creation(Document::of(created).unwrap(), Some("s"));
     edit(&mut live);
-    Delta::new(Document::of(now).unwrap(), Live(&live), Some("s")).unwrap()
+    Delta::new(Document::of(now).unwrap(), Live(&live), Some("s"), &Situation::default()).unwrap()
 }
 
 fn lines(delta: &Delta) -> Vec<String> {
@@ -105,6 +105,41 @@ fn a_required_bundle_is_a_change_until_it_is_installed() {
     assert!(compare(&file, with_bundle("2"), &file).patch.is_empty());
 }
 
+#[test]
+fn masks_stop_where_gclouds_do() {
+    let changed = |kind: &str, path: &str| {
+        let [old, new] = [json!(["a"]), json!(["b"])].map(|value| {
+            let mut spec = json!({});
+            put(&mut spec, path, value);
+            resource(kind, spec)
+        });
+        compare(&old, |_| {}, &new).patch.mask.remove(0)
+    };
+    assert_eq!(changed("VmwareCluster", POOLS), "loadBalancer.metalLbConfig");
+    assert_eq!(changed("VmwareCluster", "networkConfig.staticIpConfig.ipBlocks"), "networkConfig.staticIpConfig");
+    assert_eq!(changed("VmwareCluster", CONTROL_PLANE_ONLY), "upgradePolicy");
+    assert_eq!(changed("BareMetalCluster", POOLS), POOLS);
+}
+
+#[test]
+fn a_version_goes_alone_and_no_cut_between_requests_leaves_a_conflict() {
+    let pool =
+        |version: &str, name: &str| resource("VmwareNodePool", json!({"onPremVersion": version, "displayName": name}));
+    let upgrade = ["onPremVersion", "displayName,annotations"];
+    let rollback = ["displayName,annotations", "onPremVersion", "annotations"];
+    for (version, expected) in [("1.32.0", &upgrade[..]), ("1.30.0", &rollback[..])] {
+        let (old, new) = (pool("1.31.0", "old"), pool(version, "new"));
+        let (mut live, new) = (creation(Document::of(&old).unwrap(), Some("s")), Document::of(&new).unwrap());
+        for mask in expected {
+            let delta = Delta::new(new, Live(&live), Some("s"), &Situation::default()).unwrap();
+            let patch = delta.steps(new.kind, Live(&live)).remove(0).patch;
+            assert_eq!((patch.mask.join(",").as_str(), delta.conflicts.len()), (*mask, 0));
+            patch.mask.iter().for_each(|path| put(&mut live, path, at(&patch.body, path).clone()));
+        }
+        assert!(Delta::new(new, Live(&live), Some("s"), &Situation::default()).unwrap().patch.is_empty());
+    }
+}
+
 fn any_pool() -> impl Strategy<Value = Value> {
     let word = || prop::sample::select(vec!["", "a", "b"]);
     let taint = (word(), prop::option::of(word())).prop_map(|(key, value)| json!({"key": key, "value": value}));
@@ -140,13 +175,13 @@ proptest! {
         let [old, new] = [old, new].map(|spec| resource("VmwareNodePool", spec));
         let [old, new] = [&old, &new].map(|resource| Document::of(resource).unwrap());
         let mut live = without_defaults(&creation(old, Some("s")));
-        let delta = Delta::new(new, Live(&live), Some("s")).unwrap();
+        let delta = Delta::new(new, Live(&live), Some("s"), &Situation::default()).unwrap();
         prop_assert_eq!(&delta.conflicts, &[""; 0]);
         for path in &delta.patch.mask {
             put(&mut live, path, at(&delta.patch.body, path).clone());
         }
         let live = without_defaults(&live);
         prop_assert_eq!(&live, &without_defaults(&creation(new, Some("s"))));
-        prop_assert!(Delta::new(new, Live(&live), Some("s")).unwrap().patch.is_empty());
+        prop_assert!(Delta::new(new, Live(&live), Some("s"), &Situation::default()).unwrap().patch.is_empty());
     }
 }

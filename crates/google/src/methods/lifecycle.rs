@@ -7,13 +7,15 @@ use super::arguments::Arguments;
 use super::queries::gone;
 use super::{Method, Reply};
 use crate::client::Client;
-use crate::delta::{Delta, Patch, creation};
+use crate::delta::{Delta, Patch, Situation, creation};
 use crate::document::{Document, spec_path};
 use crate::job::{Job, Quiet, Sent};
 use crate::kind::Tier;
 use crate::live::Live;
 use crate::name::Name;
 use crate::requests::{OPTIONS, Removal, Write};
+use crate::support;
+use crate::update::{self, StepsDone};
 use crate::upgrade::VersionChange;
 
 pub(super) struct Lifecycle<'a> {
@@ -130,34 +132,60 @@ impl<'a> Lifecycle<'a> {
     }
 
     async fn update(&mut self) -> Result<Marked, WriteError> {
-        let mut sent = Sent::Refused;
+        let (mut sent, mut done, waits) = (Sent::Refused, StepsDone::default(), self.waits);
         loop {
             let found = self.job.settle(if sent == Sent::Done { Quiet::Itself } else { Quiet::Cluster }).await?;
             let found = found.ok_or_else(|| self.job.failure(self.name.missing()))?;
             let live = Live(&found);
-            let delta = Delta::new(self.document, live, None).map_err(|problem| self.job.failure(problem))?;
-            if sent == Sent::Done || delta.patch.is_empty() {
+            let situation = Situation {
+                // Only its stack can tell whether a pool still needs the policy that it set.
+                holds_pools: live.stack().is_some()
+                    && live.has_our_policy()
+                    && self.document.spec().get("upgradePolicy").is_none(),
+                is_only_recorded: self.client.is_only_recorded(self.name, live).await,
+                version: None,
+            };
+            let delta =
+                Delta::new(self.document, live, None, &situation).map_err(|problem| self.job.failure(problem))?;
+            let steps = delta.steps(self.name.kind, live);
+            // A cluster takes one operation at a time, so only the last one can be left running.
+            self.waits = waits || steps.iter().skip(1).any(|step| step.part != update::Part::Marks);
+            let Some(step) = done.next(steps).map_err(|problem| self.job.failure(problem))? else {
                 return self.ready(found);
+            };
+            if done.0.is_empty() {
+                self.judge(live, &delta, &situation).await?;
             }
-            self.judge(live, &delta).await?;
-            sent = self.send(Write::patch(self.name, delta.patch, live)).await?;
+            sent = self.send(Write::patch(self.name, step.patch, live)).await?;
+            done.0.extend((sent == Sent::Done).then_some(step.part));
             if self.left_running.is_some() {
                 return self.as_it_is("not_found").await;
             }
         }
     }
 
-    async fn judge(&self, live: Live<'_>, delta: &Delta) -> Result<(), Problem> {
+    async fn judge(&self, live: Live<'_>, delta: &Delta, situation: &Situation) -> Result<(), Problem> {
         let (resource, kind) = (self.document.resource, self.name.kind);
         if let Some(field) = delta.immutable.first() {
             let problem = Problem::error(format!("`{field}` cannot change"))
                 .hint("put the old value back, or delete it and create it again");
             return Err(resource.locate(problem, &spec_path(field), Part::Key));
         }
-        if let Some(change) = VersionChange::new(live.version(kind), self.document.version())
+        if let Some(change) =
+            VersionChange::new(live.version(kind).filter(|_| !delta.is_only_recorded), self.document.version())
             && let Err(problem) = change.check(self.client, self.name).await
         {
             return Err(resource.locate(problem, &spec_path(kind.version_field.unwrap_or_default()), Part::Value));
+        }
+        support::of_update(self.document, live).into_iter().for_each(|(warning, _)| self.warn(warning));
+        if let Some(loss) = &delta.loss {
+            self.warn(Problem::warning(format!("the update takes with it {}", loss.takes.join(", and "))));
+        }
+        let spares_pools = situation.holds_pools || self.document.spares_pools(live);
+        if kind.tier == Tier::User && self.document.upgrades(live).is_some() && !spares_pools {
+            for (pool, _) in self.client.pools(self.name).await.unwrap_or_default() {
+                self.warn(Problem::warning(format!("{} is upgraded with it", pool.address())));
+            }
         }
         if !delta.conflicts.is_empty() {
             self.warn(Problem::warning(format!("overriding someone else's change to {}", delta.conflicts.join(", "))));
@@ -174,14 +202,13 @@ impl<'a> Lifecycle<'a> {
             None if may_be_missing => return Ok(gone(self.name, "not_found")),
             None if self.job.was_cut_short().await? => return Ok(gone(self.name, status)),
             None => return Err(self.job.failure(self.name.missing())),
-            Some(live) if removal == Removal::Delete && Live(&live).is_kept() => {
-                let problem = Problem::error("it has `windlass/keep`").hint("take the annotation off it first");
-                return Err(self.job.failure(problem));
-            }
-            Some(mut live) => live["uid"].take(),
+            Some(mut live) => match protection(Live(&live)).filter(|_| removal == Removal::Delete) {
+                Some((why, hint)) => return Err(self.job.failure(Problem::error(format!("it {why}")).hint(hint))),
+                None => live["uid"].take(),
+            },
         };
         if removal == Removal::Delete && with_pools {
-            self.spare_kept_pools().await?;
+            self.spare_protected_pools().await?;
         }
         let mut sent = Sent::Refused;
         // One with another uid was made since, and is not what the user asked to remove.
@@ -198,11 +225,11 @@ impl<'a> Lifecycle<'a> {
         Ok(gone(self.name, status))
     }
 
-    async fn spare_kept_pools(&self) -> Result<(), WriteError> {
+    async fn spare_protected_pools(&self) -> Result<(), WriteError> {
         let pools = self.client.pools(self.name).await.map_err(|error| self.job.failure(error.into()))?;
-        let Some((pool, _)) = pools.iter().find(|(_, pool)| Live(pool).is_kept()) else { return Ok(()) };
-        let problem = Problem::error(format!("{} would go with it, and has `windlass/keep`", pool.address()));
-        Err(self.job.failure(problem.hint("take the annotation off the pool first")))
+        let protected = pools.iter().find_map(|(name, pool)| Some((name, protection(Live(pool))?)));
+        let Some((pool, (why, hint))) = protected else { return Ok(()) };
+        Err(self.job.failure(Problem::error(format!("{} would go with it, and {why}", pool.address())).hint(hint)))
     }
 
     async fn send(&mut self, write: Write) -> Result<Sent, WriteError> {
@@ -232,4 +259,14 @@ impl<'a> Lifecycle<'a> {
     fn warn(&self, warning: Problem) {
         self.events.emit(Event::Warning(warning.about(&self.name.address())));
     }
+}
+
+/// Why a resource must not be deleted, and what to do instead.
+fn protection(live: Live) -> Option<(String, &'static str)> {
+    if live.is_kept() {
+        return Some(("has `windlass/keep`".into(), "take the annotation off first"));
+    }
+    let stack = live.stack().filter(|_| live.is_enrolled())?;
+    let why = format!("was enrolled, so the stack {stack:?}, which owns it, could not make it again");
+    Some((why, "`unenroll` leaves the machines running; to delete it all the same, use `windlass call`"))
 }

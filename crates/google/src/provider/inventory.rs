@@ -11,7 +11,7 @@ use super::Settings;
 use crate::client::Client;
 use crate::document::Document;
 use crate::error::ApiError;
-use crate::kind::{KINDS, Kind, Tier};
+use crate::kind::{ADMIN_MEMBERSHIP, KINDS, Kind, Tier};
 use crate::live::Live;
 use crate::name::{Membership, Name, Place, segment};
 use crate::operation::Operation;
@@ -24,6 +24,10 @@ pub(super) struct Inventory {
     pub live: BTreeMap<Name, Value>,
     /// Unfinished operations, by their targets.
     pub running: BTreeMap<Name, Operation>,
+    /// The clusters that had our `controlPlaneOnly` when the run began.
+    pub held: BTreeSet<Name>,
+    /// The clusters that are only what `allowPreflightFailure` left.
+    pub only_recorded: BTreeSet<Name>,
 }
 
 /// One kind of cluster in one project, with the pools.
@@ -53,7 +57,7 @@ impl Inventory {
         let (lists, operations) = tokio::try_join!(try_join_all(lists), try_join_all(operations))?;
 
         let running = operations.into_iter().flatten().collect();
-        let mut inventory = Self { projects, declared, running, live: BTreeMap::new() };
+        let mut inventory = Self { projects, declared, running, ..Self::default() };
         let mut warnings = Vec::new();
         for Listed { live, gaps } in lists {
             inventory.live.extend(live);
@@ -66,6 +70,7 @@ impl Inventory {
         if !warnings.is_empty() {
             inventory.read_unlisted(client).await?;
         }
+        inventory.note_held();
         Ok((inventory, warnings))
     }
 
@@ -139,7 +144,14 @@ impl Inventory {
             self.live.iter().find(|(other, live)| other.kind == name.kind.at(Tier::Admin) && has_membership(live));
         let declared =
             || self.declared.keys().find(|other| self.document(other).is_some_and(|it| it.administers(document)));
-        live.map(|(admin, _)| admin).or_else(declared).cloned()
+        // The service knows best which admin cluster an existing cluster's membership stands for.
+        let reported = || {
+            let own =
+                self.get(name).filter(|own| Membership::same(&own.0[ADMIN_MEMBERSHIP], document.admin_membership()))?;
+            Name::reported(&own.0["adminClusterName"], &name.place.project)
+                .filter(|admin| self.live.contains_key(admin))
+        };
+        live.map(|(admin, _)| admin).or_else(declared).cloned().or_else(reported)
     }
 
     /// Whether an operation is running on a cluster or on any of its pools.

@@ -1,9 +1,11 @@
 //! The engine's provider for GKE On-Prem.
 
+mod admin_last;
 mod health;
 mod inventory;
 mod observe;
 mod orphans;
+mod pools;
 mod preflight;
 mod write;
 
@@ -18,6 +20,7 @@ use windlass_engine::{
     Resource, Selector, Survey, Turn, WriteError,
 };
 
+use self::admin_last::Postponed;
 use self::inventory::Inventory;
 use crate::client::Client;
 use crate::live::Live;
@@ -41,6 +44,7 @@ pub struct OnPrem {
     inventory: Mutex<Inventory>,
     /// A cluster takes one operation at a time, its pools' included.
     lanes: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
+    postponed: Mutex<Vec<Postponed>>,
 }
 
 /// What a write must know about a resource that is to be removed or replaced.
@@ -54,7 +58,7 @@ struct Doomed {
 impl OnPrem {
     /// Makes no request.
     pub fn new(client: Client, settings: Settings) -> Self {
-        Self { client, settings, inventory: Mutex::default(), lanes: Mutex::default() }
+        Self { client, settings, inventory: Mutex::default(), lanes: Mutex::default(), postponed: Mutex::default() }
     }
 
     fn inventory(&self) -> MutexGuard<'_, Inventory> {
@@ -88,7 +92,8 @@ impl Provider for OnPrem {
     }
 
     async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
-        self.observe_all(resources, moment).await
+        // At its turn, the write itself runs the checks.
+        self.observe_all(resources, moment, moment != Moment::Turn).await
     }
 
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
@@ -131,6 +136,10 @@ impl Provider for OnPrem {
 
     async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
         self.await_ready(resource, turn).await
+    }
+
+    async fn finish(&self) -> Result<(), Problem> {
+        self.upgrade_admins().await
     }
 
     async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health> {

@@ -4,21 +4,26 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::join_all;
+use serde_json::Value;
 use windlass_engine::{
-    Comparison, FieldChange, FieldPath, Finding, Moment, Observation, Owner, Part, Problem, Resource,
+    Action, Comparison, FieldChange, FieldPath, Finding, Moment, Observation, Owner, Part, Problem, Provider, Purpose,
+    Resource,
 };
 use windlass_transport::Request;
 
 use super::inventory::Inventory;
-use super::{OnPrem, orphans};
+use super::{OnPrem, orphans, pools};
 use crate::client::ON_PREM;
 use crate::delta::{Delta, REQUIRED_BUNDLE, creation, is_enrolment_of};
 use crate::document::{Document, spec_path};
 use crate::error::ApiError;
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
+use crate::marks::KEEP;
 use crate::name::{Membership, Name, url_path};
 use crate::requests::Write;
+use crate::support;
+use crate::update;
 use crate::upgrade::{Base, VersionChange, require_admin};
 
 /// An observation, with the questions that only the service can answer.
@@ -30,7 +35,8 @@ struct Draft {
     doubts_admin: bool,
     /// Whether it is deleted to be made in another project or location.
     moves: bool,
-    validation: Option<Write>,
+    /// The requests to try with `validateOnly`.
+    validation: Vec<Write>,
 }
 
 /// Compares with one state of the inventory.
@@ -42,7 +48,28 @@ struct Observer<'a> {
 }
 
 impl OnPrem {
-    pub(super) async fn observe_all(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
+    /// What a plan would say against the versions in the files. Unlike a plan, it starts no preflight checks.
+    pub async fn check_versions(&self, declared: &[Arc<Resource>]) -> Vec<Problem> {
+        let mut problems = match self.survey(declared, Purpose::Converge).await {
+            Ok(survey) => survey.problems,
+            Err(problem) => return vec![problem],
+        };
+        for (resource, observation) in declared.iter().zip(self.observe_all(declared, Moment::Preview, false).await) {
+            problems.extend(observation.problems);
+            if matches!(observation.finding, Finding::Absent { enroll: false, .. }) {
+                let warning = Document::of(resource).and_then(|it| Some(at_version(it, support::of_creation(it)?.0)));
+                problems.extend(warning);
+            }
+        }
+        problems
+    }
+
+    pub(super) async fn observe_all(
+        &self,
+        resources: &[Arc<Resource>],
+        moment: Moment,
+        validates: bool,
+    ) -> Vec<Observation> {
         let names = join_all(resources.iter().map(|resource| self.prepare(resource, moment))).await;
         let drafts: Vec<_> = {
             let inventory = self.inventory();
@@ -54,7 +81,10 @@ impl OnPrem {
             names.into_iter().map(draft).collect()
         };
         let complete = async |draft: Result<(Draft, Document, Name), Problem>| match draft {
-            Ok((draft, document, name)) => self.complete(draft, document, &name, moment).await,
+            Ok((mut draft, document, name)) => {
+                draft.validation.retain(|_| validates);
+                self.complete(draft, document, &name, moment).await
+            }
             Err(problem) => Observation { problems: vec![problem], ..Observation::default() },
         };
         let mut pending = Vec::with_capacity(drafts.len());
@@ -71,7 +101,18 @@ impl OnPrem {
         if moment == Moment::Turn || !was_surveyed {
             self.reread(&name).await.map_err(|error| resource.blame(error.into()))?;
         }
+        let failed = self.inventory().live.get(&name).filter(|live| Live(live).trouble().is_some()).cloned();
+        self.note_if_only_recorded(&name, failed.as_ref()).await;
         Ok((document, name))
+    }
+
+    pub(super) async fn note_if_only_recorded(&self, name: &Name, live: Option<&Value>) {
+        match live {
+            Some(live) if self.client.is_only_recorded(name, Live(live)).await => {
+                self.inventory().only_recorded.insert(name.clone())
+            }
+            _ => self.inventory().only_recorded.remove(name),
+        };
     }
 
     async fn reread(&self, name: &Name) -> Result<(), ApiError> {
@@ -103,19 +144,36 @@ impl OnPrem {
             observation.problems.push(document.resource.blame(problem));
         }
         if let Some(problem) = async { version?.check(&self.client, name).await.err() }.await {
-            let field = spec_path(name.kind.version_field.unwrap_or_default());
-            observation.problems.push(document.resource.locate(problem, &field, Part::Value));
+            observation.problems.push(at_version(document, problem));
         }
-        if let Some(write) =
-            validation.filter(|_| moment != Moment::Turn && !observation.problems.iter().any(Problem::is_error))
-        {
-            self.preflight(write, document, name, moment, &mut observation).await;
+        for write in validation {
+            if !observation.problems.iter().any(Problem::is_error) {
+                self.preflight(write, document, name, moment, &mut observation).await;
+            }
         }
         observation
     }
 }
 
+fn at_version(document: Document, problem: Problem) -> Problem {
+    document.resource.locate(problem, &spec_path(document.kind.version_field.unwrap_or_default()), Part::Value)
+}
+
 impl Observer<'_> {
+    /// Whether what a resource rests on counts as the files have it, since this run changes that first.
+    fn looks_ahead(&self) -> bool {
+        !matches!(self.moment, Moment::Turn | Moment::Status)
+    }
+
+    fn delta(&self, document: Document, name: &Name, live: Live) -> Result<Delta, Problem> {
+        Delta::new(
+            document,
+            live,
+            Some(self.stack),
+            &self.inventory.situation(document, name, live, self.looks_ahead()),
+        )
+    }
+
     fn draft(&mut self, document: Document, name: &Name) -> Result<Draft, Problem> {
         let inventory = self.inventory;
         let base = inventory.above(document, name).map(|above| self.base(&above));
@@ -133,6 +191,13 @@ impl Observer<'_> {
         if matches!(draft.observation.finding, Finding::Unchanged | Finding::StaleMarks) {
             return Ok(draft);
         }
+        if name.kind.tier == Tier::Pool
+            && self.moment != Moment::Status
+            && let Some(problem) =
+                pools::check_balancer(document, live, base.as_ref().and_then(|it| it.version.as_deref()))
+        {
+            draft.observation.problems.push(at_version(document, problem));
+        }
         let waits_for = if !document.resource.body.unknown.is_empty() {
             Some("it uses values that are known only after apply".to_owned())
         } else if let Some(base) = base.as_ref().filter(|base| base.is_new || base.changes) {
@@ -144,7 +209,7 @@ impl Observer<'_> {
         if waits_for.is_some() {
             draft.observation.deferred = true;
             draft.observation.unchecked = waits_for;
-            draft.validation = None;
+            draft.validation.clear();
         }
         if let Some(version) = &mut draft.version {
             version.base = base;
@@ -158,8 +223,8 @@ impl Observer<'_> {
             return base.clone();
         }
         let live = self.inventory.get(name);
-        let planned = self.inventory.document(name).filter(|_| !matches!(self.moment, Moment::Turn | Moment::Status));
-        let delta = planned.zip(live).and_then(|(document, live)| Delta::new(document, live, Some(self.stack)).ok());
+        let planned = self.inventory.document(name).filter(|_| self.looks_ahead());
+        let delta = planned.zip(live).and_then(|(document, live)| self.delta(document, name, live).ok());
         let is_replaced = delta.as_ref().is_some_and(|delta| !delta.immutable.is_empty());
         let version =
             match planned.filter(|it| name.kind.version_field.is_some_and(|field| !it.spec()[field].is_null())) {
@@ -210,14 +275,16 @@ impl Observer<'_> {
                 ..Observation::default()
             },
             version: VersionChange::new(None, document.version()).filter(|_| !enroll),
-            validation: (!deferred).then(|| write.with_options(document.options())),
+            validation: (!deferred).then(|| write.with_options(document.options())).into_iter().collect(),
             ..Draft::default()
         })
     }
 
     fn present(&self, document: Document, name: &Name, live: Live) -> Result<Draft, Problem> {
-        let Delta { owner, awaits_marks, fields, conflicts, immutable, files_changed, patch } =
-            Delta::new(document, live, Some(self.stack))?;
+        let delta = self.delta(document, name, live)?;
+        let steps = delta.steps(name.kind, live);
+        let Delta { owner, awaits_marks, fields, conflicts, immutable, files_changed, loss, is_only_recorded, .. } =
+            delta;
         let running = self.inventory.running.get(name).map(|it| format!("an operation is running ({})", it.summary()));
         let attention =
             running.or_else(|| live.trouble()).or_else(|| awaits_marks.then(|| "its enrolment is not finished".into()));
@@ -230,11 +297,12 @@ impl Observer<'_> {
             draft.observation.problems.push(document.resource.locate(warning, &FieldPath::keys(["enroll"]), Part::Key));
         }
         if fields.is_empty() && attention.is_none() && owner == Owner::Us {
-            draft.observation.finding = if patch.is_empty() { Finding::Unchanged } else { Finding::StaleMarks };
+            draft.observation.finding = if steps.is_empty() { Finding::Unchanged } else { Finding::StaleMarks };
             return Ok(draft);
         }
         let edited_by = if conflicts.is_empty() { Vec::new() } else { vec!["someone outside windlass".into()] };
-        let comparison = Comparison {
+        let mut comparison = Comparison {
+            loss,
             owner,
             fields,
             files_changed,
@@ -247,9 +315,34 @@ impl Observer<'_> {
         if !comparison.immutable.is_empty() {
             return Ok(self.replaced(document, name, live, comparison));
         }
-        draft.version = VersionChange::new(live.version(name.kind), document.version());
-        draft.validation =
-            (!comparison.fields.is_empty()).then(|| Write::patch(name, patch, live).with_options(document.options()));
+        let mut notes = Vec::from_iter(comparison.attention.take());
+        if comparison.owner != Owner::Us || awaits_marks {
+            notes.push(foretell_removal(document, name, live, &mut draft.observation.problems));
+        }
+        let follows =
+            !document.is_pinned() && comparison.fields.iter().any(|it| Some(&*it.path) == name.kind.version_field);
+        notes.extend(follows.then(|| "it follows its cluster's version".to_owned()));
+        if name.kind.tier == Tier::User && !is_only_recorded {
+            let (pools, problems) = self.inventory.pools_in_upgrade(document, name, live);
+            notes.extend(pools);
+            draft.observation.problems.extend(problems.into_iter().map(|problem| at_version(document, problem)));
+        }
+        if let Some((warning, field)) = support::of_update(document, live).filter(|_| !is_only_recorded) {
+            draft.observation.problems.push(document.resource.locate(warning, &spec_path(field), Part::Value));
+        }
+        draft.version = VersionChange::new(live.version(name.kind).filter(|_| !is_only_recorded), document.version());
+        let first = self.inventory.upgraded_first(document, name);
+        if first.is_empty() {
+            let steps = steps.into_iter().filter(|step| step.part != update::Part::Marks);
+            let (later, now): (Vec<_>, Vec<_>) = steps.partition(|step| step.rests_on_earlier);
+            let write = |step: update::Step| Write::patch(name, step.patch, live).with_options(document.options());
+            draft.validation = now.into_iter().map(write).collect();
+            draft.observation.unchecked = later.first().map(|_| "a part of it rests on another part".into());
+        } else {
+            notes.push(format!("upgraded after {}", first.join(", ")));
+            draft.observation.unchecked = Some("its user clusters are upgraded first".into());
+        }
+        comparison.attention = (!notes.is_empty()).then(|| notes.join("; "));
         draft.observation.finding = Finding::Present(comparison);
         Ok(draft)
     }
@@ -271,7 +364,7 @@ impl Observer<'_> {
                 });
             }
         }
-        comparison.fields.extend(Delta::new(document, live, Some(self.stack))?.fields);
+        comparison.fields.extend(self.delta(document, old, live)?.fields);
         Ok(Draft { moves: true, ..self.replaced(document, old, live, comparison) })
     }
 
@@ -305,4 +398,17 @@ impl Observer<'_> {
             && self.inventory.above(document, old).is_none();
         Draft { observation, version: VersionChange::new(None, document.version()), doubts_admin, ..Draft::default() }
     }
+}
+
+/// Says what removing the file of an adopted resource would do, and warns if it would delete what others made.
+fn foretell_removal(document: Document, name: &Name, live: Live, problems: &mut Vec<Problem>) -> String {
+    let is_kept = live.is_kept() || document.wanted()["annotations"][KEEP] == "true";
+    let action = orphans::removal(name, is_kept, live.is_enrolled() || document.enroll().is_some());
+    if action == Action::Delete && name.kind.tier == Tier::User && !live.is_marked() {
+        let warning =
+            Problem::warning("removing its file would delete it, though `gkectl` or `bmctl` may have made it")
+                .hint("add `enroll: {}` to it and to its pools, and they are only ever unenrolled");
+        problems.push(document.resource.blame(warning));
+    }
+    format!("removing its file would {} it", action.name())
 }

@@ -37,14 +37,19 @@ fn namesake(name: &Name) -> Problem {
     Problem::warning(format!("the stack also owns {name}, which has the same address")).about(&name.address())
 }
 
-fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: Purpose) -> Orphan {
-    let action = if live.is_kept() {
+/// What becomes of a resource when it leaves the files.
+pub(super) fn removal(name: &Name, is_kept: bool, is_enrolled: bool) -> Action {
+    if is_kept {
         Action::Release
-    } else if live.is_enrolled() || name.kind.tier == Tier::Admin {
+    } else if is_enrolled || name.kind.tier == Tier::Admin {
         Action::Unenroll
     } else {
         Action::Delete
-    };
+    }
+}
+
+fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: Purpose) -> Orphan {
+    let action = removal(name, live.is_kept(), live.is_enrolled());
     Orphan {
         address: name.address(),
         action,
@@ -80,7 +85,10 @@ fn objection(inventory: &Inventory, name: &Name, action: Action, purpose: Purpos
 fn others_clusters(inventory: &Inventory, admin: &Name, action: Action, stack: &str) -> Option<Problem> {
     let live = inventory.get(admin).filter(|_| admin.kind.tier == Tier::Admin && action == Action::Unenroll)?;
     let stays = |user: Live| user.stack() != Some(stack) || user.is_kept();
-    let is_its = |user: &Value| Membership::same(&user[ADMIN_MEMBERSHIP], &live.0["fleet"]["membership"]);
+    let is_its = |user: &Value| {
+        Membership::same(&user[ADMIN_MEMBERSHIP], &live.0["fleet"]["membership"])
+            || user["adminClusterName"] == live.0["name"]
+    };
     let (user, _) = inventory.live.iter().find(|(_, user)| is_its(user) && stays(Live(user)))?;
     Some(
         Problem::warning(format!(

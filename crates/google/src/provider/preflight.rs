@@ -10,7 +10,7 @@ use crate::client::ON_PREM;
 use crate::document::Document;
 use crate::job::locate;
 use crate::name::Name;
-use crate::operation::{Operation, Progress, Unfinished};
+use crate::operation::{Operation, Progress};
 use crate::requests::Write;
 
 /// How long a plan that is only shown waits for its checks.
@@ -65,8 +65,6 @@ impl OnPrem {
         let show = |Progress { text, counts }| self.settings.events.progress(&resource.address, text, counts);
         let done = match self.client.await_done((ON_PREM, "v1"), operation, APPLY_PATIENCE, &show).await {
             Ok(done) => done,
-            // The service accepted the request, and keeps no record of a check that it answered at once.
-            Err(Unfinished::Forgotten) => return Verdict::Passed,
             Err(unfinished) => return Verdict::Unchecked(unfinished.problem("its preflight checks").message),
         };
         let Some(failure) = done.failure() else { return Verdict::Passed };

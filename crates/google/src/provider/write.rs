@@ -4,13 +4,14 @@ use serde_json::Value;
 use windlass_engine::{Action, Change, Condition, Event, Owner, Problem, Resource, Severity, Turn, WriteError};
 
 use super::{Doomed, OnPrem};
-use crate::delta::{Delta, Patch, creation};
+use crate::delta::{Delta, Patch, creation, is_enrolment_of};
 use crate::document::Document;
 use crate::job::{Job, Quiet, Sent};
 use crate::kind::Tier;
 use crate::live::Live;
 use crate::name::Name;
 use crate::requests::{Removal, Write};
+use crate::update::StepsDone;
 
 impl OnPrem {
     pub(super) async fn carry_out(
@@ -21,18 +22,29 @@ impl OnPrem {
     ) -> Result<(), WriteError> {
         let Some(resource) = resource else { return self.remove(change, None, turn).await };
         let (document, name) = Document::named(resource)?;
+        if !self.inventory().upgraded_first(document, &name).is_empty() {
+            return self.postpone(change, document, &name, turn).await;
+        }
         if change.action != Action::Replace {
-            return self.put(change, document, &name, turn).await;
+            return self.put(change, document, &name, turn, false).await;
         }
         self.remove(change, Some(document), turn).await?;
-        self.put(change, document, &name, turn).await.map_err(WriteError::after_deletion)
+        self.put(change, document, &name, turn, false).await.map_err(WriteError::after_deletion)
     }
 
-    async fn put(&self, change: &Change, document: Document<'_>, name: &Name, turn: &Turn) -> Result<(), WriteError> {
+    /// `has_begun` says that this run has already written to it, so that it is no longer as the plan found it.
+    pub(super) async fn put(
+        &self,
+        change: &Change,
+        document: Document<'_>,
+        name: &Name,
+        turn: &Turn,
+        has_begun: bool,
+    ) -> Result<(), WriteError> {
         let lane = self.lane(name);
         let _turn = turn.stop.run_until_cancelled(lane.lock()).await.ok_or(WriteError::Interrupted(None))?;
         let mut job = Job::new(&self.client, &self.settings.events, turn, name, Some(document.resource));
-        let live = self.converge(&mut job, change, document, name).await?;
+        let live = self.converge(&mut job, change, document, name, has_begun).await?;
         let verdict = Live(&live).verdict();
         let mut inventory = self.inventory();
         inventory.running.remove(name);
@@ -47,8 +59,9 @@ impl OnPrem {
         change: &Change,
         document: Document<'_>,
         name: &Name,
+        mut has_begun: bool,
     ) -> Result<Value, WriteError> {
-        let (mut making, mut patching) = (Sent::Refused, Sent::Refused);
+        let (mut making, mut patching, mut done) = (Sent::Refused, Sent::Refused, StepsDone::default());
         loop {
             let quiet = if making == Sent::Done || patching == Sent::Done { Quiet::Itself } else { Quiet::Cluster };
             let Some(found) = job.settle(quiet).await? else {
@@ -67,18 +80,26 @@ impl OnPrem {
                 continue;
             };
             let live = Live(&found);
-            let delta = Delta::new(document, live, self.stack()).map_err(|problem| job.failure(problem))?;
+            self.note_if_only_recorded(name, Some(&found)).await;
+            let situation = self.inventory().situation(document, name, live, false);
+            let delta = Delta::new(document, live, self.stack(), &situation).map_err(|problem| job.failure(problem))?;
             if delta.patch.is_empty() {
                 return Ok(found);
             }
-            if patching == Sent::Done || (making == Sent::Done && document.enroll().is_none()) {
+            let step = done.next(delta.steps(name.kind, live)).map_err(|problem| job.failure(problem))?;
+            let Some(step) = step.filter(|_| making != Sent::Done || document.enroll().is_some()) else {
                 self.warn_of_leftovers(document, &delta);
                 return Ok(found);
-            }
-            let is_our_enrolment = change.action == Action::Enroll && (making == Sent::Done || delta.awaits_marks);
+            };
+            let may_be_ours = making == Sent::Unsure && live.stack().is_none() && is_enrolment_of(document, live);
+            let is_our_enrolment =
+                change.action == Action::Enroll && (making == Sent::Done || may_be_ours || delta.awaits_marks);
+            let is_rest_of_plan = has_begun
+                && (delta.owner == Owner::Us || change.action != Action::Update)
+                && delta.fields.iter().all(|field| change.fields.contains(field));
             let is_as_planned = change.revision.as_deref() == Some(&live.revision(name.kind, Some(document)));
             let is_only_marks = delta.owner == Owner::Us && delta.fields.is_empty();
-            if !is_our_enrolment && !is_as_planned && !is_only_marks {
+            if !is_our_enrolment && !is_as_planned && !is_rest_of_plan && !is_only_marks {
                 if change.action.makes_new() && making == Sent::Refused && live.stack() == self.stack() {
                     let problem = Problem::error("another run made it after the plan, from other files");
                     return Err(job.failure(problem.hint("run the command again to see the new plan")));
@@ -90,7 +111,13 @@ impl OnPrem {
                     Problem::error(format!("`{field}` differs from the enrolled cluster's, and cannot change"));
                 return Err(job.failure(problem.hint(format!("`windlass export {}` shows its value", name.address()))));
             }
-            patching = job.submit(Write::patch(name, delta.patch, live).with_options(document.options())).await?;
+            // The plan could not see the machines of what it enrolls, and nothing has consented to losing them.
+            if delta.loss.is_some() && change.loss.is_none() {
+                return Err(WriteError::Stale);
+            }
+            patching = job.submit(Write::patch(name, step.patch, live).with_options(document.options())).await?;
+            has_begun |= patching != Sent::Refused;
+            done.0.extend((patching == Sent::Done).then_some(step.part));
         }
     }
 

@@ -106,7 +106,9 @@ async fn a_federated_token_from_a_file_is_exchanged_and_then_impersonates() {
     std::fs::write(folder.path().join("jwt"), "from-file\n").unwrap();
     let mut file = federated(&server, json!({"file": folder.path().join("jwt")}));
     file["service_account_impersonation_url"] = format!("{}/v1/robot:generateAccessToken", server.url).into();
+    file["service_account_impersonation"] = json!({"token_lifetime_seconds": 600});
     ask(settings(&server, file)).await.unwrap();
+    assert!(server.seen(":generateAccessToken")[0].body.contains(r#""lifetime":"600s""#));
     let form = server.seen("/token")[0].form();
     assert_eq!((form["subject_token"].as_str(), form["audience"].as_str()), ("from-file", "//iam.example/pool"));
     assert_eq!(server.seen(":generateAccessToken")[0].header("authorization"), "Bearer token-1");
@@ -130,6 +132,8 @@ async fn impersonation_goes_through_its_delegates() {
     ask(ClientSettings { impersonate, ..settings(&server, login(&server)) }).await.unwrap();
     let request = &server.seen("/v1/projects/-/serviceAccounts/last%40acme.example:generateAccessToken")[0];
     assert!(request.body.contains("projects/-/serviceAccounts/middle@acme.example"), "{}", request.body);
+    let quota_projects = [request, &server.seen("/v1/api")[0]].map(|it| it.header("x-goog-user-project").to_owned());
+    assert_eq!(quota_projects, ["billing", ""]);
     assert_eq!(token_sent(&server), "Bearer impersonated");
 }
 
@@ -148,4 +152,20 @@ async fn a_redirect_does_not_carry_the_secret_elsewhere() {
     let server = Server::start(move |_, _| axum::response::Redirect::temporary(&target).into_response()).await;
     assert!(ask(settings(&server, login(&server))).await.is_err());
     assert!(elsewhere.seen("").is_empty());
+}
+
+#[tokio::test]
+async fn a_key_of_another_universe_signs_its_own_token_for_that_universes_hosts() {
+    let server = google(3600).await;
+    let file = json!({"type": "service_account", "client_email": "robot@acme.example", "private_key": BASE64_STANDARD.encode(KEY),
+        "token_uri": format!("{}/token", server.url), "universe_domain": "apis.example"});
+    ask(settings(&server, file.clone())).await.unwrap();
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token_sent(&server).split('.').nth(1).unwrap()).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&claims).unwrap()["sub"], "robot@acme.example");
+    assert!(server.seen("/token").is_empty());
+
+    // Refused before any connection is made.
+    let client = Client::new(ClientSettings { endpoint: None, ..settings(&server, file) });
+    assert!(client.send(&server.url, Request::get("/v1/api")).await.is_err());
+    assert_eq!(client.root(ROOT), "https://gkeonprem.apis.example");
 }

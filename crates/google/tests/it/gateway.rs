@@ -6,7 +6,7 @@ use crate::server::{Server, reply};
 
 /// A service with one cluster, `site`, whose gateway is at `gateway_host` or else on the service itself.
 async fn fleet(gateway_host: Option<String>) -> Server {
-    Server::start(move |request, own| match request.target.rsplit('/').next().unwrap() {
+    Server::start(move |request, own| match request.target.split('?').next().unwrap().rsplit('/').next().unwrap() {
         "site" => reply(200, json!({"fleet": {"membership": "projects/acme/locations/us-west1/memberships/m"}})),
         "acme" => reply(200, json!({"projectNumber": "42"})),
         "m:generateCredentials" => {

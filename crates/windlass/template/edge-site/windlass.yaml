@@ -6,7 +6,7 @@ name: edge-site
 
 # Change these here, or for one run with `--var workers=5`.
 vars:
-  version: 1.32.100-gke.106
+  version: 1.33.200-gke.70
   workers: 3
 
 google:

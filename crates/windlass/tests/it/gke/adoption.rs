@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::service::{CLUSTER, Service};
+use super::service::{CLUSTER, Service, VERSION, cluster};
 use crate::harness::Project;
 
 /// Checks that the stack's files adopt this many resources with no changed field.
@@ -27,6 +27,30 @@ fn an_exported_site_is_adopted_with_no_change() {
     service.project.edit("windlass.yaml", "name: edge", "name: successor");
     service.run("plan").succeeds().says(r#"the stack "edge""#);
     adopts_unchanged(&service, 3);
+}
+
+#[test]
+fn adopting_what_another_tool_made_says_what_removal_would_do_and_export_makes_it_safe() {
+    let service = Service::new(std::time::Duration::ZERO).with_files();
+    service.project.remove("site.yaml").remove("pool.yaml");
+    service.converges("");
+    let ranges = json!({"podAddressCidrBlocks": ["10.201.0.0/16"], "serviceAddressCidrBlocks": ["10.96.0.0/20"]});
+    let admin = "projects/acme-edge/locations/global/memberships/admin";
+    let body = json!({"adminClusterMembership": admin, "onPremVersion": VERSION, "networkConfig": ranges});
+    service.post("vmwareClusters?vmwareClusterId=site", body);
+    service
+        .post(&format!("{CLUSTER}/vmwareNodePools?vmwareNodePoolId=workers"), json!({"config": {"imageType": "cos"}}));
+    service.project.write("site.yaml", &cluster("site"));
+    service.run("plan").succeeds().says("removing its file would delete it, though `gkectl`");
+
+    service.project.write("site.yaml", &service.run("export VmwareCluster/site").succeeds().stdout);
+    service.run("plan").succeeds().says("removing its file would unenroll it").never_says("warning");
+    adopts_unchanged(&service, 2);
+    service.project.remove("site.yaml");
+    assert_eq!(
+        service.converges("").changes(),
+        ["unenroll VmwareNodePool/site/workers", "unenroll VmwareCluster/site"]
+    );
 }
 
 #[test]

@@ -44,3 +44,27 @@ fn a_federated_identitys_command_runs_only_when_allowed() {
     project.run("plan").fails().says("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1");
     project.with_env("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "1").run("plan").succeeds();
 }
+
+#[test]
+fn a_federated_identitys_command_is_told_where_to_save_its_reply_and_is_not_run_again() {
+    let service = guarded();
+    let (script, saved) = (service.project.scratch("login.sh"), service.project.scratch("saved.json"));
+    let reply = r#"{"version":1,"success":true,"id_token":"proof","expiration_time":4102444800}"#;
+    std::fs::write(&script, format!("echo '{reply}' >\"$GOOGLE_EXTERNAL_ACCOUNT_OUTPUT_FILE\"")).unwrap();
+    std::fs::write(&saved, reply.replace("proof", "stale").replace("4102444800", "1")).unwrap();
+    let mut file = json!({"type": "external_account", "audience": "pool", "subject_token_type": "jwt",
+        "token_url": format!("{}/token", service.url),
+        "credential_source": {"executable": {"command": format!("sh {}", script.display()), "output_file": saved}}});
+    let project = service.project.with_env("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "1");
+    let project = project.with_env("GOOGLE_APPLICATION_CREDENTIALS_JSON", file.to_string());
+    project.run("plan").succeeds();
+    std::fs::write(&script, r#"echo "{\"message\": \"ran for $GOOGLE_EXTERNAL_ACCOUNT_IMPERSONATED_EMAIL\"}""#)
+        .unwrap();
+    project.run("plan").succeeds();
+
+    std::fs::remove_file(&saved).unwrap();
+    let url = format!("{}/v1/projects/-/serviceAccounts/robot@acme.example:generateAccessToken", service.url);
+    file["service_account_impersonation_url"] = url.into();
+    let project = project.with_env("GOOGLE_APPLICATION_CREDENTIALS_JSON", file.to_string());
+    project.run("plan").fails().says("ran for robot@acme.example");
+}

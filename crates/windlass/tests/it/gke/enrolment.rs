@@ -20,6 +20,7 @@ fn what_was_once_enrolled_is_unenrolled_and_never_deleted() {
     service.project.write("pool.yaml", &document("VmwareNodePool", "name: workers, parent: site", "enroll:"));
     service.converges("");
     assert_eq!(service.get(CLUSTER)["description"], "ours");
+    service.refuses("run VmwareCluster/site delete force=true").says("was enrolled").says("`unenroll`");
 
     let exported = service.run("export VmwareCluster/site").succeeds().says("enroll:").stdout;
     let without_enroll = exported.lines().filter(|line| !line.starts_with("enroll:")).collect::<Vec<_>>().join("\n");

@@ -132,12 +132,12 @@ fn a_cluster_in_a_location_that_did_not_answer_is_read_by_name() {
 }
 
 #[test]
-fn a_check_whose_operation_cannot_be_polled_counts_as_passed() {
-    for operation in [json!({}), json!({"name": "projects/acme-edge/locations/us-west1/operations/unknown"})] {
-        let service = answering(Duration::ZERO, "validateOnly", operation).with_files();
-        service.converges("");
-        assert_eq!(service.get(CLUSTER)["state"], "RUNNING");
-    }
+fn a_check_whose_operation_cannot_be_polled_leaves_the_change_unchecked() {
+    let operation = json!({"name": "projects/acme-edge/locations/us-west1/operations/unknown"});
+    let service = answering(Duration::ZERO, "validateOnly", operation).with_files();
+    service.run("plan").succeeds().says("no longer knows its preflight checks");
+    service.converges("");
+    assert_eq!(service.get(CLUSTER)["state"], "RUNNING");
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn an_outage_just_after_an_operation_does_not_fail_what_it_built() {
     let (mut is_made, mut failures) = (false, 0..12);
     service.proxy.set_rule(move |request| {
         is_made |= is_write(request);
-        (is_made && request.target.ends_with("/admin") && failures.next().is_some()).then_some(Fault::Status(503))
+        (is_made && request.target.contains("/admin?") && failures.next().is_some()).then_some(Fault::Status(503))
     });
     service.converges("");
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::service::{CLUSTER, POOL, SLOW, Service, cluster, pool};
+use super::service::{CLUSTER, POOL, SLOW, Service, cluster, document, pool};
 
 #[test]
 fn a_site_is_created_in_order_and_destroyed_in_reverse() {
@@ -238,4 +238,52 @@ fn status_judges_a_pool_that_has_left_the_files() {
     service.run("apply --yes").fails();
     service.project.remove("pool.yaml");
     service.run("status").fails().says("DEGRADED");
+}
+
+#[test]
+fn giving_up_machines_needs_consent() {
+    let service = Service::applied();
+    service.project.edit("pool.yaml", "replicas: 3", "replicas: 1");
+    service.converges("");
+    service.project.edit("pool.yaml", "replicas: 1", "replicas: 0");
+    service.refuses("apply --yes").says("--allow-data-loss=VmwareNodePool/site/workers");
+    service.converges("--allow-data-loss");
+
+    let machines = "nodePoolConfig: {nodeConfigs: [{nodeIp: 10.30.0.11}, {nodeIp: 10.30.0.12}]}";
+    let spec = format!("spec: {{controlPlane: {{controlPlaneNodePoolConfig: {{{machines}}}}}}}");
+    service.project.write("metal.yaml", &document("BareMetalAdminCluster", "name: metal", &spec));
+    service.converges("");
+    service.project.edit("metal.yaml", "10.30.0.12", "10.30.0.13");
+    service.refuses("apply --yes").says("--allow-data-loss").says("the machine 10.30.0.12");
+    service.converges("--allow-data-loss");
+}
+
+#[test]
+fn what_a_failed_preflight_check_left_is_seen_mended_and_destroyed() {
+    let (service, failure) = (Service::applied(), "  annotations: {sandbox.windlass/fail: preflight}\n");
+    let file = cluster("other").replace("spec:", "options: {allowPreflightFailure: true}\nspec:");
+    let leave_behind = || {
+        service.project.write("other.yaml", &format!("{file}{failure}"));
+        service.run("apply --yes").fails();
+        assert_eq!(service.get("vmwareClusters/other")["error"]["status"], "NOT_FOUND");
+        assert_eq!(service.run("plan -o json").says("ERROR").changes(), ["update VmwareCluster/other"]);
+    };
+    let remove = || {
+        service.project.remove("other.yaml");
+        assert_eq!(
+            service.converges("--allow-data-loss=VmwareCluster/other").changes(),
+            ["delete VmwareCluster/other"]
+        );
+    };
+    leave_behind();
+    remove();
+    leave_behind();
+    service.project.edit("other.yaml", failure, "");
+    service.converges("");
+    remove();
+    // The spec is the same, as it is when the cause was on the machines.
+    leave_behind();
+    service.project.edit("other.yaml", "allowPreflightFailure: true", "skipValidations: [rehearsal]");
+    service.converges("");
+    assert_eq!(service.get("vmwareClusters/other")["state"], "RUNNING");
 }

@@ -1,6 +1,7 @@
 //! GKE On-Prem through the binary, against the emulator.
 
 mod adoption;
+mod alternatives;
 mod credentials;
 mod enrolment;
 mod faults;

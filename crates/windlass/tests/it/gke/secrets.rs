@@ -35,3 +35,22 @@ fn a_secret_in_a_list_is_exported_as_one_variable_even_after_a_release() {
     service.project.write("pool.yaml", &exported.stdout);
     super::adoption::adopts_unchanged(&service, 1);
 }
+
+#[test]
+fn a_secret_field_that_an_adopting_stack_leaves_out_stays_hidden() {
+    let mut service = Service::applied();
+    service.project = service.project.with_env("NOTE", "hunter2-marker");
+    service.project.edit("site.yaml", "first", "${{ secret(env.NOTE) }}");
+    service.converges("");
+    service.project.edit("site.yaml", "  description: ${{ secret(env.NOTE) }}\n", "");
+    service.project.edit("windlass.yaml", "name: edge", "name: successor");
+    service.converges("--adopt").never_says("hunter2");
+    service.project.edit("site.yaml", "vmTrackingEnabled: false", "vmTrackingEnabled: true");
+    service.converges("");
+    assert_eq!(service.get(CLUSTER)["description"], "hunter2-marker");
+    for line in ["export VmwareCluster/site", "run VmwareCluster/site get"] {
+        service.run(line).succeeds().never_says("hunter2");
+    }
+    service.project.edit("site.yaml", "spec:\n", "spec:\n  description: plain\n");
+    service.converges("").never_says("hunter2");
+}
