@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use windlass_catalog::{Node, Shape};
+use windlass_engine::secrecy::url;
 use windlass_engine::{Problem, SECRET};
 
 use crate::failure::Failure;
@@ -54,7 +55,14 @@ fn unmask(copy: &mut Value, whole: &Value) {
     match copy {
         Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| unmask(field, &whole[key])),
         Value::Array(items) => items.iter_mut().zip(0..).for_each(|(item, index)| unmask(item, &whole[index])),
-        _ if *copy == SECRET && !whole.is_null() => whole.clone_into(copy),
+        Value::String(text) if text != SECRET => {
+            *text = whole
+                .as_str()
+                .and_then(|whole| url::unmasked(text, whole))
+                .filter(|_| text.contains(SECRET))
+                .unwrap_or(text.clone());
+        }
+        Value::String(_) if !whole.is_null() => whole.clone_into(copy),
         _ => {}
     }
 }

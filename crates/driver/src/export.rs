@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use windlass_engine::{Failure, Problem, Selector};
+use windlass_engine::{Failure, Marked, Problem, Selector};
 use windlass_google::{GROUP, is_kind};
 use windlass_stack::Stack;
 
@@ -43,7 +43,8 @@ pub async fn resources(
         }
         let found = session.google().await?.export(selector, &defaults_of(&stack), show_secrets).await?;
         // A pool may be named beside its cluster, which brings it already.
-        let new: Vec<_> = found.documents.into_iter().filter(|document| !export.documents.contains(document)).collect();
+        let shown = found.documents.into_iter().map(|it| if show_secrets { it } else { Marked::from(it).masked() });
+        let new: Vec<_> = shown.filter(|document| !export.documents.contains(document)).collect();
         export.documents.extend(new);
         export.warnings.extend(found.warnings);
     }

@@ -15,6 +15,8 @@ pub struct Files {
     pub path: PathBuf,
     /// `--stack`.
     pub stack: Option<String>,
+    /// Whether `stack` is only `WINDLASS_STACK`, which does not win over the name in the file.
+    pub stack_is_from_environment: bool,
     /// Each `--var`.
     pub vars: Vec<(String, String)>,
     /// Each `--var-file`.
@@ -27,10 +29,12 @@ impl Files {
         LoadOptions {
             path: self.path.clone(),
             name: self.stack.clone(),
+            name_is_from_environment: self.stack_is_from_environment,
             namespace: session.settings.namespace.clone(),
             vars: self.vars.clone(),
             var_files: self.var_files.clone(),
             project: session.settings.defaults.project.clone(),
+            project_is_from_environment: session.settings.project_is_from_environment,
             location: session.settings.defaults.location.clone(),
             config_only: false,
         }

@@ -43,6 +43,7 @@ impl Fleet {
                 stack: name.clone(),
                 namespace: stack.namespace.clone().unwrap_or_else(|| "default".into()),
                 entry: entry.map(|entry| entry.name.clone()),
+                former_entry: entry.and_then(|entry| entry.renamed_from.clone()),
                 entries: stack.clusters.iter().map(|entry| entry.name.clone()).collect(),
                 expected_uid: entry.and_then(|entry| entry.uid.clone()).filter(|_| session.settings.sandbox.is_none()),
                 namespace_is_given: stack.namespace.is_some(),

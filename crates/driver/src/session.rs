@@ -33,6 +33,8 @@ pub struct Settings {
     pub google: ClientSettings,
     /// `--project` and `--location`.
     pub defaults: Defaults,
+    /// Whether no flag named the project, so that it is only a default.
+    pub project_is_from_environment: bool,
     /// `--state`.
     pub state: Option<String>,
     /// `--parallel`.
@@ -49,9 +51,12 @@ impl Settings {
     /// Takes what the flags left out from the environment.
     pub fn or_environment(mut self) -> Self {
         self.google.endpoint = self.google.endpoint.or_else(|| variable("GCP_API_ENDPOINT"));
-        self.defaults.project =
-            self.defaults.project.or_else(|| variable("GCP_PROJECT")).or_else(|| variable("GOOGLE_CLOUD_PROJECT"));
-        self.state = self.state.or_else(|| variable("WINDLASS_STATE"));
+        if self.defaults.project.is_none() {
+            self.defaults.project = variable("GCP_PROJECT").or_else(|| variable("GOOGLE_CLOUD_PROJECT"));
+            self.project_is_from_environment = true;
+        }
+        // A variable that is set for real runs must not put rehearsals into their history.
+        self.state = self.state.or_else(|| variable("WINDLASS_STATE").filter(|_| self.sandbox.is_none()));
         self
     }
 }
@@ -178,9 +183,9 @@ impl Session {
     }
 
     fn store_location(&self) -> Result<Location, Problem> {
-        match (&self.settings.state, &self.settings.sandbox) {
-            (Some(state), None) => Ok(state.parse()?),
-            (_, sandbox) => Ok(Home::find()?.store_file(sandbox.is_some()).into()),
+        match &self.settings.state {
+            Some(state) => Ok(state.parse()?),
+            None => Ok(Home::find()?.store_file(self.settings.sandbox.is_some()).into()),
         }
     }
 }

@@ -38,6 +38,7 @@ pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) 
     let on = |target: usize| -> Vec<&Resource> {
         nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
     };
+    problems.extend(nodes.iter().filter_map(|node| node.resource.check_placeholders().err()));
     problems.extend(windlass_google::check(&on(GOOGLE)));
     for target in 0..stack.clusters.len().max(1) {
         problems.extend(check::stack(&on(GOOGLE + 1 + target), &catalog, version));
@@ -104,7 +105,7 @@ pub fn render(
         if show_secrets {
             body.secret.clear();
         }
-        let mut value = body.masked();
+        let mut value = if show_secrets { body.without_marked_parts() } else { body.masked() };
         let place =
             || document.origin.locate(&windlass_engine::FieldPath::keys(["apiVersion"]), windlass_engine::Part::Value);
         match version.map(|version| {

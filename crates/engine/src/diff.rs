@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::path::push_key;
+use crate::secrecy::{reads_a_secret, url};
 use crate::{FieldPath, Marked, SECRET, Step};
 
 /// Fields that name a list item, in order of preference. One is used if it is present and unique in every item.
@@ -106,7 +107,11 @@ impl Differ<'_> {
 
     fn compare_maps(&mut self, old: &serde_json::Map<String, Value>, new: &serde_json::Map<String, Value>, at: &Place) {
         for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
+            let known = self.changes.len();
             self.compare(old.get(key), new.get(key), &at.key(key));
+            if key == "value" && old.contains_key(key) && reads_a_secret(new) {
+                self.changes[known..].iter_mut().for_each(|change| change.before = SECRET.into());
+            }
         }
     }
 
@@ -147,6 +152,13 @@ impl Differ<'_> {
             || self.after.secret.iter().any(|mark| mark.covers(&place.after))
     }
 
+    /// What is not known yet holds its expression, which tells whether it reads `secret()` or a Secret.
+    fn may_become_secret(&self, path: &FieldPath) -> bool {
+        let unknown = self.after.unknown.iter().filter(|mark| mark.overlaps(path));
+        let mut expressions = unknown.filter_map(|mark| mark.get(&self.after.value)?.as_str());
+        self.after.has_secret_at(path) || expressions.any(|text| text.to_lowercase().contains("secret"))
+    }
+
     fn record(&mut self, before: Option<&Value>, after: Option<&Value>, place: &Place) {
         let show = |value: Option<&Value>, shown: &Value, path: &FieldPath, hide: bool| match value {
             None => Value::Null,
@@ -154,7 +166,7 @@ impl Differ<'_> {
             Some(_) => path.get(shown).cloned().unwrap_or_else(|| SECRET.into()),
         };
         // The old side of a value that now holds a secret probably holds its predecessor, marked or not.
-        let hide_before = self.is_secret(place) || self.after.has_secret_at(&place.after);
+        let hide_before = self.is_secret(place) || self.may_become_secret(&place.after);
         let hide_after = self.is_secret(place) && !self.after.unknown.contains(&place.after);
         self.changes.push(FieldChange {
             path: place.name.clone(),
@@ -171,7 +183,7 @@ fn is_entry(place: &Place) -> bool {
 
 pub(crate) fn label(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => Some(text.clone()),
+        Value::String(text) => Some(url::masked(text).into_owned()),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }
@@ -214,6 +226,15 @@ mod tests {
         let after = Marked { value: json!({"args": ["new", "x"], "key": "new"}), secret, unknown: vec![] };
         let expected = [r#"args: "(secret)" -> ["(secret)","x"]"#, r#"key: "(secret)" -> "(secret)""#];
         assert_eq!(lines(json!({"args": ["old"], "key": "old"}), after), expected);
+    }
+
+    #[test]
+    fn a_value_that_moves_into_a_secret_was_one() {
+        let after = json!({"valueFrom": {"secretKeyRef": {"key": "a"}}});
+        assert_eq!(lines(json!({"value": "otter"}), after)[1], r#"value: "(secret)" -> null"#);
+        let value = json!({"a": "${{ ref('Secret/db').data.a }}"});
+        let after = Marked { value, secret: vec![], unknown: vec![FieldPath::keys(["a"])] };
+        assert_eq!(lines(json!({"a": "otter"}), after), [r#"a: "(secret)" -> "(known after apply)""#]);
     }
 
     #[test]

@@ -27,20 +27,25 @@ pub(crate) async fn read(graph: &Graph, input: &Input, reference: &Reference) ->
     value.map_err(|problem| problem.at(reference.location.clone()))
 }
 
-/// The node's resource with its body resolved from one value for each input.
+/// The node's resource with its body resolved from one value for each input. All that is written passes here.
 pub(crate) fn resolve(
     graph: &Graph,
     node: usize,
     values: Vec<Result<Marked, Problem>>,
 ) -> Result<Arc<Resource>, Vec<Problem>> {
     let node = &graph.nodes[node];
-    let Some(template) = &node.template else { return Ok(node.resource.clone()) };
-    let Resource { address, origin, .. } = &*node.resource;
-    let values: Result<Vec<_>, _> = values.into_iter().collect();
-    match values.map_err(|problem| vec![problem]).and_then(|values| template.resolver.resolve(&values)) {
-        Ok(body) => Ok(Arc::new(Resource { address: address.clone(), body, origin: origin.clone() })),
-        Err(problems) => Err(problems.into_iter().map(|problem| problem.about(address)).collect()),
-    }
+    let resource = match &node.template {
+        None => node.resource.clone(),
+        Some(template) => {
+            let Resource { address, origin, .. } = &*node.resource;
+            let values: Result<Vec<_>, _> = values.into_iter().collect();
+            let body = values.map_err(|problem| vec![problem]).and_then(|values| template.resolver.resolve(&values));
+            let about = |problems: Vec<Problem>| Vec::from_iter(problems.into_iter().map(|it| it.about(address)));
+            Arc::new(Resource { address: address.clone(), body: body.map_err(about)?, origin: origin.clone() })
+        }
+    };
+    resource.check_placeholders().map_err(|problem| vec![problem])?;
+    Ok(resource)
 }
 
 /// Each of the node's inputs with the reference that it answers.

@@ -25,6 +25,7 @@ mod problem;
 mod provider;
 mod resource;
 mod safeguards;
+pub mod secrecy;
 mod sequence;
 mod shell;
 mod snapshot;

@@ -2,19 +2,16 @@
 
 use std::fmt;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde_json::Value;
 
 use crate::FieldPath;
+use crate::path::each_text;
+use crate::secrecy::{Secrets, url};
 
 /// What is shown in place of a secret value.
 pub const SECRET: &str = "(secret)";
 /// What is shown in place of a value that does not exist yet.
 pub const UNKNOWN: &str = "(known after apply)";
-
-/// Shorter secrets are only hidden where they are quoted, since they also occur in ordinary words.
-const SHORTEST_BARE_SECRET: usize = 4;
 
 /// JSON with marks. A mark covers everything below its path. It cannot be serialised, and prints masked.
 #[derive(Clone, Default, PartialEq)]
@@ -49,8 +46,26 @@ impl Marked {
         self.unknown.iter().any(|mark| mark.overlaps(path))
     }
 
-    /// A copy that is safe to show, with [`SECRET`] and [`UNKNOWN`] in place of the marked parts.
+    /// The parts that [`Marked::masked`] hides something in: the secret ones, and texts with a URL's password.
+    pub fn hidden(&self) -> Vec<FieldPath> {
+        let mut hidden = self.secret.clone();
+        each_text(&self.value, &mut |path, text| {
+            if !url::passwords(text).is_empty() && !self.has_secret_at(path) && !self.has_unknown_at(path) {
+                hidden.push(path.clone());
+            }
+        });
+        hidden
+    }
+
+    /// A copy that is safe to show and to store.
     pub fn masked(&self) -> Value {
+        let mut copy = self.without_marked_parts();
+        mask_urls(&mut copy);
+        copy
+    }
+
+    /// A copy with [`SECRET`] and [`UNKNOWN`] in place of the marked parts. It still has the passwords of its URLs.
+    pub fn without_marked_parts(&self) -> Value {
         let mut copy = self.value.clone();
         for (marks, word) in [(&self.secret, SECRET), (&self.unknown, UNKNOWN)] {
             for mark in marks {
@@ -64,31 +79,16 @@ impl Marked {
 
     /// Hides this value's secrets, plain or in base64, in text from elsewhere, such as a server's error.
     pub fn scrub(&self, text: &str) -> String {
-        let mut spellings = Vec::new();
-        for part in self.secret.iter().filter_map(|mark| mark.get(&self.value)) {
-            collect_spellings(part, &mut spellings);
-        }
-        spellings.retain(|spelling| !spelling.is_empty());
-        spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-        spellings.iter().fold(text.to_owned(), |text, spelling| match spelling.len() {
-            SHORTEST_BARE_SECRET.. => text.replace(spelling, SECRET),
-            _ => text.replace(&format!("\"{spelling}\""), SECRET),
-        })
+        Secrets::of(self).scrub(text)
     }
 }
 
-fn collect_spellings(value: &Value, spellings: &mut Vec<String>) {
-    let text = match value {
-        Value::Object(map) => return map.values().for_each(|item| collect_spellings(item, spellings)),
-        Value::Array(items) => return items.iter().for_each(|item| collect_spellings(item, spellings)),
-        Value::Null | Value::Bool(_) => return,
-        Value::Number(number) => number.to_string(),
-        Value::String(text) => text.clone(),
-    };
-    let decoded = STANDARD.decode(&text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    for plain in decoded.into_iter().chain([text]) {
-        let quoted = Value::from(plain.as_str()).to_string();
-        spellings.extend([quoted[1..quoted.len() - 1].to_owned(), STANDARD_NO_PAD.encode(&plain), plain]);
+fn mask_urls(value: &mut Value) {
+    match value {
+        Value::Object(map) => map.values_mut().for_each(mask_urls),
+        Value::Array(items) => items.iter_mut().for_each(mask_urls),
+        Value::String(text) if text.contains("://") => *text = url::masked(text).into_owned(),
+        _ => {}
     }
 }
 
@@ -114,9 +114,9 @@ mod tests {
     }
 
     #[test]
-    fn scrubbing_finds_each_spelling() {
-        let body = with_secret(json!({"a": "aHVudGVyMg==", "b": 730194, "c": "two\nlines", "d": "db"}));
-        let text = r#"db: hunter2 aHVudGVyMg== 730194 NzMwMTk0 two\nlines "db""#;
-        assert_eq!(body.scrub(text), "db: (secret) (secret) (secret) (secret) (secret) (secret)");
+    fn a_urls_password_is_hidden_with_no_mark() {
+        let body = Marked::from(json!({"urls": ["http://a", "http://ops:otter@b"]}));
+        assert_eq!(body.masked(), json!({"urls": ["http://a", "http://ops:(secret)@b"]}));
+        assert_eq!(body.hidden(), [FieldPath::keys(["urls"]).join(1)]);
     }
 }

@@ -37,6 +37,11 @@ pub enum Part {
 pub trait Locate: Send + Sync {
     /// The place of the field, or of its nearest ancestor that was written.
     fn locate(&self, path: &FieldPath, part: Part) -> Location;
+
+    /// Whether the field is written with `$${{`, which stands for the text `${{`.
+    fn escapes_expression(&self, _path: &FieldPath) -> bool {
+        false
+    }
 }
 
 /// What is remembered of where a resource was declared. It is the same from any folder, and is a stored format.
@@ -78,6 +83,11 @@ impl Origin {
     /// The place of the field, or of its nearest ancestor that was written. May be slow: call it only to report.
     pub fn locate(&self, path: &FieldPath, part: Part) -> Option<Location> {
         self.text.as_ref().map(|document| document.locate(path, part))
+    }
+
+    /// Whether the field was written with `$${{`. A resource from the store passed that test when it was read.
+    pub fn escapes_expression(&self, path: &FieldPath) -> bool {
+        self.text.as_ref().is_none_or(|document| document.escapes_expression(path))
     }
 }
 

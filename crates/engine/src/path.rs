@@ -69,6 +69,24 @@ impl FieldPath {
     }
 }
 
+/// Visits each text in a value, with its path.
+pub(crate) fn each_text(value: &Value, visit: &mut impl FnMut(&FieldPath, &str)) {
+    fn walk(value: &Value, path: &mut FieldPath, visit: &mut impl FnMut(&FieldPath, &str)) {
+        let mut below = |step: Step, part: &Value| {
+            path.0.push(step);
+            walk(part, path, visit);
+            path.0.pop();
+        };
+        match value {
+            Value::Object(map) => map.iter().for_each(|(key, part)| below(key.as_str().into(), part)),
+            Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| below(index.into(), item)),
+            Value::String(text) => visit(path, text),
+            _ => {}
+        }
+    }
+    walk(value, &mut FieldPath::default(), visit);
+}
+
 /// Appends a key to a printed path, quoting one that would read as several steps.
 pub(crate) fn push_key(text: &mut String, key: &str) {
     if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use crate::secrecy::url;
 use crate::{Address, Location};
 
 /// Whether a problem stops the run.
@@ -41,7 +42,8 @@ fn as_text<S: Serializer>(address: &Option<Box<Address>>, serializer: S) -> Resu
 impl Problem {
     /// A problem that stops the run.
     pub fn error(message: impl fmt::Display) -> Self {
-        Self { severity: Severity::Error, message: message.to_string(), hint: None, address: None, location: None }
+        let message = url::masked(&message.to_string()).into_owned();
+        Self { severity: Severity::Error, message, hint: None, address: None, location: None }
     }
 
     /// A problem that does not stop the run.
@@ -51,7 +53,7 @@ impl Problem {
 
     /// Adds what to do next.
     pub fn hint(self, hint: impl fmt::Display) -> Self {
-        Self { hint: Some(hint.to_string()), ..self }
+        Self { hint: Some(url::masked(&hint.to_string()).into_owned()), ..self }
     }
 
     /// Names the resource concerned.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::secrecy::find_placeholder;
 use crate::{Address, FieldPath, Location, Marked, Origin, Part, Problem, Selector};
 
 /// One desired resource, with its expressions resolved as far as they can be.
@@ -26,6 +27,15 @@ impl Resource {
     /// Attaches a problem to the resource as a whole.
     pub fn blame(&self, problem: Problem) -> Problem {
         self.locate(problem, &FieldPath::keys(["metadata", "name"]), Part::Value)
+    }
+
+    /// Refuses text that only stands for a value.
+    pub fn check_placeholders(&self) -> Result<(), Problem> {
+        let is_escaped = |path: &FieldPath| self.origin.escapes_expression(path);
+        match find_placeholder(&self.body, &self.address.group, &self.address.kind, is_escaped) {
+            Some((problem, path)) => Err(problem.about(&self.address).at(self.origin.locate(&path, Part::Value))),
+            None => Ok(()),
+        }
     }
 
     /// The value of an annotation in the document's `metadata`.

@@ -1,6 +1,6 @@
 //! A stack's resources as they are kept for a rollback or in a saved plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,6 +20,9 @@ pub struct Snapshot {
     /// The identity of each cluster that the run reached, by its entry of `clusters`, or by `""` if there are none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub reached: BTreeMap<String, String>,
+    /// For a run that failed, the sites where all that it covered came out well, named in the same way.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub succeeded: BTreeSet<String>,
 }
 
 /// One resource of a snapshot.
@@ -32,7 +35,7 @@ pub struct Recorded {
     pub site: Option<String>,
     /// The document, masked.
     pub body: Value,
-    /// The parts that were secret.
+    /// The parts that were secret, or had a password in a URL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secret: Vec<FieldPath>,
     /// The parts that were not known.
@@ -53,13 +56,25 @@ impl Snapshot {
             address: resource.address.clone(),
             site: node.site.clone(),
             body: resource.body.masked(),
-            secret: resource.body.secret.clone(),
+            secret: resource.body.hidden(),
             unknown: resource.body.unknown.clone(),
             referred: node.resource.body.unknown.clone(),
             outside: node.coverage != Coverage::Selected,
         };
         let resources = graph.nodes.iter().zip(resources).map(record).collect();
-        Self { resources, dependencies: graph.order.dependencies().collect(), partial, reached: BTreeMap::new() }
+        Self { resources, dependencies: graph.order.dependencies().collect(), partial, ..Self::default() }
+    }
+
+    /// Gives a site the name that its entry has now.
+    pub fn rename_site(&mut self, former: &str, name: &str) {
+        let sites = self.resources.iter_mut().flat_map(|it| [&mut it.site, &mut it.address.cluster]).flatten();
+        sites.filter(|site| *site == former).for_each(|site| name.clone_into(site));
+        if let Some(identity) = self.reached.remove(former) {
+            self.reached.insert(name.to_owned(), identity);
+        }
+        if self.succeeded.remove(former) {
+            self.succeeded.insert(name.to_owned());
+        }
     }
 
     /// Keeps only some of the resources, and the dependencies among them.

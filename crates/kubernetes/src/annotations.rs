@@ -1,13 +1,14 @@
 //! The annotations by which a file speaks to windlass.
 
 use windlass_catalog::nearest;
+use windlass_engine::secrecy::LITERAL;
 use windlass_engine::{FieldPath, Part, Problem, Resource};
 
 const PREFIX: &str = "windlass/";
 const KEEP: &str = "windlass/keep";
 /// What `windlass/restart-on` puts on a Pod template.
 pub const RESTART_DIGEST: &str = "windlass/restart-digest";
-const KNOWN: [&str; 4] = [KEEP, "windlass/depends-on", "windlass/restart-on", RESTART_DIGEST];
+const KNOWN: [&str; 5] = [KEEP, LITERAL, "windlass/depends-on", "windlass/restart-on", RESTART_DIGEST];
 
 /// Refuses a misspelt one. No server would, and an object that was meant to be kept would be deleted.
 pub fn check_annotations(resource: &Resource) -> Result<(), Problem> {

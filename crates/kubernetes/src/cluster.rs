@@ -32,6 +32,8 @@ pub struct Settings {
     pub namespace: String,
     /// The entry of `clusters` that this is, which is the prefix of its addresses.
     pub entry: Option<String>,
+    /// The name that the entry had before, which the inventory may still have.
+    pub former_entry: Option<String>,
     /// All of the stack's entries of `clusters`, which the inventory remembers.
     pub entries: Vec<String>,
     /// The UID that `kube-system` must have.
@@ -113,10 +115,16 @@ impl Cluster {
         Ok(self.inventory.load().await?.map(|contents| contents.clusters).unwrap_or_default())
     }
 
-    /// Makes the inventory forget an entry of `clusters` that was retired. It needs no survey and no lock.
+    /// Makes the inventory forget an entry of `clusters` that was retired or renamed. It needs no survey and no lock.
     pub async fn forget_entry(&self, name: &str) -> Result<(), Problem> {
+        let forget = |contents: &mut Contents| {
+            contents.clusters.retain(|entry| entry != name);
+            if contents.entry.as_deref() == Some(name) && contents.entry == self.settings.former_entry {
+                contents.entry.clone_from(&self.settings.entry);
+            }
+        };
         match self.inventory.load().await? {
-            Some(_) => self.inventory.edit(|contents| contents.clusters.retain(|entry| entry != name)).await,
+            Some(_) => self.inventory.edit(forget).await,
             None => Ok(()),
         }
     }

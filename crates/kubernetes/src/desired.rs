@@ -78,7 +78,7 @@ impl<'r> Desired<'r> {
             normalise(&mut body, &key);
         }
         let is_plain = body.secret.is_empty() && body.unknown.is_empty();
-        let digest = if is_plain { digest(&body.value) } else { digest(&body.masked()) };
+        let digest = if is_plain { digest(&body.value) } else { digest(&body.without_marked_parts()) };
         let mark = Mark::new(&settings.stack, SecretPath::all_in(&body));
         let rows = settings.ignore.iter().filter(|row| row.target.matches_in_any_scope(&key));
         let ignored = rows.flat_map(|row| row.fields.iter().cloned()).collect();

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use windlass_engine::secrecy::{is_secret_object, mark_secret_values};
 use windlass_engine::{FieldPath, Marked, Step};
 
-use crate::identify::mark_secret_values;
 use crate::json::{self, items};
 use crate::marks::{APPLIED, LAST_APPLIED, Mark};
 
@@ -68,10 +68,6 @@ impl SecretPath {
     }
 }
 
-fn is_secret_object(object: &Value) -> bool {
-    object["kind"] == "Secret" && object["apiVersion"] == "v1"
-}
-
 /// Marks what is secret in an object from the server: a Secret's values, what its own mark lists, and `also`.
 pub(crate) fn guard(mut object: Value, also: &[SecretPath]) -> Marked {
     json::remove(&mut object, &["metadata", "annotations", LAST_APPLIED]);
@@ -80,9 +76,7 @@ pub(crate) fn guard(mut object: Value, also: &[SecretPath]) -> Marked {
     let paths = recorded.iter().chain(also).flat_map(|path| [Some(path.clone()), path.alias()]).flatten();
     let secret = paths.flat_map(|path| path.find(&object)).collect();
     let mut marked = Marked { value: object, secret, unknown: Vec::new() };
-    if is_secret_object(&marked.value) {
-        mark_secret_values(&mut marked);
-    }
+    mark_secret_values(&mut marked);
     marked
 }
 

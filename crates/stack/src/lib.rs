@@ -7,6 +7,7 @@
 
 mod budget;
 mod config;
+mod discretion;
 mod expr;
 mod limits;
 mod load;

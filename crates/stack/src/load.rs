@@ -3,18 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use windlass_engine::secrecy::{is_literal, mark_secret_values};
 use windlass_engine::{FieldPath, Marked, Origin, Part, Problem, Provenance, Unread};
 
 use crate::budget::Cost;
 use crate::config::{Config, Field, Source, variables};
 use crate::expr::has_expression;
-use crate::manifest::{is_gke, is_user_cluster, mark_secret_values};
+use crate::manifest::{is_gke, is_user_cluster};
 use crate::root::Root;
 use crate::source::{Batch, Gap, Input};
 use crate::swamp::{self, Definition};
 use crate::template::{self, Draft};
 use crate::yaml::Parsed;
-use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack};
+use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack, discretion};
 
 const DEPENDS_ON: &str = "windlass/depends-on";
 /// An address, with its place and the problem that it may become, takes as much memory as this many values.
@@ -32,6 +33,7 @@ fn try_load(options: &LoadOptions) -> Result<Loaded, Problem> {
     if !options.config_only {
         loader.check_whole(options);
     }
+    discretion::scrub(&mut loader.problems, &loader.config, options);
     Ok(Loaded { stack: loader.config.stack, problems: distinct(loader.problems) })
 }
 
@@ -63,7 +65,7 @@ struct Gathered {
 
 impl Loader {
     pub fn read(options: &LoadOptions) -> Result<Self, Problem> {
-        let root = Root::find(&options.path)?;
+        let root = Root::find(&options.path).map_err(|problem| discretion::of_path(problem, options))?;
         let mut problems = Vec::new();
         let config = Config::read(&root, options, &mut problems);
         let mut loader = Self { config, definitions: Vec::new(), problems, root };
@@ -254,7 +256,7 @@ fn unexpanded(document: &Parsed) -> Option<Problem> {
         let inside = written[at + open.len()..].trim_start();
         ["vars.", "cluster.", "ref(", "lookup(", "secret(", "file("].iter().any(|start| inside.starts_with(start))
     };
-    if !has_expression(&document.value) {
+    if !has_expression(&document.value) || is_literal(&document.value) {
         return None;
     }
     let (at, open) = written.match_indices("${{").find(is_ours)?;

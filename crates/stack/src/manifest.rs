@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Marked, Problem};
+use windlass_engine::Problem;
 
 use crate::expr::type_name;
 use crate::limits::PROBLEMS_PER_FILE;
 use crate::swamp;
-use crate::yaml::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, Parsed, Reading};
+use crate::yaml::{Parsed, Reading};
 
 pub(crate) const GKE_GROUP: &str = "gkeonprem.googleapis.com";
 
@@ -28,36 +28,6 @@ pub(crate) fn is_gke(document: &Value) -> bool {
 
 pub(crate) fn is_user_cluster(kind: &str) -> bool {
     ["VmwareCluster", "BareMetalCluster"].iter().any(|known| known.eq_ignore_ascii_case(kind))
-}
-
-pub(crate) fn is_secret(document: &Value) -> bool {
-    document["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("Secret"))
-        && document["apiVersion"].as_str().is_some_and(|version| !version.contains('.'))
-}
-
-/// Marks each value of a Secret, leaving its keys visible. A misspelt or misplaced field counts too.
-pub(crate) fn mark_secret_values(body: &mut Marked) {
-    if !is_secret(&body.value) {
-        return;
-    }
-    let mut marks = Vec::new();
-    for (path, public) in
-        [(FieldPath::default(), &PUBLIC_IN_SECRET[..]), (FieldPath::keys(["metadata"]), &PUBLIC_IN_METADATA)]
-    {
-        let fields = path.get(&body.value).and_then(Value::as_object).into_iter().flatten();
-        for (field, value) in fields.filter(|(field, _)| !public.contains(&field.as_str())) {
-            let path = path.join(field.as_str());
-            match value {
-                Value::Null => {}
-                Value::Object(entries) => marks.extend(entries.keys().map(|key| path.join(key.as_str()))),
-                _ => marks.push(path),
-            }
-        }
-    }
-    let copy = FieldPath::keys(["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
-    marks.extend(copy.get(&body.value).is_some().then_some(copy));
-    marks.retain(|mark| !body.secret.iter().any(|known| known.covers(mark)));
-    body.secret.append(&mut marks);
 }
 
 /// Keeps the resources and swamp definitions among a text's documents.

@@ -12,15 +12,19 @@ pub struct LoadOptions {
     pub path: PathBuf,
     /// `--stack`, which wins over the name in the file.
     pub name: Option<String>,
+    /// Whether `name` is only `WINDLASS_STACK`, which must agree with the file.
+    pub name_is_from_environment: bool,
     /// `-n`, which must agree with the file.
     pub namespace: Option<String>,
     /// Each `--var`, as name and text.
     pub vars: Vec<(String, String)>,
     /// Each `--var-file`. A later one wins.
     pub var_files: Vec<PathBuf>,
-    /// The Google project to use if the file names none.
+    /// `--project`, which must agree with the file.
     pub project: Option<String>,
-    /// The Google location to use if the file names none.
+    /// Whether `project` is only the environment's default, which the file wins over.
+    pub project_is_from_environment: bool,
+    /// `--location`, which must agree with the file.
     pub location: Option<String>,
     /// Read `windlass.yaml` and no source.
     pub config_only: bool,
@@ -84,6 +88,8 @@ pub struct ClusterEntry {
     pub context: Option<String>,
     /// The UID that its `kube-system` Namespace must have.
     pub uid: Option<String>,
+    /// The name that it had before.
+    pub renamed_from: Option<String>,
     /// Where it is written.
     pub location: Option<Location>,
 }

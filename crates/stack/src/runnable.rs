@@ -9,7 +9,7 @@ use crate::load::{Loader, distinct};
 use crate::manifest::is_gke;
 use crate::swamp::{CONNECTION, Definition, Identity, LOCATION, Models, as_data, known_kind, to_document};
 use crate::template::{Draft, answers_from};
-use crate::{Document, LoadOptions, Stack};
+use crate::{Document, LoadOptions, Stack, discretion};
 
 /// The argument that names the resource in place of the definition.
 const IDENTIFIER: &str = "identifier";
@@ -103,6 +103,7 @@ pub fn find_runnable(
     let models = Models::identify(&definitions, stack, &mut problems);
     problems.retain(Problem::is_error);
     if !problems.is_empty() {
+        discretion::scrub(&mut problems, &config, options);
         return Err(distinct(problems));
     }
     if let Some(found) = found {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use windlass_engine::secrecy::mark_secret_values;
 use windlass_engine::{FieldPath, Locate, Marked, Part, Problem, Reference, Resolve};
 
 use crate::expr::{Answers, Expansion, Fault, Query, Scope, expand, sources};
-use crate::manifest::mark_secret_values;
 use crate::yaml::Parsed;
 
 /// Fields that decide what a resource is and what it waits for, so they are needed before anything is read.

@@ -26,7 +26,7 @@ fn main() -> ExitCode {
     if windlass_bolt::is_task() {
         return task::run().into();
     }
-    Cli::try_parse().map_or_else(|error| usage::explain(&error), run).into()
+    Cli::try_parse().map_or_else(usage::explain, run).into()
 }
 
 fn run(cli: Cli) -> Exit {

@@ -1,7 +1,8 @@
 //! A command line that cannot be run. Scripts that asked for a JSON report get one all the same.
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use windlass_driver::Report;
-use windlass_engine::Problem;
+use windlass_engine::{Problem, SECRET};
 
 use crate::app::Exit;
 use crate::view::{Format, Terminal};
@@ -9,7 +10,8 @@ use crate::view::{Format, Terminal};
 const REPORTING_COMMANDS: [&str; 5] = ["plan", "apply", "destroy", "rollback", "validate"];
 
 /// Prints what clap has to say, which may only be the help. clap would exit 2, which here means "there are changes".
-pub fn explain(error: &clap::Error) -> Exit {
+pub fn explain(mut error: clap::Error) -> Exit {
+    hide_values(&mut error);
     let _ = error.print();
     if !error.use_stderr() {
         return Exit::Success;
@@ -18,6 +20,21 @@ pub fn explain(error: &clap::Error) -> Exit {
     let paragraph: Vec<_> = text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     report(Problem::error(paragraph.join(" ").trim_start_matches("error: ")).hint("see --help"));
     Exit::Failure
+}
+
+/// clap quotes the word that it cannot use, which may be a variable's value that lost its name or its flag.
+fn hide_values(error: &mut clap::Error) {
+    let text = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let word = text(ContextKind::InvalidArg);
+    let has_values = std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some("--var"));
+    let quoted = match error.kind() {
+        ErrorKind::UnknownArgument if !word.starts_with('-') && (has_values || word.contains('=')) => {
+            ContextKind::InvalidArg
+        }
+        ErrorKind::ValueValidation if word.starts_with("--var ") => ContextKind::InvalidValue,
+        _ => return,
+    };
+    error.insert(quoted, ContextValue::String(SECRET.into()));
 }
 
 /// Prints the problem as a report, if one was asked for. The words are searched, as they could not be parsed.

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 use windlass_catalog::ArgumentError;
-use windlass_engine::{Marked, Problem};
+use windlass_engine::Problem;
+use windlass_engine::secrecy::Secrets;
 
 const MAY_BE_DONE: &str = "the request may have been carried out: read the resource before sending it again";
 
-/// Why a call failed, with the API's own account if it gave one. It quotes no secret that was sent.
+/// Why a call failed, with the API's own account if it gave one. It quotes no secret.
 #[derive(Debug)]
 pub struct CallError {
     /// What is wrong, and what to do next.
@@ -18,9 +19,9 @@ pub struct CallError {
 }
 
 impl CallError {
-    pub(super) fn scrubbed(mut self, sent: &Marked) -> Self {
-        self.problem.message = sent.scrub(&without_object(&self.problem.message));
-        scrub(&mut self.status, sent);
+    pub(super) fn scrubbed(mut self, secrets: &Secrets) -> Self {
+        self.problem.message = secrets.scrub(&without_objects(&self.problem.message));
+        scrub(&mut self.status, secrets);
         self
     }
 
@@ -35,19 +36,30 @@ impl CallError {
     }
 }
 
-/// A server that cannot decode the result of a patch quotes all of it, with secrets that were never sent.
-fn without_object(text: &str) -> String {
-    let start = ["Invalid value: \"{", "Invalid value: \"map["].iter().find_map(|opening| text.find(opening));
-    let Some(start) = start else { return text.to_owned() };
-    let reason = text[start..].rsplit_once("\": ").map_or("", |(_, reason)| reason);
-    format!("{}the patched object: {reason}", &text[..start])
+/// A server quotes the whole of a structure that it refuses, and the difference between two Pods. Both show parts of
+/// the live object, with secrets that were never sent and that the caller may not be able to read.
+fn without_objects(text: &str) -> String {
+    const QUOTE: &str = "Invalid value: ";
+    let is_structure = |rest: &str| {
+        let name = |c: char| c.is_alphanumeric() || matches!(c, '.' | '[' | ']' | '&' | '*');
+        rest.trim_start_matches('"').trim_start_matches(name).starts_with('{') || rest.starts_with("\"map[")
+    };
+    let start = text.match_indices(QUOTE).map(|(at, _)| at + QUOTE.len()).find(|&at| is_structure(&text[at..]));
+    let Some(start) = start else {
+        let difference =
+            ["\n  core.PodSpec{", "\n\u{a0}\u{a0}core.PodSpec{", "\n@@ "].iter().find_map(|it| text.find(it));
+        return text[..difference.unwrap_or(text.len())].to_owned();
+    };
+    let ends = ["}: ", "\": "].iter().filter_map(|end| Some(text[start..].rfind(end)? + end.len()));
+    let reason = ends.max().map_or("", |length| &text[start + length..]);
+    format!("{}{{…}}: {reason}", &text[..start])
 }
 
-fn scrub(value: &mut Value, sent: &Marked) {
+fn scrub(value: &mut Value, secrets: &Secrets) {
     match value {
-        Value::String(text) => *text = sent.scrub(&without_object(text)),
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, sent)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, sent)),
+        Value::String(text) => *text = secrets.scrub(&without_objects(text)),
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, secrets)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, secrets)),
         _ => {}
     }
 }
@@ -101,5 +113,20 @@ impl From<windlass_google::ApiError> for CallError {
             _ => (None, Value::Null),
         };
         Self { problem: error.into(), code, status: Box::new(status) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_structure_is_left_out_in_each_servers_spelling() {
+        for quoted in [r#"{"env":"otter"}"#, r#"core.PodTemplateSpec{Env:"otter"}"#, r#""map[env:otter]""#] {
+            let message = format!("spec: Invalid value: {quoted}: field is immutable");
+            assert_eq!(without_objects(&message), "spec: Invalid value: {…}: field is immutable");
+        }
+        let plain = r#"name: Invalid value: "A": must be lower case"#;
+        assert_eq!(without_objects(plain), plain);
     }
 }

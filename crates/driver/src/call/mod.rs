@@ -16,14 +16,17 @@ mod successor;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use windlass_catalog::{Arguments, Catalog, Family, OperationRef, Request};
+use serde_json::Value;
+use windlass_catalog::{Arguments, Catalog, Family, Method, OperationRef, Request};
 use windlass_engine::Problem;
+use windlass_engine::secrecy::{Secrets, find_placeholder, is_literal};
 use windlass_kube_client::{Client, ConnectOptions};
+use windlass_transport::Request as Wire;
 
 pub use self::error::CallError;
 use self::output::{Emitter, Piece, PieceSink};
 pub use self::output::{Output, Reply, Sink};
-use self::secrets::Secrets;
+use self::secrets::SecretParts;
 use crate::Session;
 
 /// One operation, with its arguments.
@@ -55,7 +58,7 @@ pub struct Call {
 pub async fn run(session: &Session, catalog: &Catalog, call: Call, sink: Sink<'_>) -> Result<(), CallError> {
     let mut notice = Some(Problem::warning("secret values are masked").hint("--show-secrets prints them"));
     let mut pass_on = |piece: Piece| {
-        if call.show_secrets || piece.secret.is_empty() {
+        if call.show_secrets || !piece.has_secret {
             return sink(piece.output);
         }
         notice.take().map_or(ControlFlow::Continue(()), |notice| sink(Output::Warning(notice)))?;
@@ -73,7 +76,7 @@ pub async fn collect(session: &Session, catalog: &Catalog, call: Call) -> Result
         ControlFlow::Continue(())
     };
     execute(session, catalog, &call, &mut keep).await?;
-    let holds_secret = pieces.iter().any(|piece| !piece.secret.is_empty());
+    let holds_secret = pieces.iter().any(|piece| piece.has_secret);
     let masked = holds_secret.then(|| Reply::join(pieces.iter().map(Piece::masked)).value);
     let reply = Reply::join(pieces.into_iter().map(|piece| piece.output));
     let value = masked.clone().filter(|_| !call.show_secrets).unwrap_or(reply.value);
@@ -84,11 +87,11 @@ async fn execute(session: &Session, catalog: &Catalog, call: &Call, sink: PieceS
     let cluster = lookup::Cluster::new(session, call.cluster.clone());
     let mut described = None;
     let (operation, mut request) = lookup::request(catalog, &cluster, call, &mut described).await?;
-    let (family, secrets) = (operation.api.family(), Secrets::of(operation));
+    let (family, secrets) = (operation.api.family(), SecretParts::of(operation));
     if family == Family::Kubernetes {
         prepare::for_kubernetes(operation, &mut request, call)?;
     }
-    let mut emitter = Emitter::new(sink, secrets);
+    let mut emitter = Emitter::new(sink, secrets, &request);
     let can_send = !call.dry_run || prepare::make_dry(operation, &mut request);
     if !can_send {
         emitter.warn(format!("{} has no dry run, so nothing was sent", operation.id));
@@ -106,19 +109,39 @@ async fn execute(session: &Session, catalog: &Catalog, call: &Call, sink: PieceS
         emitter.request(&root, &request);
         return Ok(());
     }
-    let sent = secrets.in_request(&request);
+    let mut sent = secrets.in_request(&request);
+    let (method, path) = (request.method, request.path.clone());
+    // Only a call that is going wrong reads the resource that it changes.
+    let live = async || match family {
+        _ if !matches!(method, Method::Patch | Method::Put | Method::Delete) => None,
+        Family::Kubernetes => cluster.client().await.ok()?.fetch::<Value>(Wire::get(&path)).await.ok(),
+        Family::Google => session.google().await.ok()?.send(google::root_url(operation), Wire::get(&path)).await.ok(),
+    };
+    let (group, kind) = operation.gvk.as_ref().map_or((windlass_google::GROUP, ""), |gvk| (&gvk.group, &gvk.kind));
+    if let Some((refusal, _)) = find_placeholder(&sent, group, kind, |_| false)
+        && !(method == Method::Patch && live().await.is_some_and(|live| is_literal(&live)))
+    {
+        return Err(refusal.into());
+    }
     let result = match family {
         Family::Kubernetes => kubernetes::run(cluster.client().await?, operation, request, call, &mut emitter).await,
         Family::Google => google::run(session, operation, request, call, &mut emitter).await,
     };
-    result.map_err(|error| error.scrubbed(&sent))
+    let Err(error) = result else { return Ok(()) };
+    let may_quote = error.code.is_some_and(|code| ![401, 404, 409, 429].contains(&code));
+    let live = secrets.marked(if may_quote { live().await.unwrap_or_default() } else { Value::Null });
+    // A field that is secret in the live resource is so in the request too.
+    sent.secret.extend(live.secret.iter().cloned());
+    let mut known = Secrets::of(&sent);
+    known.add_marked(&live);
+    Err(error.scrubbed(&known))
 }
 
 /// The request as a connection sends it. Only reads and dry runs are repeated after a lost reply.
-fn on_the_wire(request: &Request) -> Result<windlass_transport::Request, Problem> {
+fn on_the_wire(request: &Request) -> Result<Wire, Problem> {
     let method = request.method.as_str().parse().map_err(Problem::error)?;
     let is_dry = prepare::query(request, "dryRun").is_some() || prepare::is_set(request, "validateOnly");
-    let wire = windlass_transport::Request::new(method, &request.path)
+    let wire = Wire::new(method, &request.path)
         .queries(request.query.iter().cloned())
         .repeatable(!request.method.writes() || is_dry);
     Ok(match (&request.body, &request.content_type) {

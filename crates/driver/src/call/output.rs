@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 use windlass_catalog::Request;
+use windlass_engine::secrecy::Secrets;
 use windlass_engine::{FieldPath, Marked, Problem, Step};
 
-use super::secrets::Secrets;
+use super::secrets::SecretParts;
 
 /// One piece of a call's result.
 #[derive(Clone, Debug)]
@@ -75,12 +76,18 @@ impl Reply {
 /// An output as the API gave it, with the paths of its secrets.
 pub(super) struct Piece {
     pub output: Output,
-    pub secret: Vec<FieldPath>,
+    pub has_secret: bool,
+    secret: Vec<FieldPath>,
 }
 
 impl Piece {
     fn plain(output: Output) -> Self {
-        Self { output, secret: Vec::new() }
+        Self { output, has_secret: false, secret: Vec::new() }
+    }
+
+    fn of(value: Value, secret: Vec<FieldPath>, output: impl FnOnce(Value) -> Output) -> Self {
+        let marked = Marked { value, secret, unknown: Vec::new() };
+        Self { has_secret: !marked.hidden().is_empty(), output: output(marked.value), secret: marked.secret }
     }
 
     pub fn masked(&self) -> Output {
@@ -100,14 +107,16 @@ pub(super) type PieceSink<'a> = &'a mut (dyn FnMut(Piece) -> ControlFlow<()> + S
 /// The way out of a call. It finds the secrets in all that passes.
 pub(super) struct Emitter<'a> {
     sink: PieceSink<'a>,
-    secrets: Secrets,
+    secrets: SecretParts,
+    /// Those of the request, which a warning may quote.
+    sent: Secrets,
     warned: HashSet<String>,
     open: bool,
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(sink: PieceSink<'a>, secrets: Secrets) -> Self {
-        Self { sink, secrets, warned: HashSet::new(), open: true }
+    pub fn new(sink: PieceSink<'a>, secrets: SecretParts, request: &Request) -> Self {
+        Self { sink, secrets, sent: Secrets::of(&secrets.in_request(request)), warned: HashSet::new(), open: true }
     }
 
     /// Whether the sink wants more.
@@ -118,18 +127,18 @@ impl<'a> Emitter<'a> {
     pub fn value(&mut self, value: Value) {
         let mut secret = self.secrets.in_object(&value);
         secret.extend(below("items", self.in_items(&value["items"])));
-        self.send(Piece { output: Output::Value(value), secret });
+        self.send(Piece::of(value, secret, Output::Value));
     }
 
     pub fn items(&mut self, field: &str, items: Vec<Value>) {
         let items = Value::from(items);
         let secret = self.in_items(&items);
-        self.send(Piece { output: Output::Items { field: field.to_owned(), items }, secret });
+        self.send(Piece::of(items, secret, |items| Output::Items { field: field.to_owned(), items }));
     }
 
     pub fn event(&mut self, event: Value) {
         let secret = below("object", self.secrets.in_object(&event["object"])).collect();
-        self.send(Piece { output: Output::Event(event), secret });
+        self.send(Piece::of(event, secret, Output::Event));
     }
 
     pub fn text(&mut self, text: String) {
@@ -145,13 +154,13 @@ impl<'a> Emitter<'a> {
             shown["body"] = body.clone();
         }
         let secret = below("body", self.secrets.in_request(request).secret).collect();
-        self.send(Piece { output: Output::Value(shown), secret });
+        self.send(Piece::of(shown, secret, Output::Value));
     }
 
     /// Warns once, however many pages repeat the warning.
     pub fn warn(&mut self, message: String) {
         if self.warned.insert(message.clone()) {
-            self.send(Piece::plain(Output::Warning(Problem::warning(message))));
+            self.send(Piece::plain(Output::Warning(Problem::warning(self.sent.scrub(&message)))));
         }
     }
 

@@ -7,7 +7,7 @@ use windlass_kubernetes::export::secret_parts;
 
 /// Where the kind that an operation deals in keeps secrets.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Secrets {
+pub(super) enum SecretParts {
     /// It is a Secret.
     Values,
     /// In `token`, below this field.
@@ -18,7 +18,7 @@ pub(super) enum Secrets {
     Google,
 }
 
-impl Secrets {
+impl SecretParts {
     pub fn of(operation: OperationRef<'_>) -> Self {
         match operation.gvk.as_ref().map(|gvk| (gvk.group.as_str(), gvk.kind.as_str())) {
             Some(("", "Secret")) => Self::Values,
@@ -27,6 +27,11 @@ impl Secrets {
             None if operation.api.root_url().is_some() => Self::Google,
             _ => Self::Marked,
         }
+    }
+
+    /// An object with its secrets marked.
+    pub fn marked(self, object: Value) -> Marked {
+        Marked { secret: self.in_object(&object), value: object, unknown: Vec::new() }
     }
 
     pub fn in_object(self, object: &Value) -> Vec<FieldPath> {

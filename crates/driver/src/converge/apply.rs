@@ -197,7 +197,7 @@ async fn run(
         let again = if wanted.reviewed.is_some() { "make a new plan" } else { "run the same command again" };
         report.add([Problem::error("interrupted").hint(format!("{again} to finish"))]);
     } else if !report.failed() {
-        report.add(retire::forget_destroyed(wanted, recorder.store()).await);
+        report.add(retire::forget_entries(wanted, recorder.store()).await);
     }
     recorder.finish(wanted, &results.resources, reached, report).await;
 }

@@ -29,11 +29,18 @@ pub(super) async fn forgotten(wanted: &Wanted, plan: &Plan) -> Vec<Problem> {
     let mut names = in_store(wanted).await;
     names.extend(plan.remembered_clusters.iter().cloned());
     let warn = |name: String| {
-        Problem::warning(format!("the cluster {name} has left `clusters`, and what this stack put there is no longer managed")).hint(format!(
-            "if it was renamed or is gone, `windlass destroy --cluster {name}` only forgets it; to empty it, first put the entry back"
+        Problem::warning(format!(
+            "the cluster {name} has left `clusters`, and what this stack put there is no longer managed"
+        ))
+        .hint(format!(
+            "if it is gone, `windlass destroy --cluster {name}` only forgets it; to empty it, first put the entry back"
         ))
     };
-    names.into_iter().filter(|name| !is_current(wanted, name)).map(warn).collect()
+    names
+        .into_iter()
+        .filter(|name| !is_current(wanted, name) && !former_names(wanted).any(|it| it == name))
+        .map(warn)
+        .collect()
 }
 
 /// What to say of each name in a destroy's `--cluster` that the files do not have. One that nothing remembers is misspelt.
@@ -57,27 +64,36 @@ fn is_current(wanted: &Wanted, name: &str) -> bool {
     wanted.fleet.entries.iter().any(|entry| entry.name == name)
 }
 
+/// The names that entries were renamed from.
+fn former_names(wanted: &Wanted) -> impl Iterator<Item = &str> {
+    wanted.fleet.entries.iter().filter_map(|entry| entry.renamed_from.as_deref())
+}
+
 /// A plan needs no store, so one that cannot be read is left for an apply to report.
 async fn in_store(wanted: &Wanted) -> BTreeSet<String> {
     let Ok(Some(store)) = wanted.session.existing_store().await else { return BTreeSet::new() };
     store.clusters(&wanted.fleet.name).await.unwrap_or_default().into_iter().collect()
 }
 
-/// After a destroy, takes the sites that it emptied out of the store and the other clusters' inventories.
-pub(super) async fn forget_destroyed(wanted: &Wanted, store: &Store) -> Vec<Problem> {
-    if wanted.purpose != Purpose::Destroy || !wanted.is_whole || !wanted.narrowing.targets.is_empty() {
-        return Vec::new();
-    }
+/// After a run that went well, takes the entries that it retired or renamed out of the store and the inventories.
+pub(super) async fn forget_entries(wanted: &Wanted, store: &Store) -> Vec<Problem> {
     let covers = wanted.narrowing.covers_site();
-    let current = wanted.fleet.entries.iter().map(|entry| entry.name.as_str());
-    let named = wanted.narrowing.clusters.iter().filter(|pattern| is_name(pattern)).map(Glob::glob);
-    let retired: BTreeSet<_> = current.filter(|name| covers(Some(name))).chain(named).collect();
+    let is_destroy = wanted.purpose == Purpose::Destroy;
+    let names: BTreeSet<_> = if !is_destroy {
+        former_names(wanted).collect()
+    } else if wanted.is_whole && wanted.narrowing.targets.is_empty() {
+        let current = wanted.fleet.entries.iter().map(|entry| entry.name.as_str());
+        let named = wanted.narrowing.clusters.iter().filter(|pattern| is_name(pattern)).map(Glob::glob);
+        current.filter(|name| covers(Some(name))).chain(named).collect()
+    } else {
+        return Vec::new();
+    };
     let mut failures = Vec::new();
-    for name in retired {
+    for name in names {
         failures.extend(store.forget_cluster(&wanted.fleet.name, name).await.err().map(Problem::from));
-        let remaining = wanted.fleet.sites.iter().filter(|site| !covers(site.entry()));
-        failures
-            .extend(join_all(remaining.map(|site| site.forget_entry(name))).await.into_iter().filter_map(Result::err));
+        // A destroy tells the sites that are left, and any other run those that it covers.
+        let told = wanted.fleet.sites.iter().filter(|site| covers(site.entry()) != is_destroy);
+        failures.extend(join_all(told.map(|site| site.forget_entry(name))).await.into_iter().filter_map(Result::err));
     }
     failures
         .into_iter()

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use windlass_engine::{Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Plan, Problem, Purpose, Snapshot};
 use windlass_stack::{Extent, Loaded, Stack};
 
+use super::rollback::Rollback;
 use super::saved::SavedPlan;
-use super::{Aim, PlanOptions, identity, retire, rollback};
+use super::{Aim, PlanOptions, identity, retire};
 use crate::blueprint::{self, Blueprint, Narrowing, step_of, target_of};
 use crate::files::stop_at_errors;
 use crate::fleet::{Fleet, Manner};
@@ -28,7 +29,7 @@ pub(crate) struct Wanted {
     /// The plan that was reviewed, which the new one must equal.
     pub(super) reviewed: Option<SavedPlan>,
     /// For a rollback, the run that it goes back to.
-    past: Option<Snapshot>,
+    rollback: Option<Rollback>,
 }
 
 impl Wanted {
@@ -56,21 +57,18 @@ impl Wanted {
         stop_at_errors(&mut problems)?;
         let PlanOptions { files, aim, narrowing, prune, .. } = options;
         let purpose = if matches!(aim, Aim::Destroy) { Purpose::Destroy } else { Purpose::Converge };
-        let past = if let Aim::Run(run) = aim {
-            Some(rollback::snapshot(session, &stack, run, &mut problems).await?)
-        } else {
-            None
+        let mut rollback = match aim {
+            Aim::Run(run) => Some(Rollback::to(run, session, &files, &stack, &narrowing, report).await?),
+            _ => None,
         };
-        let snapshot = past.as_ref().or(reviewed.as_ref().map(SavedPlan::snapshot));
+        let snapshot = rollback.as_ref().map(|it| &it.past).or(reviewed.as_ref().map(SavedPlan::snapshot));
         let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
         let fleet = Fleet::new(session, &stack, recorded, manner)?;
         problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
         stop_at_errors(&mut problems)?;
-        let (mut blueprint, is_whole) = match (&reviewed, &past) {
+        let (mut blueprint, is_whole) = match (&reviewed, &mut rollback) {
             (Some(saved), _) => (saved.blueprint(session, &files, &fleet).await?, saved.is_whole()),
-            (None, Some(past)) => {
-                (rollback::blueprint(session, &files, &fleet, past, &mut problems).await?, !past.partial)
-            }
+            (None, Some(rollback)) => (rollback.blueprint(&fleet, &mut problems).await?, !rollback.past.partial),
             (None, None) => {
                 let scopes = fleet.scopes(&stack, &narrowing).await?;
                 let blueprint = Blueprint::draw(&mut stack, &scopes, &mut problems)?;
@@ -82,13 +80,22 @@ impl Wanted {
             let hint = "check the path and `sources`; to delete all that the stack owns, run `windlass destroy`";
             return Err(Problem::error("the stack has no resources").hint(hint).into());
         }
-        let unwritable = if past.is_some() { rollback::with_placeholders(&blueprint) } else { Vec::new() };
         narrowing.apply(&mut blueprint);
-        for node in unwritable {
-            blueprint.nodes[node].coverage = Coverage::Outside;
-        }
-        let graph = Arc::new(fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?);
-        Ok(Self { session: session.clone(), files, stack, fleet, graph, purpose, narrowing, is_whole, reviewed, past })
+        let mut graph = fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?;
+        rollback.iter().for_each(|rollback| rollback.confine(&mut graph));
+        let graph = Arc::new(graph);
+        Ok(Self {
+            session: session.clone(),
+            files,
+            stack,
+            fleet,
+            graph,
+            purpose,
+            narrowing,
+            is_whole,
+            reviewed,
+            rollback,
+        })
     }
 
     /// Plans, and shows the plan in the report. It fails if the plan must not be applied at all; an unreachable site is
@@ -100,10 +107,8 @@ impl Wanted {
         problems.extend(self.unmatched_targets(&plan));
         problems.extend(retire::forgotten(self, &plan).await);
         problems.extend(identity::shared(&self.graph, &plan));
-        if let Some(past) = &self.past {
-            problems.extend(identity::others(&self.graph, &plan, &past.reached));
-            problems.extend(rollback::old_references(past, &plan));
-            problems.extend(rollback::lost_data(&plan));
+        if let Some(rollback) = &self.rollback {
+            problems.extend(rollback.review(&self.graph, &plan).await);
         }
         report.target = Some(self.fleet.heading(&self.graph));
         report.show_plan(&self.graph, &plan);
@@ -144,7 +149,10 @@ impl Wanted {
         let named: HashSet<_> = self.graph.nodes.iter().filter(is_named).map(|node| &node.resource.address).collect();
         let covers = self.narrowing.covers();
         move |address| {
-            (self.is_whole || named.contains(address)) && covers(address, self.fleet.site_of(&self.graph, address))
+            let site = self.fleet.site_of(&self.graph, address);
+            (self.is_whole || named.contains(address))
+                && covers(address, site)
+                && self.rollback.as_ref().is_none_or(|rollback| rollback.may_prune(address, site))
         }
     }
 

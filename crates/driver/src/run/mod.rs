@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use windlass_engine::secrecy::{find_placeholder, is_literal};
 use windlass_engine::{Address, Event, Failure, Marked, Origin, Problem, Resource, Turn, WriteError};
 use windlass_google::{
     Client, ClientSettings, Credentials, GROUP, Invocation, LOCATION, Method, Reply, full_name, is_kind,
@@ -72,12 +73,20 @@ pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult,
     let Evaluated { body, arguments } = runner.evaluate(&runnable, method).await?;
     let resource = resource(&runnable.identity, body, runnable.origin.clone());
     let mut problems = method.check(&resource);
+    if method.sends_spec() || method == Method::Enroll {
+        problems.extend(resource.check_placeholders().err());
+    }
     stop_at_errors(&mut problems)?;
 
     let mut given = arguments.value.as_object().cloned().unwrap_or_default();
     for (name, text) in call.inputs {
         let value = argument(&text, runnable.inputs.contains(&name), &mut problems)?;
         given.insert(name, value);
+    }
+    if let Some((refusal, _)) = find_placeholder(&Value::from(given.clone()).into(), GROUP, "", |_| false)
+        && !is_literal(&resource.body.value)
+    {
+        return Err(refusal.into());
     }
     problems.into_iter().for_each(|warning| settings.events.emit(Event::Warning(warning)));
     let reply = runner.invoke(&resource, method, given, &runnable.inputs).await;

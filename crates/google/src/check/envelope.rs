@@ -12,7 +12,7 @@ use crate::requests::OPTIONS;
 
 const TOP: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "options", "enroll"];
 const METADATA: [&str; 5] = ["name", "parent", "project", "location", "annotations"];
-const ANNOTATIONS: [&str; 2] = ["windlass/depends-on", KEEP];
+const ANNOTATIONS: [&str; 3] = ["windlass/depends-on", KEEP, windlass_engine::secrecy::LITERAL];
 
 pub(super) fn check(report: &mut Report) {
     let document = report.document;

@@ -66,7 +66,7 @@ impl Exported {
             json::remove(&mut object, &[template, &["metadata", "annotations", RESTART_DIGEST]].concat());
         }
         let marked = secrecy::guard(object, &[]);
-        let masks = !show_secrets && !marked.secret.is_empty();
+        let masks = !show_secrets && !marked.hidden().is_empty();
         if masks {
             let warning = Problem::warning("its secret values are masked, so it cannot be applied as it is");
             self.warnings

@@ -26,20 +26,22 @@ impl Cluster {
         Ok(uid)
     }
 
-    /// Refuses the cluster of another of the stack's entries, whose objects would be overwritten and pruned. A narrowed run
-    /// does not reach that entry, so only the inventory can tell.
+    /// Refuses the cluster of another entry, whose objects would be overwritten and pruned. That entry may be in another
+    /// folder, or outside a narrowed run, so only the inventory can tell.
     pub(super) fn check_entry(&self, inventory: &Contents, uid: Option<&str>) -> Result<(), Problem> {
-        let Settings { entry, entries, expected_uid, .. } = &self.settings;
-        let is_another = |owner: &&String| entry.as_ref() != Some(owner) && entries.contains(owner);
-        match inventory.entry.as_ref().filter(is_another) {
-            Some(owner) if expected_uid.is_none() => {
-                let problem = Problem::error(format!("{} is the cluster of the entry {owner}", self.client.server()));
-                let uid = uid.unwrap_or("UID");
-                Err(problem.hint(format!(
-                    "check `context` and `from`; if the entries have changed places, give this one `uid: {uid}`"
-                )))
+        let Settings { entry, former_entry, entries, expected_uid, .. } = &self.settings;
+        let is_another = |owner: &&String| ![entry, former_entry].iter().any(|name| name.as_ref() == Some(*owner));
+        let Some(owner) = inventory.entry.as_ref().filter(is_another).filter(|_| expected_uid.is_none()) else {
+            return Ok(());
+        };
+        let cure = match entry {
+            None => format!("if it is the one that you mean, keep the entry, as in `clusters: {{{owner}: {{}}}}`"),
+            Some(_) if entries.contains(owner) => {
+                format!("if the entries have changed places, give this one `uid: {}`", uid.unwrap_or("UID"))
             }
-            _ => Ok(()),
-        }
+            Some(_) => format!("to rename that entry, give this one `renamed-from: {owner}`"),
+        };
+        let problem = Problem::error(format!("{} is the cluster of the entry {owner}", self.client.server()));
+        Err(problem.hint(format!("check `context` and `from`; {cure}")))
     }
 }

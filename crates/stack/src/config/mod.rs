@@ -11,7 +11,7 @@ use windlass_engine::{FieldPath, Marked, Problem, Selector};
 
 pub(crate) use self::fields::Field;
 pub(crate) use self::source::Source;
-use crate::expr::{Scope, graft};
+use crate::expr::{Respelt, Scope, graft};
 use crate::manifest::is_user_cluster;
 use crate::root::Root;
 use crate::yaml::{self, Place, Text};
@@ -44,10 +44,12 @@ impl Config {
         let mut variable_problems = Vec::new();
         let declared = file.get("vars").entries("vars: {workers: 3}", problems);
         let scope = Scope::new(root);
-        let scope = scope.with("vars", variables::gather(&declared, options, &scope, &mut variable_problems));
+        let vars = variables::gather(&declared, options, &scope, &mut variable_problems);
+        let scope = scope.with("vars", vars.values).with_respelt("vars", vars.respelt);
         let entries = file.get("clusters").entries("clusters: {lab: {context: lab}}", problems);
         let clusters: Vec<_> =
             entries.iter().map(|entry| cluster(entry, &scope, problems, &mut variable_problems)).collect();
+        problems.extend(check_former_names(&clusters));
         let has_variables = !variable_problems.iter().any(Problem::is_error);
 
         let stack = Stack {
@@ -109,7 +111,17 @@ fn settings(file: &Field, options: &LoadOptions, scope: &Scope, problems: &mut V
     let namespace_flag = flag("namespace", &options.namespace, names::namespace);
 
     let name = match options.name {
-        Some(_) => name_flag,
+        Some(_) => {
+            let written = file.get("name").expanded(scope, &mut Vec::new()).value;
+            if let (Some(written), Some(given)) = (written.as_str(), &name_flag)
+                && options.name_is_from_environment
+                && written != given
+            {
+                let message = format!("WINDLASS_STACK is `{given}`, and this stack is named `{written}`");
+                problems.push(file.get("name").error(message, "unset it, or pass --stack if you mean that stack"));
+            }
+            name_flag
+        }
         None => file.get("name").expanded(scope, problems).checked(names::stack, problems),
     };
     let namespace = file.get("namespace").expanded(scope, problems).checked(names::namespace, problems);
@@ -127,9 +139,13 @@ fn settings(file: &Field, options: &LoadOptions, scope: &Scope, problems: &mut V
         if let (Some(written), Some(default)) = (&written, default)
             && written != default
         {
-            let message = format!("the {key} `{default}` is only a default, and the stack names `{written}`");
+            let problem = if key == "project" && options.project_is_from_environment {
+                Problem::warning(format!("the {key} `{default}` is only a default, and the stack names `{written}`"))
+            } else {
+                Problem::error(format!("--{key} {default} contradicts the stack's {key}, `{written}`"))
+            };
             let hint = format!("change `google.{key}` to work in another {key}");
-            problems.push(Problem::warning(message).hint(hint).at(google.get(key).place.value()));
+            problems.push(problem.hint(hint).at(google.get(key).place.value()));
         }
         written.or_else(|| default.clone())
     });
@@ -142,16 +158,18 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
     if let Err(hint) = names::cluster(&name) {
         problems.push(Problem::error(format!("`{name}` is not a valid cluster name")).hint(hint).at(location.clone()));
     }
-    entry.allow(&["from", "context", "uid", "vars"], "lab: {context: lab}", problems);
+    entry.allow(&["from", "context", "uid", "renamed-from", "vars"], "lab: {context: lab}", problems);
 
     let mut cluster = Marked::from(json!({"name": name}));
     let own = entry.get("vars").entries("vars: {vip: 10.1.0.10}", problems);
     let own = variables::expand_entries(&own, &scope.with("cluster", cluster.clone()), variable_problems);
-    cluster.value["vars"] = graft(&mut cluster, &FieldPath::keys(["vars"]), own);
-    let scope = scope.with("cluster", cluster);
+    cluster.value["vars"] = graft(&mut cluster, &FieldPath::keys(["vars"]), own.values);
+    let mut respelt = Respelt::default();
+    respelt.graft(&FieldPath::keys(["vars"]), own.respelt);
+    let scope = scope.with("cluster", cluster).with_respelt("cluster", respelt);
 
-    let [from, context, uid] =
-        ["from", "context", "uid"].map(|key| entry.get(key).expanded(&scope, problems).text(problems));
+    let [from, context, uid, renamed_from] =
+        ["from", "context", "uid", "renamed-from"].map(|key| entry.get(key).expanded(&scope, problems).text(problems));
     let from = from.and_then(|text| {
         let selector = text.parse::<Selector>().ok();
         let selector =
@@ -162,5 +180,18 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
         }
         selector
     });
-    Cluster { entry: ClusterEntry { name, from, context, uid, location: Some(location) }, scope }
+    Cluster { entry: ClusterEntry { name, from, context, uid, renamed_from, location: Some(location) }, scope }
+}
+
+/// A former name that is still in use, or that two entries give, would let one entry take another's cluster.
+fn check_former_names(clusters: &[Cluster]) -> Vec<Problem> {
+    let entries = || clusters.iter().map(|cluster| &cluster.entry);
+    let check = |entry: &ClusterEntry| {
+        let former = entry.renamed_from.as_ref()?;
+        let uses = entries().flat_map(|other| other.renamed_from.iter().chain([&other.name]));
+        let problem = Problem::error(format!("`renamed-from` names `{former}`, which `clusters` still uses"))
+            .hint("remove it; entries that change places say so with `uid`");
+        (uses.filter(|name| *name == former).count() > 1).then(|| problem.at(entry.location.clone()))
+    };
+    entries().filter_map(check).collect()
 }

@@ -1,71 +1,125 @@
 //! `vars`, `--var-file` and `--var`, of which the later wins.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::path::Path;
 
 use serde_json::{Map, Value};
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Marked, Problem};
+use windlass_engine::secrecy::calls_secret;
+use windlass_engine::{FieldPath, Marked, Problem, Step};
 
 use super::Field;
-use crate::expr::{Scope, expand_now, graft, type_name};
+use crate::expr::{Respelt, Scope, expand_now, graft, type_name};
 use crate::yaml::{self, Text};
 use crate::{CONFIG_FILE, LoadOptions};
 
+/// A map of variables.
+pub(super) struct Variables {
+    pub values: Marked,
+    /// The numbers among them that must not be put into text.
+    pub respelt: Respelt,
+}
+
 /// The values of `vars`.
-pub(super) fn gather(declared: &[Field], options: &LoadOptions, scope: &Scope, problems: &mut Vec<Problem>) -> Marked {
-    let mut written: Vec<Field> = declared.to_vec();
-    for path in &options.var_files {
-        let name = path.to_string_lossy();
-        let reading = Text::open(path, &name).map_or_else(Into::into, |text| yaml::read(text, scope.budget()));
-        if reading.documents.is_empty() && reading.problems.is_empty() {
-            problems
-                .push(Problem::warning(format!("{name} sets no variable")).hint("check that it was written in full"));
-        }
-        // Nothing in such a file says which of its values will be passed to secret().
-        problems.extend(reading.problems.into_iter().map(without_excerpt));
-        for document in reading.documents {
-            let file = Field { value: document.value, place: document.place, name: name.to_string() };
-            let mut found = Vec::new();
-            written.extend(file.entries("workers: 3", &mut found));
-            problems.extend(found.into_iter().map(without_excerpt));
-        }
-    }
-    let mut names = HashSet::new();
-    written.reverse();
-    written.retain(|field| names.insert(field.name.clone()));
-    written.reverse();
-    let (overridden, kept): (Vec<_>, Vec<_>) =
-        written.into_iter().partition(|field| options.vars.iter().any(|(name, _)| *name == field.name));
+pub(super) fn gather(
+    declared: &[Field],
+    options: &LoadOptions,
+    scope: &Scope,
+    problems: &mut Vec<Problem>,
+) -> Variables {
+    let from_files: Vec<_> = options.var_files.iter().flat_map(|path| read_file(path, scope, problems)).collect();
+    let written: Vec<_> = declared.iter().chain(&from_files).collect();
+    let latest: HashMap<_, _> = written.iter().map(|field| (field.name.as_str(), *field)).collect();
+    let is_given = |field: &Field| options.vars.iter().any(|(name, _)| *name == field.name);
+    let (kept, overridden): (Vec<&Field>, Vec<&Field>) =
+        written.iter().partition(|field| std::ptr::eq(latest[field.name.as_str()], **field) && !is_given(field));
+
     let mut faults = Vec::new();
-    let mut variables = expand_entries(&kept, scope, &mut faults);
+    let mut variables = expand_entries(kept, scope, &mut faults);
     let is_in_config = |fault: &Problem| fault.location.as_ref().is_some_and(|at| at.file.ends_with(CONFIG_FILE));
     problems.extend(faults.into_iter().map(|fault| if is_in_config(&fault) { fault } else { without_excerpt(fault) }));
     for (name, text) in &options.vars {
-        let default = overridden.iter().find(|field| field.name == *name).map_or(&Value::Null, |field| &field.value);
-        // Overriding a secret variable must not unmask it.
-        if default.as_str().is_some_and(|written| written.contains("secret(")) {
-            variables.secret.push(FieldPath::keys([name.as_str()]));
-        }
+        let default = latest.get(name.as_str()).map_or(&Value::Null, |field| &field.value);
         match typed(text, default) {
-            Some(value) => variables.value[name] = value,
+            Some(value) => {
+                variables.respelt.note_flag(name, text, &value);
+                variables.values.value[name] = value;
+            }
             None => problems.push(
                 Problem::error(format!("--var {name} must be {}, as its default is", type_name(default)))
                     .hint("write a list as [a, b], a map as {a: b} and a boolean as true or false"),
             ),
         }
     }
+    for field in overridden {
+        let (values, path) = (&mut variables.values, FieldPath::keys([field.name.as_str()]));
+        inherit_secrecy(&field.value, &values.value[&field.name], path, &mut values.secret);
+    }
+    scope.note_secrets(&variables.values);
     variables
 }
 
-/// A map of variables with their expressions replaced. One that is null is declared but not set.
-pub(super) fn expand_entries(entries: &[Field], scope: &Scope, problems: &mut Vec<Problem>) -> Marked {
-    let mut variables = Marked::from(Value::from(Map::new()));
-    for entry in entries.iter().filter(|entry| !entry.is_absent()) {
-        let expansion = expand_now(&entry.value, scope);
-        problems.extend(expansion.problems(&entry.place));
-        variables.value[&entry.name] = graft(&mut variables, &FieldPath::keys([entry.name.as_str()]), expansion.body);
+fn read_file(path: &Path, scope: &Scope, problems: &mut Vec<Problem>) -> Vec<Field> {
+    let name = path.to_string_lossy();
+    let reading = Text::open(path, &name).map_or_else(Into::into, |text| yaml::read(text, scope.budget()));
+    if reading.documents.is_empty() && reading.problems.is_empty() {
+        problems.push(Problem::warning(format!("{name} sets no variable")).hint("check that it was written in full"));
     }
-    variables
+    let (mut found, mut entries) = (reading.problems, Vec::new());
+    for document in reading.documents {
+        let file = Field { value: document.value, place: document.place, name: name.to_string() };
+        entries.extend(file.entries("workers: 3", &mut found));
+    }
+    // Nothing in such a file says which of its values will be passed to secret().
+    problems.extend(found.into_iter().map(without_excerpt));
+    entries
+}
+
+/// Marks the parts of an override that stand where `default` calls `secret()`. The default is not evaluated, as what
+/// it reads may be missing.
+fn inherit_secrecy(default: &Value, value: &Value, path: FieldPath, marks: &mut Vec<FieldPath>) {
+    match (default, value) {
+        (_, Value::Null) => {}
+        (Value::Object(defaults), Value::Object(map)) => {
+            for (key, default) in defaults {
+                inherit_secrecy(default, map.get(key).unwrap_or(&Value::Null), path.join(key.as_str()), marks);
+            }
+        }
+        // The items may have moved, so what is secret in one is secret in all.
+        (Value::Array(defaults), Value::Array(items)) => {
+            for default in defaults.iter().filter(|default| has_secret(default)) {
+                let each = items.iter().enumerate();
+                each.for_each(|(index, item)| inherit_secrecy(default, item, path.join(Step::Index(index)), marks));
+            }
+        }
+        _ => marks.extend(has_secret(default).then_some(path)),
+    }
+}
+
+fn has_secret(written: &Value) -> bool {
+    match written {
+        Value::String(text) => calls_secret(text),
+        Value::Array(items) => items.iter().any(has_secret),
+        Value::Object(map) => map.values().any(has_secret),
+        _ => false,
+    }
+}
+
+/// A map of variables with their expressions replaced. One that is null is declared but not set.
+pub(super) fn expand_entries<'a>(
+    entries: impl IntoIterator<Item = &'a Field>,
+    scope: &Scope,
+    problems: &mut Vec<Problem>,
+) -> Variables {
+    let (mut values, mut respelt) = (Marked::from(Value::from(Map::new())), Respelt::default());
+    for entry in entries.into_iter().filter(|entry| !entry.is_absent()) {
+        let (path, expansion) = (FieldPath::keys([entry.name.as_str()]), expand_now(&entry.value, scope));
+        problems.extend(expansion.problems(&entry.place));
+        respelt.note_written(&path, &entry.value, &entry.place);
+        respelt.graft(&path, expansion.respelt);
+        values.value[&entry.name] = graft(&mut values, &path, expansion.body);
+    }
+    Variables { values, respelt }
 }
 
 /// Text from the command line, as the type of its default. With none, only what is unmistakable is more than text.
@@ -88,9 +142,14 @@ pub(crate) fn typed(text: &str, default: &Value) -> Option<Value> {
 
 /// A warning for each `--var` that had no effect, which is usually a misspelling.
 pub(crate) fn unused(declared: &[String], options: &LoadOptions, scope: &Scope) -> Vec<Problem> {
-    let unused = options.vars.iter().filter(|(name, _)| !declared.contains(name) && !scope.was_used(name));
-    let warn = |(name, _): &(String, String)| {
-        Problem::warning(format!("nothing declares or uses --var {name}")).hint(
+    let unused =
+        options.vars.iter().zip(1..).filter(|((name, _), _)| !declared.contains(name) && !scope.was_used(name));
+    let warn = |((name, text), position): (&(String, String), usize)| {
+        // What stands before the `=` is the value itself in `--var password:c2VjcmV0=`.
+        let is_name = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'))
+            && !text.trim_matches('=').is_empty();
+        let flag = if is_name { format!("--var {name}") } else { format!("the name in --var number {position}") };
+        Problem::warning(format!("nothing declares or uses {flag}")).hint(
             match nearest(name, declared.iter().map(String::as_str)) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => {

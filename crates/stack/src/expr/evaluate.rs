@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Marked, Step};
 
+use super::respelt::Digits;
 use super::term::Term;
 use super::{Answers, Fault, Query, Scope, graft, parse, standard, type_name};
 use crate::budget::Cost;
@@ -21,17 +22,29 @@ pub(super) struct Evaluator<'a, 'b> {
     pub is_discreet: bool,
     /// The variables of the enclosing `map`, `filter` and other macros, innermost last.
     locals: Vec<(String, Term)>,
+    /// The respelt variables that the present expression has read.
+    respelt: Vec<Digits>,
     cost: usize,
     depth: usize,
 }
 
 impl<'a, 'b> Evaluator<'a, 'b> {
     pub fn new(scope: &'a Scope, answers: &'a mut Answers<'b>) -> Self {
-        Self { scope, answers, asked: Vec::new(), is_discreet: false, locals: Vec::new(), cost: 0, depth: 0 }
+        Self {
+            scope,
+            answers,
+            asked: Vec::new(),
+            is_discreet: false,
+            locals: Vec::new(),
+            respelt: Vec::new(),
+            cost: 0,
+            depth: 0,
+        }
     }
 
     pub fn run(&mut self, written: &str) -> Result<Marked, Fault> {
         self.charge(SLOW_STEP_COST)?;
+        self.respelt.clear();
         let tree = self.scope.parse(written)?;
         let term = self.evaluate(&tree)?;
         self.copy(term)
@@ -76,7 +89,21 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             Expr::Struct(_) | Expr::Unspecified => Err(Fault::new("there are no message types", "write a map instead")),
         };
         self.depth -= 1;
+        if let Some(digits) = result.as_ref().ok().and_then(|term| term.respelt(self.scope))
+            && !self.respelt.iter().any(|known| known.read == digits.read)
+        {
+            self.respelt.push(digits.clone());
+        }
         result
+    }
+
+    /// The respelt variable that a number, or an item of a list, came from.
+    pub fn respelt_in(&self, value: &Value) -> Option<&Digits> {
+        match value {
+            Value::Number(number) => self.respelt.iter().find(|digits| digits.read == *number),
+            Value::Array(items) => items.iter().find_map(|item| self.respelt_in(item)),
+            _ => None,
+        }
     }
 
     pub fn is_local(&self, name: &str) -> bool {

@@ -103,6 +103,9 @@ impl Evaluator<'_, '_> {
                 "set its value; an empty one is nearly always a missing one",
             ));
         }
+        if !term.has_unknown() {
+            self.scope.note_secret(term.value());
+        }
         self.taint(term, true)
     }
 
@@ -123,6 +126,11 @@ impl Evaluator<'_, '_> {
         }
         let is_secret = operands.iter().any(Term::has_secret);
         let values: Vec<_> = operands.iter().map(Term::value).collect();
+        if matches!(name, "string" | "format" | "join")
+            && let Some(digits) = values.iter().find_map(|value| self.respelt_in(value))
+        {
+            return Err(digits.fault());
+        }
         self.charge(values.iter().map(|value| weight(value)).sum())?;
         self.charge(standard::extra_cost(name, &values))?;
         let result = standard::call(name, target.is_some(), &values, is_secret || self.is_discreet)?;

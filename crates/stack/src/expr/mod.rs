@@ -6,6 +6,7 @@
 mod evaluate;
 mod functions;
 mod parse;
+mod respelt;
 mod scope;
 mod sources;
 mod standard;
@@ -18,6 +19,7 @@ use windlass_engine::{FieldPath, Location, Marked, Problem, Reach, Selector, Ste
 
 use self::evaluate::Evaluator;
 use self::parse::{OPEN, Piece};
+pub(crate) use self::respelt::Respelt;
 pub(crate) use self::scope::Scope;
 pub(crate) use self::sources::sources;
 use crate::limits::NESTING;
@@ -71,6 +73,8 @@ pub(crate) struct Expansion {
     /// Each distinct query, with the first expression that made it.
     pub queries: Vec<(Query, Site)>,
     pub faults: Vec<(Fault, Site)>,
+    /// The respelt variables that were taken as whole values.
+    pub respelt: Respelt,
 }
 
 impl Expansion {
@@ -146,7 +150,11 @@ impl Expander<'_, '_> {
     fn text(&mut self, text: &str, path: &FieldPath) -> Option<Marked> {
         let pieces = parse::pieces(text).map_err(|fault| self.fail(fault, path, OPEN)).ok()?;
         if let [Piece::Expression(written)] = pieces[..] {
-            return self.expression(written, path);
+            let made = self.expression(written, path)?;
+            if let Some(digits) = self.evaluator.respelt_in(&made.value).filter(|_| made.value.is_number()) {
+                self.expansion.respelt.insert(path.clone(), digits.clone());
+            }
+            return Some(made);
         }
         let (mut joined, mut is_secret, mut is_known) = (String::new(), false, true);
         for piece in pieces {
@@ -161,12 +169,16 @@ impl Expander<'_, '_> {
                 is_known = false;
                 continue;
             };
+            if let Some(fault) = self.evaluator.respelt_in(&made.value).map(respelt::Digits::fault) {
+                self.fail(fault, path, written);
+                is_known = false;
+                continue;
+            }
             is_secret |= !made.secret.is_empty();
             match &made.value {
                 Value::String(text) => joined.push_str(text),
-                // As CEL's `string` has it, a whole decimal is `2` and not `2.0`.
-                Value::Number(number) if number.is_f64() => joined.extend(number.as_f64().map(|it| it.to_string())),
-                Value::Number(_) | Value::Bool(_) => joined.push_str(&made.value.to_string()),
+                Value::Number(number) => joined.push_str(&respelt::as_text(number)),
+                Value::Bool(flag) => joined.push_str(&flag.to_string()),
                 other => {
                     let message = format!("this expression is inside text, and yields {}", type_name(other));
                     let hint = "pick one field or item, use `.join(',')`, or make the expression the whole value";

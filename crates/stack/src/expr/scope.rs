@@ -7,9 +7,11 @@ use std::sync::{Arc, OnceLock};
 use cel::IdedExpr;
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::Marked;
+use windlass_engine::secrecy::Secrets;
+use windlass_engine::{FieldPath, Marked};
 
-use super::{Fault, parse};
+use super::respelt::Digits;
+use super::{Fault, Respelt, parse};
 use crate::budget::{Budget, Cost};
 use crate::root::Root;
 use crate::yaml::verbatim;
@@ -18,6 +20,7 @@ use crate::yaml::verbatim;
 #[derive(Clone)]
 pub(crate) struct Scope {
     names: Vec<(&'static str, Arc<Marked>)>,
+    respelt: Vec<(&'static str, Arc<Respelt>)>,
     shared: Arc<Shared>,
 }
 
@@ -30,13 +33,15 @@ struct Shared {
     /// Kept so that an apply sends the text that its plan showed.
     files: Mutex<HashMap<String, Arc<Marked>>>,
     used_variables: Mutex<HashSet<String>>,
+    /// All that went through `secret()`, which a command may quote.
+    secrets: Mutex<Secrets>,
 }
 
 impl Scope {
     /// A scope with only `env`, whose `file()` reads below `root`.
     pub fn new(root: &Root) -> Self {
         let shared = Shared { root: root.folder.clone(), budget: root.budget.clone(), ..Shared::default() };
-        Self { names: Vec::new(), shared: Arc::new(shared) }
+        Self { names: Vec::new(), respelt: Vec::new(), shared: Arc::new(shared) }
     }
 
     pub fn budget(&self) -> &Budget {
@@ -45,7 +50,32 @@ impl Scope {
 
     pub fn with(&self, name: &'static str, value: Marked) -> Self {
         let others = self.names.iter().filter(|(other, _)| *other != name).cloned();
-        Self { names: others.chain([(name, Arc::new(value))]).collect(), shared: self.shared.clone() }
+        Self { names: others.chain([(name, Arc::new(value))]).collect(), ..self.clone() }
+    }
+
+    /// Says which numbers below a name are respelt.
+    pub fn with_respelt(mut self, name: &'static str, respelt: Respelt) -> Self {
+        self.respelt.push((name, Arc::new(respelt)));
+        self
+    }
+
+    pub(super) fn respelt(&self, name: &str, path: &FieldPath) -> Option<&Digits> {
+        // A definition's inputs are taken from the variables of the same name.
+        let name = if name == "inputs" { "vars" } else { name };
+        self.respelt.iter().find(|(known, _)| *known == name)?.1.get(path)
+    }
+
+    pub fn note_secret(&self, value: &Value) {
+        self.shared.secrets.lock().add(value);
+    }
+
+    pub fn note_secrets(&self, value: &Marked) {
+        self.shared.secrets.lock().add_marked(value);
+    }
+
+    /// The secrets that expressions have met so far.
+    pub fn secrets(&self) -> Secrets {
+        self.shared.secrets.lock().clone()
     }
 
     pub fn get(&self, name: &str) -> Option<(&'static str, Arc<Marked>)> {

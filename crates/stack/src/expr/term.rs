@@ -6,7 +6,8 @@ use serde_json::Value;
 use windlass_catalog::nearest;
 use windlass_engine::{FieldPath, Marked, Step};
 
-use super::{Fault, part, type_name};
+use super::respelt::Digits;
+use super::{Fault, Scope, part, type_name};
 use crate::limits::SUGGESTED_KEYS;
 
 #[derive(Clone)]
@@ -61,6 +62,12 @@ impl Term {
     /// Whether this is `vars` itself.
     pub fn is_variables(&self) -> bool {
         self.name == Some("vars") && self.path.0.is_empty()
+    }
+
+    /// How it is written, if it is a variable whose number prints otherwise.
+    pub fn respelt<'s>(&self, scope: &'s Scope) -> Option<&'s Digits> {
+        let number = self.value().as_number()?;
+        scope.respelt(self.name?, &self.path).filter(|digits| digits.read == *number)
     }
 
     /// Marks all of it secret, if a secret went into making or choosing it.

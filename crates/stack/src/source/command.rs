@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use windlass_engine::Problem;
+use windlass_engine::secrecy::is_secret_object;
 
 use super::resources;
-use crate::manifest::{Strictness, is_secret};
+use crate::manifest::Strictness;
 use crate::root::Root;
 use crate::yaml::{Parsed, Reading, Text};
 
@@ -37,7 +38,7 @@ pub(super) fn read_repeatably(arguments: &[String], root: &Root, timeout: Durati
         if !second
             .documents
             .iter()
-            .any(|again| is_secret(&again.value) && substance(&again.value) == substance(&secret.value))
+            .any(|again| is_secret_object(&again.value) && substance(&again.value) == substance(&secret.value))
         {
             let name = secret.value["metadata"]["name"].as_str().unwrap_or_default();
             first.problems.push(
@@ -55,7 +56,7 @@ pub(super) fn read_repeatably(arguments: &[String], root: &Root, timeout: Durati
 /// Helm's test, delete and rollback hooks are never applied, so they may differ.
 fn is_applied_secret(document: &Parsed) -> bool {
     let hook = document.value["metadata"]["annotations"]["helm.sh/hook"].as_str();
-    is_secret(&document.value) && hook.is_none_or(|hook| hook.contains("install") || hook.contains("upgrade"))
+    is_secret_object(&document.value) && hook.is_none_or(|hook| hook.contains("install") || hook.contains("upgrade"))
 }
 
 fn substance(secret: &Value) -> [&Value; 4] {

@@ -20,6 +20,9 @@ pub(super) fn values(file: &Field, scope: &Scope, given: &[(String, String)], pr
     let mut inputs = Marked::from(json!({}));
     for (name, text) in given {
         inputs.value[name] = variables::typed(text, &Value::Null).unwrap_or_default();
+        // Overriding a secret variable must not unmask it.
+        let path = FieldPath::keys([name.as_str()]);
+        inputs.secret.extend(variables.has_secret_at(&path).then_some(path));
     }
     for (name, schema) in schemas.into_iter().flatten() {
         scope.note_use(name);

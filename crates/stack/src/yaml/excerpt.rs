@@ -2,27 +2,12 @@
 
 use std::ops::Range;
 
+use windlass_engine::secrecy::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, url};
+
 use super::outline::{Outline, Shape};
 
 /// Fields that hold credentials wherever they occur.
 const CREDENTIALS: [&str; 3] = ["stringData", "accessToken", "credentialsJson"];
-/// The fields of a Secret that may be shown. Listing these, and not `data`, keeps a misspelt `data` hidden too.
-pub(crate) const PUBLIC_IN_SECRET: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
-/// The same for its metadata, into which a value slips with one wrong indent.
-pub(crate) const PUBLIC_IN_METADATA: [&str; 12] = [
-    "name",
-    "namespace",
-    "generateName",
-    "labels",
-    "annotations",
-    "finalizers",
-    "ownerReferences",
-    "uid",
-    "resourceVersion",
-    "creationTimestamp",
-    "managedFields",
-    "selfLink",
-];
 
 /// Whether a document may hold a secret, judged by its text alone, as one with a syntax error has to be.
 pub(super) fn may_hold_secret(text: &str) -> bool {
@@ -36,6 +21,7 @@ pub(super) fn may_hold_secret(text: &str) -> bool {
         || text.match_indices("secret").any(|(at, _)| is_kind(at))
         || CREDENTIALS.iter().any(|field| text.contains(field))
         || literal_secret(text).is_some()
+        || !url::passwords(text).is_empty()
 }
 
 /// Where the first argument of `secret()` starts that is more than the name of a variable.
@@ -53,7 +39,7 @@ pub(crate) fn literal_secret(text: &str) -> Option<usize> {
 
 /// The bytes of every secret value in a document that could be read.
 pub(super) fn secret_bytes(outline: &Outline, text: &str) -> Vec<Range<usize>> {
-    let mut hidden = Vec::new();
+    let mut hidden = url::passwords(text);
     let mut pending = Vec::new();
     for (index, node) in outline.nodes.iter().enumerate() {
         let Shape::Map(entries) = &node.shape else {
@@ -95,4 +81,19 @@ pub(super) fn secret_bytes(outline: &Outline, text: &str) -> Vec<Range<usize>> {
         }
     }
     hidden
+}
+
+/// The bytes of the arguments of `windlass.yaml`'s commands, from the first that is more than a plain word. Any of
+/// those may be a password, as in `--set password=…`.
+pub(super) fn command_arguments(outline: &Outline) -> Vec<Range<usize>> {
+    let is_plain = |word: &str| !word.starts_with('-') && !word.contains(['=', ' ', '@']);
+    let commands = (0..outline.nodes.len()).filter_map(|node| Some(outline.entry(node, "command")?.1));
+    let arguments = commands.flat_map(|command| {
+        let words = match &outline.nodes[command].shape {
+            Shape::List(words) => words.clone(),
+            _ => vec![command],
+        };
+        words.into_iter().skip_while(|&word| outline.text(word).is_some_and(is_plain))
+    });
+    arguments.map(|word| outline.nodes[word].bytes.clone()).collect()
 }

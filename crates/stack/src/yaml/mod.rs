@@ -20,7 +20,7 @@ use serde_json::Value;
 use windlass_engine::Problem;
 
 pub(crate) use build::nesting;
-pub(crate) use excerpt::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, literal_secret};
+pub(crate) use excerpt::literal_secret;
 pub(crate) use page::{Page, Place};
 pub(crate) use text::{Text, verbatim};
 pub use write::to_yaml;

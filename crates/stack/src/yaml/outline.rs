@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use granit_parser::Event;
-use windlass_engine::{Part, Step};
+use windlass_engine::{FieldPath, Part, Step};
 
 use super::scalar::{Scalar, is_merge};
 use super::syntax::Events;
@@ -146,5 +146,25 @@ impl Outline {
             (_, None) => node,
         };
         self.nodes[target].bytes.clone()
+    }
+
+    /// The path and the bytes of each scalar.
+    pub fn scalars(&self) -> Vec<(FieldPath, Range<usize>)> {
+        let (mut found, mut pending) = (Vec::new(), vec![(FieldPath::default(), self.root, false)]);
+        while let Some((path, node, is_merged)) = pending.pop() {
+            let Some(Node { bytes, shape }) = self.nodes.get(node) else { break };
+            match shape {
+                Shape::Scalar(_) | Shape::Merge => found.push((path, bytes.clone())),
+                Shape::List(maps) if is_merged => pending.extend(maps.iter().map(|&map| (path.clone(), map, false))),
+                Shape::List(items) => {
+                    pending.extend(items.iter().enumerate().map(|(at, &item)| (path.join(at), item, false)))
+                }
+                Shape::Map(entries) => pending.extend(entries.iter().map(|&(key, value)| match self.text(key) {
+                    Some(key) => (path.join(key), value, false),
+                    None => (path.clone(), value, true),
+                })),
+            }
+        }
+        found
     }
 }

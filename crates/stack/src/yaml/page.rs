@@ -1,13 +1,15 @@
 //! The text of one document, which turns a field's path into a line, a column and an excerpt.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use windlass_engine::{FieldPath, Locate, Location, Origin, Part, SECRET, Step};
 
-use super::excerpt::{may_hold_secret, secret_bytes};
+use super::excerpt::{command_arguments, may_hold_secret, secret_bytes};
 use super::outline::Outline;
 use super::respell::respell;
+use super::scalar::{Scalar, unquoted};
 use super::text::{Text, advance};
 
 /// A longer line, as in minified JSON, is not shown.
@@ -27,6 +29,7 @@ pub(crate) struct Page {
     start: (usize, usize),
     pub(super) syntax: Syntax,
     survey: OnceLock<Box<Survey>>,
+    numbers: OnceLock<BTreeMap<FieldPath, Range<usize>>>,
     /// The first byte of each line, so that many problems in a long document do not each count them.
     lines: OnceLock<Vec<usize>>,
 }
@@ -38,7 +41,7 @@ struct Survey {
 
 impl Page {
     pub(super) fn new(file: Arc<Text>, bytes: Range<usize>, start: (usize, usize), syntax: Syntax) -> Self {
-        Self { file, bytes, start, syntax, survey: OnceLock::new(), lines: OnceLock::new() }
+        Self { file, bytes, start, syntax, survey: OnceLock::new(), numbers: OnceLock::new(), lines: OnceLock::new() }
     }
 
     pub(super) fn text(&self) -> &str {
@@ -52,10 +55,18 @@ impl Page {
         Some(Self::new(Arc::new(Text { name: self.file.name.clone(), content }), bytes, self.start, self.syntax))
     }
 
+    fn is_config(&self) -> bool {
+        self.file.name.ends_with(crate::CONFIG_FILE)
+    }
+
     fn survey(&self) -> &Survey {
         self.survey.get_or_init(|| {
             let outline = Outline::of(self.text());
-            let secrets = if may_hold_secret(self.text()) { secret_bytes(&outline, self.text()) } else { Vec::new() };
+            let mut secrets =
+                if may_hold_secret(self.text()) { secret_bytes(&outline, self.text()) } else { Vec::new() };
+            if self.is_config() {
+                secrets.extend(command_arguments(&outline));
+            }
             Box::new(Survey { outline, secrets })
         })
     }
@@ -84,9 +95,12 @@ impl Page {
         let offset = offset.min(text.trim_end().len());
         let (location, _) = self.position(&(offset..offset));
         // With no kind it may be a file of variables, or the second half of a Secret.
-        let is_known =
-            text.contains("kind") || text.contains("typeVersion") || self.file.name.ends_with(crate::CONFIG_FILE);
-        Location { excerpt: location.excerpt.filter(|_| is_known && !may_hold_secret(text)), ..location }
+        let is_known = text.contains("kind") || text.contains("typeVersion") || self.is_config();
+        let may_be_argument = |line: &str| self.is_config() && line.contains('=');
+        Location {
+            excerpt: location.excerpt.filter(|line| is_known && !may_be_argument(line) && !may_hold_secret(text)),
+            ..location
+        }
     }
 
     /// The place with its whole line as the excerpt, and that line's bytes.
@@ -137,6 +151,23 @@ impl Place {
         self.page.text()
     }
 
+    /// The name of its file.
+    pub fn file(&self) -> &str {
+        &self.page.file.name
+    }
+
+    /// How each number in this value is written, with its path from here.
+    pub fn numbers(&self) -> impl Iterator<Item = (FieldPath, &str)> {
+        let all = self.page.numbers.get_or_init(|| {
+            let is_number = |(_, bytes): &(FieldPath, Range<usize>)| {
+                matches!(self.text().get(bytes.clone()).and_then(unquoted), Some(Scalar::Int(_) | Scalar::Float(_)))
+            };
+            self.page.survey().outline.scalars().into_iter().filter(is_number).collect()
+        });
+        let below = all.range(&self.path..).take_while(|(path, _)| self.path.covers(path));
+        below.map(|(path, bytes)| (FieldPath(path.0[self.path.0.len()..].to_vec()), &self.text()[bytes.clone()]))
+    }
+
     /// Where some bytes of [`Self::text`] are.
     pub fn within_text(&self, bytes: Range<usize>) -> Location {
         self.page.locate_bytes(bytes)
@@ -167,5 +198,9 @@ impl Place {
 impl Locate for Place {
     fn locate(&self, path: &FieldPath, part: Part) -> Location {
         self.page.locate_bytes(self.bytes(path, part))
+    }
+
+    fn escapes_expression(&self, path: &FieldPath) -> bool {
+        self.text().get(self.bytes(path, Part::Value)).is_some_and(|written| written.contains("$${{"))
     }
 }

@@ -37,6 +37,7 @@ impl VariableFlags {
     pub fn into_files(self, path: Option<PathBuf>) -> Files {
         Files {
             path: path.unwrap_or_else(|| ".".into()),
+            stack_is_from_environment: self.stack.is_none(),
             stack: self.stack.or_else(|| windlass_driver::variable("WINDLASS_STACK")),
             vars: self.vars,
             var_files: self.var_files,

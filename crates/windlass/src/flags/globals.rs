@@ -26,7 +26,7 @@ pub struct Globals {
     #[arg(short, long, global = true)]
     namespace: Option<String>,
     /// The kubeconfig's context; ENTRY=CONTEXT overrides one entry of `clusters`
-    #[arg(long, global = true, value_name = "[ENTRY=]CONTEXT")]
+    #[arg(long, global = true, value_name = "[ENTRY=]CONTEXT", value_parser = context)]
     context: Vec<String>,
     /// The kubeconfig to read, in place of KUBECONFIG
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
@@ -70,6 +70,14 @@ pub struct Globals {
     /// Log each request, with no secrets
     #[arg(short, long, global = true)]
     pub verbose: bool,
+}
+
+/// An unset shell variable leaves an empty one, and the run would go to the current context.
+fn context(text: &str) -> Result<String, &'static str> {
+    match text.split_once('=').map_or(text, |(_, context)| context).trim() {
+        "" => Err("the context is empty"),
+        _ => Ok(text.to_owned()),
+    }
 }
 
 impl Globals {

@@ -13,5 +13,6 @@ mod kubernetes;
 mod planted;
 mod reliability;
 mod sandbox;
+mod secrecy;
 mod stack;
 mod waiting;

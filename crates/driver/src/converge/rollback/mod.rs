@@ -1,24 +1,29 @@
 //! The resources of an earlier run, with what history cannot restore taken from the present.
 
+mod needs;
 mod secrets;
+mod sites;
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use futures::future::join_all;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_engine::{
     Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, PlannedNode, Problem, Provider,
-    Recorded, Selector, Snapshot,
+    Recorded, Resource, Selector, Snapshot,
 };
 use windlass_stack::{Extent, Stack};
+use windlass_store::RunStatus;
 
+use self::sites::Spared;
+use super::identity;
 use super::wanted::redraw;
-use crate::blueprint::{Blueprint, GOOGLE, Scopes, restart};
+use crate::blueprint::{Blueprint, GOOGLE, Narrowing, Scopes, restart};
 use crate::files::name_of;
 use crate::fleet::Fleet;
-use crate::{Files, Session};
+use crate::{Files, Report, Session};
 
 /// The kinds that come back empty when they are made again.
 const HOLD_DATA: [&str; 6] = [
@@ -30,106 +35,172 @@ const HOLD_DATA: [&str; 6] = [
     "BareMetalCluster",
 ];
 
-/// What the store kept of a run.
-pub(super) async fn snapshot(
-    session: &Session,
-    stack: &Stack,
-    run: u64,
-    problems: &mut Vec<Problem>,
-) -> Result<Snapshot, Problem> {
-    let name = name_of(stack)?;
-    if stack.extent == Extent::Narrowed {
-        return Err(Problem::error("a path cannot narrow a rollback, as history does not keep the files")
-            .hint("give the stack's folder, and narrow it with --target or --cluster"));
+/// A past run, as far as it can be brought back.
+pub(super) struct Rollback {
+    pub past: Snapshot,
+    spared: Spared,
+    /// The nodes whose values cannot be found, and that are not written even if something depends on them.
+    lost: Vec<usize>,
+    /// The sites where one of those lives on as it is, and may still need what the past run did not have.
+    unpruned: BTreeSet<Option<String>>,
+    present: PresentFiles,
+}
+
+/// The resources of the files, read only if they are needed, since that runs the stack's commands.
+struct PresentFiles {
+    session: Arc<Session>,
+    files: Files,
+    resources: OnceLock<HashMap<Address, Arc<Resource>>>,
+}
+
+impl PresentFiles {
+    fn body(&self, address: &Address) -> Option<&Marked> {
+        let resources = self.resources.get_or_init(|| {
+            let mut stack = self.files.load(&self.session).stack;
+            let scopes = Scopes::offline(&stack, &Catalog::builtin());
+            let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut Vec::new());
+            nodes.into_iter().map(|node| (node.resource.address.clone(), node.resource)).collect()
+        });
+        resources.get(address).map(|resource| &resource.body)
     }
-    let snapshot = match session.existing_store().await? {
-        Some(store) => store.snapshot(&name, run).await?,
+}
+
+impl Rollback {
+    /// Reads a run from the store. What it has to leave out goes into the report.
+    pub async fn to(
+        run: u64,
+        session: &Arc<Session>,
+        files: &Files,
+        stack: &Stack,
+        narrowing: &Narrowing,
+        report: &mut Report,
+    ) -> Result<Self, Failure> {
+        if stack.extent == Extent::Narrowed {
+            let problem = Problem::error("a path cannot narrow a rollback, as history does not keep the files");
+            return Err(problem.hint("give the stack's folder, and narrow it with --target or --cluster").into());
+        }
+        let (mut past, status) = recorded(session, &name_of(stack)?, run).await?;
+        report.add(sites::follow_entries(&mut past, &stack.clusters));
+        let spared = Spared::new(&past, status == RunStatus::Succeeded, &stack.clusters);
+        past.resources.iter_mut().for_each(|it| it.outside |= spared.contains(it.site.as_deref()));
+        let (problems, covers) = (spared.problems(run, narrowing.covers_site()), narrowing.covers_site());
+        let has_work = past.resources.iter().any(|it| !it.outside && covers(it.site.as_deref()));
+        if !has_work && problems.iter().any(Problem::is_error) {
+            return Err(Failure(problems));
+        }
+        report.add(problems);
+        let present = PresentFiles { session: session.clone(), files: files.clone(), resources: OnceLock::new() };
+        Ok(Self { past, spared, lost: Vec::new(), unpruned: BTreeSet::new(), present })
+    }
+
+    /// The run's resources, with what history does not keep filled in.
+    pub async fn blueprint(&mut self, fleet: &Fleet, problems: &mut Vec<Problem>) -> Result<Blueprint, Failure> {
+        let Graph { targets, mut nodes, order } = fleet.graph(redraw(&self.past, fleet)?, None).await?;
+        let update = async |node: &mut Node| match node.coverage {
+            Coverage::Selected => bring_up_to_date(node, &*targets[node.target].provider, &self.present).await,
+            _ => Ok(Vec::new()),
+        };
+        let results = join_all(nodes.iter_mut().map(update)).await;
+        for (position, (node, result)) in nodes.iter_mut().zip(results).enumerate() {
+            let warnings = result.unwrap_or_else(|Unrestorable { reason, is_in_use }| {
+                node.coverage = Coverage::Outside;
+                self.unpruned.extend(is_in_use.then(|| node.site.clone()));
+                let so = if is_in_use { ", and nothing is pruned beside it" } else { "" };
+                vec![Problem::warning(format!("it is left alone{so}: {reason}"))]
+            });
+            problems.extend(warnings.into_iter().map(|warning| warning.about(&node.resource.address)));
+            let body = &node.resource.body;
+            let is_incomplete = !(body.secret.is_empty() && body.unknown.is_empty());
+            self.lost.extend((node.coverage == Coverage::Outside && is_incomplete).then_some(position));
+        }
+        restart::relink(&mut nodes)?;
+        Ok(Blueprint { nodes, order })
+    }
+
+    /// Takes out of a narrowed graph what must not be touched, whatever depends on it.
+    pub fn confine(&self, graph: &mut Graph) {
+        for (position, node) in graph.nodes.iter_mut().enumerate() {
+            if self.lost.binary_search(&position).is_ok() || self.spared.contains(node.site.as_deref()) {
+                node.coverage = Coverage::Outside;
+            }
+        }
+        for target in graph.targets.iter_mut().filter(|target| target.holds_objects) {
+            target.selected &= !self.spared.contains(target.site.as_deref());
+        }
+    }
+
+    /// Whether it may remove what the past run did not have. Only the files can bring a Secret's values back.
+    pub fn may_prune(&self, address: &Address, site: Option<&str>) -> bool {
+        !self.spared.contains(site)
+            && !self.unpruned.contains(&site.map(str::to_owned))
+            && (!address.is("", "Secret") || self.present.body(address).is_some())
+    }
+
+    /// What is wrong with the plan, or worth knowing, because it is a rollback's.
+    pub async fn review(&self, graph: &Graph, plan: &Plan) -> Vec<Problem> {
+        let mut problems = identity::others(graph, plan, &self.past.reached);
+        problems
+            .extend(join_all(self.lost.iter().map(|&it| needs::check(graph, plan, it))).await.into_iter().flatten());
+        problems.extend(old_references(&self.past, plan).into_iter().chain(lost_data(plan)));
+        problems
+    }
+}
+
+/// What the store kept of a run, and how the run ended.
+async fn recorded(session: &Session, stack: &str, run: u64) -> Result<(Snapshot, RunStatus), Problem> {
+    let found = match session.existing_store().await? {
+        Some(store) => store.snapshot(stack, run).await?.zip(store.run(stack, run).await?.map(|run| run.status)),
         None => None,
     };
-    let mut snapshot = snapshot.ok_or_else(|| {
-        Problem::error(format!("the store has no resources for run {run} of {name}"))
+    found.ok_or_else(|| {
+        Problem::error(format!("the store has no resources for run {run} of {stack}"))
             .hint("`windlass history` lists the runs; a destroy, or a run that was killed, keeps none")
-    })?;
-    let is_retired = |site: &String| !stack.clusters.iter().any(|entry| entry.name == *site);
-    let retired: BTreeSet<_> = snapshot.resources.iter().filter_map(|it| it.site.clone().filter(is_retired)).collect();
-    if !retired.is_empty() {
-        snapshot.retain(|resource| !resource.site.as_ref().is_some_and(is_retired));
-        // The entry may only have been renamed, and all of its objects would look like orphans.
-        snapshot.partial = true;
-        let names = retired.into_iter().collect::<Vec<_>>().join(", ");
-        let warning =
-            Problem::warning(format!("what is not in `clusters` any more is left out, and nothing is pruned: {names}"));
-        problems.push(warning.hint("to bring a site back, put its entry back first"));
-    }
-    Ok(snapshot)
+    })
 }
 
-/// The nodes that still hold placeholders, and so must not be made even if something depends on them.
-pub(super) fn with_placeholders(blueprint: &Blueprint) -> Vec<usize> {
-    let has_placeholders = |node: &Node| {
-        let body = &node.resource.body;
-        node.coverage == Coverage::Outside && !(body.secret.is_empty() && body.unknown.is_empty())
-    };
-    (0..blueprint.nodes.len()).filter(|&node| has_placeholders(&blueprint.nodes[node])).collect()
+/// Why a resource cannot be brought back.
+struct Unrestorable {
+    reason: String,
+    /// Whether it may be there in a later form, which names other resources.
+    is_in_use: bool,
 }
 
-/// The run's resources.
-pub(super) async fn blueprint(
-    session: &Session,
-    files: &Files,
-    fleet: &Fleet,
-    snapshot: &Snapshot,
-    problems: &mut Vec<Problem>,
-) -> Result<Blueprint, Failure> {
-    let Graph { targets, mut nodes, order } = fleet.graph(redraw(snapshot, fleet)?, None).await?;
-    let in_files = LazyLock::new(|| {
-        let mut stack = files.load(session).stack;
-        let scopes = Scopes::offline(&stack, &Catalog::builtin());
-        Blueprint::sketch(&mut stack, &scopes, &mut Vec::new()).0
-    });
-    let declared = |address: &Address| in_files.iter().find(|twin| twin.resource.address == *address);
-    let update = async |node: &mut Node| {
-        let address = node.resource.address.clone();
-        let provider = &*targets[node.target].provider;
-        let warnings = bring_up_to_date(node, provider, || Some(&declared(&address)?.resource.body)).await;
-        let warnings = warnings.unwrap_or_else(|reason| {
-            node.coverage = Coverage::Outside;
-            vec![Problem::warning(format!("it is left alone: {reason}"))]
-        });
-        warnings.into_iter().map(|warning| warning.about(&address)).collect::<Vec<_>>()
-    };
-    let covered = nodes.iter_mut().filter(|node| node.coverage == Coverage::Selected);
-    problems.extend(join_all(covered.map(update)).await.into_iter().flatten());
-    restart::relink(&mut nodes)?;
-    Ok(Blueprint { nodes, order })
-}
-
-/// Puts in what a rollback cannot restore, and returns a warning for each such thing; or says why it cannot be done.
-async fn bring_up_to_date<'a>(
+/// Puts in what a rollback cannot restore, and returns a warning for each such thing.
+async fn bring_up_to_date(
     node: &mut Node,
     provider: &dyn Provider,
-    declared: impl Fn() -> Option<&'a Marked>,
-) -> Result<Vec<Problem>, String> {
+    present: &PresentFiles,
+) -> Result<Vec<Problem>, Unrestorable> {
     let resource = Arc::make_mut(&mut node.resource);
     let (address, body) = (&resource.address, &mut resource.body);
+    let is_secret = address.is("", "Secret");
+    let unrestorable =
+        |reason: &str, may_exist| Unrestorable { reason: reason.into(), is_in_use: may_exist && !is_secret };
     restart::unmark(body);
     if !body.unknown.is_empty() {
-        return Err("that run never got to write it".into());
+        return Err(unrestorable("that run never got to write it", true));
     }
-    if node.target != GOOGLE && body.secret.is_empty() {
+    if node.target != GOOGLE && body.secret.is_empty() && !is_secret {
         return Ok(Vec::new());
     }
-    let selector = Selector { group: Some(address.group.clone()), ..address.into() };
-    let live = provider.read(&selector).await.map_err(|problem| problem.message)?;
-    let live = live.map(|live| if node.target == GOOGLE { json!({"spec": live.value}) } else { live.value });
+    let live = read_live(provider, address).await.map_err(|problem| unrestorable(&problem.message, true))?;
+    let live = live.map(|live| if node.target == GOOGLE { json!({"spec": live}) } else { live });
     let mut warnings: Vec<_> = live.iter().filter_map(|live| keep_version(address, body, live)).collect();
-    if !secrets::fill(body, live.as_ref(), declared) {
-        return Err("history keeps no secret value, and neither the cluster nor the files have it".into());
+    let has_secrets = !body.secret.is_empty();
+    if !secrets::fill(body, live.as_ref(), || present.body(address)) {
+        let reason = "history keeps no secret value, and neither the cluster nor the files have it";
+        return Err(unrestorable(reason, live.is_some()));
     }
-    if !body.secret.is_empty() {
+    let keeps_keys = live.filter(|_| is_secret).is_some_and(|live| secrets::keep_later_keys(body, &live));
+    if has_secrets || keeps_keys {
         warnings.push(Problem::warning("secret values are not restored: they stay as they are now"));
     }
     Ok(warnings)
+}
+
+async fn read_live(provider: &dyn Provider, address: &Address) -> Result<Option<Value>, Problem> {
+    let selector = Selector { group: Some(address.group.clone()), ..address.into() };
+    Ok(provider.read(&selector).await?.map(|live| live.value))
 }
 
 /// A cluster's or a pool's version never goes back.
@@ -143,7 +214,7 @@ fn keep_version(address: &Address, body: &mut Marked, live: &Value) -> Option<Pr
 }
 
 /// A warning about what a rollback makes again without the data that it held.
-pub(super) fn lost_data(plan: &Plan) -> Option<Problem> {
+fn lost_data(plan: &Plan) -> Option<Problem> {
     let is_empty_again =
         |change: &&Change| change.action == Action::Create && HOLD_DATA.contains(&change.address.kind.as_str());
     let addresses: Vec<_> = plan.changes().filter(is_empty_again).map(|change| change.address.to_string()).collect();
@@ -153,7 +224,7 @@ pub(super) fn lost_data(plan: &Plan) -> Option<Problem> {
 }
 
 /// A warning about the values that a rollback writes as they once were in other resources, which may have changed since.
-pub(super) fn old_references(past: &Snapshot, plan: &Plan) -> Option<Problem> {
+fn old_references(past: &Snapshot, plan: &Plan) -> Option<Problem> {
     let writes_one = |(recorded, node): &(&Recorded, &PlannedNode)| {
         let Some(change) = node.fate.change() else { return false };
         let is_written =

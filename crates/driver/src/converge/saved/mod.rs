@@ -61,6 +61,8 @@ struct SavedEntry {
     from: Option<Selector>,
     context: Option<String>,
     uid: Option<String>,
+    #[serde(default, rename = "renamedFrom", skip_serializing_if = "Option::is_none")]
+    renamed_from: Option<String>,
 }
 
 pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Problem> {
@@ -70,6 +72,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
         from: entry.from.clone(),
         context: entry.context.clone(),
         uid: entry.uid.clone(),
+        renamed_from: entry.renamed_from.clone(),
     };
     let saved = SavedPlan {
         windlass_plan: FORMAT,
@@ -104,7 +107,8 @@ fn identity(standing: &Standing) -> Option<String> {
 /// What the file leaves out: secret values, and the expressions behind unknown ones with what they read.
 fn hidden(wanted: &Wanted, plan: &Plan) -> Option<Value> {
     let bodies = || plan.nodes.iter().map(|node| &node.resource.body).filter(|_| plan.purpose == Purpose::Converge);
-    let parts = bodies().flat_map(|body| body.secret.iter().chain(&body.unknown).map(|path| path.get(&body.value)));
+    let parts = bodies()
+        .flat_map(|body| [body.hidden(), body.unknown.clone()].concat().into_iter().map(|path| path.get(&body.value)));
     let parts: Vec<_> = parts.collect();
     let unsettled = wanted.graph.nodes.iter().zip(bodies()).filter(|(_, body)| !body.unknown.is_empty());
     let sources: Vec<_> = unsettled.filter_map(|(node, _)| Some(node.template.as_ref()?.resolver.sources())).collect();
@@ -136,15 +140,28 @@ impl SavedPlan {
     /// The stack's settings as they were, with `options` set to those that the plan was made with.
     pub fn restore(&self, session: &Session, options: &mut PlanOptions) -> Result<Stack, Problem> {
         let saved = &self.stack;
+        let differs = |flag: &str| {
+            Problem::error(format!("{flag} differs from what the plan was made with"))
+                .hint("leave it out: the plan has it")
+        };
         for (flag, given, planned) in [
             ("--stack", &options.files.stack, Some(&saved.name)),
             ("-n", &session.settings.namespace, saved.namespace.as_ref()),
         ] {
             if given.as_ref().is_some_and(|given| given != planned.map_or("default", String::as_str)) {
-                return Err(Problem::error(format!("{flag} differs from what the plan was made with"))
-                    .hint("leave it out: the plan has it"));
+                return Err(differs(flag));
             }
         }
+        let (flags, project_is_flag) = (&session.settings.defaults, !session.settings.project_is_from_environment);
+        for (flag, given, planned) in [
+            ("--project", flags.project.as_ref().filter(|_| project_is_flag), &saved.project),
+            ("--location", flags.location.as_ref(), &saved.location),
+        ] {
+            if given.zip(planned.as_ref()).is_some_and(|(given, planned)| given != planned) {
+                return Err(differs(flag));
+            }
+        }
+        options.files.stack_is_from_environment = false;
         options.files.path = saved.path.clone();
         options.files.stack = Some(saved.name.clone());
         if options.files.var_files.is_empty() {
@@ -157,6 +174,7 @@ impl SavedPlan {
             from: entry.from.clone(),
             context: entry.context.clone(),
             uid: entry.uid.clone(),
+            renamed_from: entry.renamed_from.clone(),
             location: None,
         };
         Ok(Stack {

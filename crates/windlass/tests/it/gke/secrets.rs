@@ -54,3 +54,22 @@ fn a_secret_field_that_an_adopting_stack_leaves_out_stays_hidden() {
     service.project.edit("site.yaml", "spec:\n", "spec:\n  description: plain\n");
     service.converges("").never_says("hunter2");
 }
+
+#[test]
+fn a_password_in_a_url_is_masked_and_the_mask_is_never_sent() {
+    let service = Service::applied();
+    service.project.edit("site.yaml", "first", "http://ops:hunter2@proxy");
+    service.converges("").never_says("hunter2");
+    let call = "call gkeonprem.projects.locations.vmwareClusters";
+    for line in
+        ["export VmwareCluster/site", "run VmwareCluster/site get", &format!("{call}.get name={PLACE}/{CLUSTER}")]
+    {
+        service.run(line).succeeds().says("ops:(secret)@proxy").never_says("hunter2");
+    }
+    service.project.edit("site.yaml", "hunter2", "(secret)");
+    let patch = format!("{call}.patch name={PLACE}/{CLUSTER} updateMask=description body.description=(secret)");
+    for line in ["apply --yes", "run VmwareCluster/site update", &patch] {
+        service.run(line).fails().says("holds the mask");
+    }
+    assert_eq!(service.get(CLUSTER)["description"], "http://ops:hunter2@proxy");
+}

@@ -8,6 +8,8 @@ mod history;
 mod limits;
 mod narrowing;
 mod references;
+mod rollback;
 mod samples;
 mod saved_plans;
 mod sources;
+mod wrong_place;

@@ -137,6 +137,6 @@ fn a_masked_export_cannot_overwrite_the_secret() {
     let project = project.with_env("KEY", "otter");
     project.write("app/a.yaml", &config_map("a", "${{ secret(env.KEY) }}")).run("apply --yes").succeeds();
     project.write("app/a.yaml", &project.run(&format!("export ConfigMap/{name}/a")).succeeds().stdout);
-    project.run("apply --yes").fails().says("would overwrite the real value");
+    project.run("apply --yes").fails().says("holds the mask");
     assert_eq!(live_value(&name, "a").unwrap(), "otter");
 }
