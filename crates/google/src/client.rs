@@ -1,13 +1,13 @@
 //! Authenticated requests to Google's APIs.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use serde_json::Value;
 use url::Url;
-use windlass_transport::{self as transport, Budget, HeaderMap, HeaderValue, Method, Request, TokenError};
+use windlass_transport::{self as transport, Budget, HeaderMap, HeaderValue, Method, Pagination, Request, TokenError};
 
 use crate::conformance;
 use crate::credentials::{self, Credentials, UNIVERSE};
@@ -183,7 +183,7 @@ impl Client {
     async fn pages(&self, path: &str, query: &[(&str, &str)]) -> Result<Listing, ApiError> {
         let field = path.rsplit('/').next().unwrap_or_default();
         let first = Request::get(path).query("pageSize", PAGE_SIZE).queries(query.iter().copied());
-        let (mut listing, mut request, mut tokens) = (Listing::default(), first.clone(), HashSet::new());
+        let (mut listing, mut request, mut pagination) = (Listing::default(), first.clone(), Pagination::default());
         loop {
             let mut page = self.send(ON_PREM, request).await?;
             if let Value::Array(items) = page[field].take() {
@@ -192,8 +192,10 @@ impl Client {
             listing.unreachable.extend(items(&page["unreachable"]).filter_map(Value::as_str).map(str::to_owned));
             match page["nextPageToken"].as_str() {
                 None | Some("") => return Ok(listing),
-                Some(token) if tokens.insert(token.to_owned()) => request = first.clone().query("pageToken", token),
-                Some(_) => return Err(ApiError::Unreadable("its pages go round in a circle".into())),
+                Some(token) => {
+                    pagination.follow(&self.root(ON_PREM), token)?;
+                    request = first.clone().query("pageToken", token);
+                }
             }
         }
     }

@@ -1,11 +1,10 @@
 //! Sending a request to a Google API: its pages, and its long-running operation.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 use windlass_catalog::{OperationRef, Request};
 use windlass_engine::{Event, Problem};
 use windlass_google::{Client, Progress};
+use windlass_transport::Pagination;
 
 use super::output::Emitter;
 use super::prepare::set_query;
@@ -56,7 +55,7 @@ async fn pages(
     field: &str,
     emitter: &mut Emitter<'_>,
 ) -> Result<(), CallError> {
-    let (mut tokens, mut unreachable) = (HashSet::new(), Vec::new());
+    let (mut pagination, mut in_parts, mut unreachable) = (Pagination::default(), false, Vec::new());
     while emitter.is_open() {
         let Value::Object(mut page) = client.send(root_url, on_the_wire(&request)?).await? else { break };
         if let Some(Value::Array(places)) = page.shift_remove(UNREACHABLE) {
@@ -66,7 +65,8 @@ async fn pages(
             unreachable.extend(places);
         }
         let token = page.shift_remove("nextPageToken").filter(|token| token != "");
-        if (token.is_some() || !tokens.is_empty())
+        in_parts |= token.is_some();
+        if in_parts
             && let Some(Value::Array(items)) = page.shift_remove(field)
             && !items.is_empty()
         {
@@ -78,9 +78,7 @@ async fn pages(
             break;
         };
         set_query(&mut request, "pageToken", &token);
-        if !tokens.insert(token) {
-            return Err(Problem::error("the list's pages go round in a circle").hint("run the command again").into());
-        }
+        pagination.follow(&client.root(root_url), &token).map_err(Problem::error)?;
     }
     Ok(())
 }

@@ -59,7 +59,7 @@ impl Federation {
 
     async fn subject_token(&self) -> Result<String, TokenError> {
         let text = match &self.subject {
-            Subject::File(path) => tokio::fs::read_to_string(path).await.map_err(|error| no_subject(path, error))?,
+            Subject::File(path) => windlass_input::read_text(path).map_err(|error| no_subject(path, error))?,
             Subject::Url { url, headers } => {
                 let endpoint = Endpoint::new(url, Credentials::default())?;
                 let request = endpoint.request(Method::GET);
@@ -79,7 +79,7 @@ impl Federation {
     }
 
     async fn run(&self, Command { line, timeout, output_file }: &Command) -> Result<String, TokenError> {
-        let saved = saved_reply(output_file.as_deref()).await;
+        let saved = saved_reply(output_file.as_deref());
         if let Some(token) = token_in(&saved).filter(|_| saved["expiration_time"].is_number()) {
             return Ok(token);
         }
@@ -97,7 +97,7 @@ impl Federation {
             tokio::time::timeout(*timeout, command.output()).await.map_err(|_| no_subject(program, "timed out"))?;
         let output = output.map_err(|error| no_subject(program, error))?;
         let reply = match output.stdout.trim_ascii() {
-            [] => saved_reply(output_file.as_deref()).await,
+            [] => saved_reply(output_file.as_deref()),
             printed => serde_json::from_slice(printed).unwrap_or_default(),
         };
         let why = reply["message"].as_str().unwrap_or("it gave no token, or one that has expired");
@@ -105,9 +105,9 @@ impl Federation {
     }
 }
 
-async fn saved_reply(output_file: Option<&str>) -> Value {
+fn saved_reply(output_file: Option<&str>) -> Value {
     let Some(path) = output_file else { return Value::Null };
-    serde_json::from_slice(&tokio::fs::read(path).await.unwrap_or_default()).unwrap_or_default()
+    serde_json::from_slice(&windlass_input::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
 /// The token in a command's reply, unless the command failed or the token has expired.

@@ -99,7 +99,7 @@ fn from_environment(settings: &ClientSettings, variable: Environment) -> Result<
 }
 
 fn read(path: &Path, variable: Environment) -> Result<Account, TokenError> {
-    let text = std::fs::read_to_string(path).map_err(|error| {
+    let text = windlass_input::read_text(path).map_err(|error| {
         TokenError::new(format!("cannot read the credentials in {}: {error}", path.display())).with_hint(LOG_IN)
     })?;
     file::parse(&text, &path.display().to_string(), variable)

@@ -55,7 +55,7 @@ pub enum ConfigError {
         cause: String,
     },
     /// A file is not what it should be.
-    #[error("{}{} is not a valid {role}", path.display(), position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default())]
+    #[error("{}{} is not a valid {role}{}", path.display(), position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default(), slip.map(|slip| format!(": {slip}")).unwrap_or_default())]
     Malformed {
         /// `kubeconfig` or `kuberc`.
         role: &'static str,
@@ -63,6 +63,8 @@ pub enum ConfigError {
         path: PathBuf,
         /// The line and column of the fault.
         position: Option<(u64, u64)>,
+        /// The likely cause.
+        slip: Option<&'static str>,
     },
     /// One file has two entries of one name, so either may be the one that was meant.
     #[error("{} defines the {role} `{name}` twice", path.display())]

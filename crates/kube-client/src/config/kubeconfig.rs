@@ -10,6 +10,14 @@ use serde_json::Value;
 
 use super::ConfigError;
 
+/// What pasting and editing leave behind. The parser's own account of a fault could quote a credential.
+const SLIPS: [(&str, &str); 4] = [
+    ("\n```", "it has a Markdown fence (```)"),
+    ("\n//", "it has a `//` comment, where YAML needs `#`"),
+    ("\u{a0}", "it has a no-break space where a space may belong"),
+    ("\n\t", "it is indented with tabs"),
+];
+
 /// Several files as one. The first file to define a name, or a current context, wins.
 #[derive(Default)]
 pub(super) struct Kubeconfig {
@@ -217,6 +225,7 @@ pub(super) fn read<T: DeserializeOwned + Default>(
         role,
         path: path.to_owned(),
         position: error.location().map(|at| (at.line(), at.column())),
+        slip: SLIPS.iter().find(|(sign, _)| format!("\n{text}").contains(sign)).map(|(_, slip)| *slip),
     })
 }
 

@@ -185,4 +185,10 @@ async fn with_the_service_account_of_a_pod() {
     assert_eq!(target.namespace(), Some(namespace.as_str()));
     let expected = format!("system:serviceaccount:{namespace}:deployer");
     assert_eq!(who(&target.connect(Budget::default()).unwrap()).await, expected);
+
+    folder.write("config", "current-context: c\ncontexts: [{name: c, context: {namespace: ops}}]");
+    let environment = Environment { default_kubeconfig: Some(folder.0.path().join("config")), ..environment };
+    let target = Target::load_in(&ConnectOptions::default(), &environment).unwrap();
+    assert_eq!(target.namespace(), Some("ops"));
+    assert_eq!(who(&target.connect(Budget::default()).unwrap()).await, expected);
 }

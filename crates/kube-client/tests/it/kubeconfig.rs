@@ -92,12 +92,14 @@ fn an_auth_provider_with_no_current_token_says_what_to_do() {
 }
 
 #[test]
-fn in_a_pod_a_file_that_only_sets_a_namespace_keeps_the_service_account() {
+fn a_slip_in_pasting_is_named() {
     let folder = tempfile::tempdir().unwrap();
-    let file = write(folder.path(), "config", "current-context: c\ncontexts: [{name: c, context: {namespace: ops}}]");
-    let pod = Some(("https://pod.example".into(), folder.path().to_owned()));
-    let environment = Environment { default_kubeconfig: Some(file), pod, ..Environment::default() };
-    let target = Target::load_in(&ConnectOptions::default(), &environment).unwrap();
-    assert_eq!((target.server(), target.namespace()), ("https://pod.example", Some("ops")));
-    assert!(target.connect(Budget::default()).unwrap_err().to_string().contains("ca.crt"));
+    for (text, words) in [
+        (format!("```yaml\n{LAB}```\n"), "Markdown fence"),
+        (LAB.replace("contexts: ", "contexts:\u{a0}"), "no-break space"),
+        ("users:\n\t- name: a\n".to_owned(), "tabs"),
+    ] {
+        let message = load(&[write(folder.path(), "config", text)], ConnectOptions::default()).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
 }

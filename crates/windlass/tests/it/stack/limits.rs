@@ -21,6 +21,9 @@ fn a_file_with_no_end_is_refused() {
     ] {
         project.run(line).fails().says("/dev/zero").says("larger than the limit");
     }
+    let project = project.with_env("GOOGLE_APPLICATION_CREDENTIALS", "/dev/zero");
+    let call = "call gkeonprem.projects.locations.list name=projects/acme --google-endpoint http://127.0.0.1:1";
+    project.run(call).fails().says("larger than the limit");
 }
 
 #[test]
