@@ -1,6 +1,6 @@
 //! Asking the server what an update would make of a live object, and holding its answer to the guarantee.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_engine::{FieldChange, FieldPath, diff};
 use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
 
@@ -13,7 +13,7 @@ use super::{addresses, clash};
 use crate::desired::Desired;
 use crate::field_set::FieldSet;
 use crate::marks::{LAST_APPLIED, MANAGER, strip_bookkeeping};
-use crate::metadata::Metadata;
+use crate::metadata::{Entry, Metadata};
 use crate::rejection::Rejection;
 use crate::write::{Basis, Guarantee, Update};
 use crate::{Cluster, json, kinds};
@@ -72,6 +72,12 @@ impl Cluster {
         intent: &Intent,
         body: &Value,
     ) -> Result<Rehearsal, Error> {
+        if let Some(managers) = self.managers_in_served_versions(desired, live).await {
+            let mut merged = intent.files().merge(&live.object, &FieldSet::of_everyone(&live.object));
+            merged["metadata"]["managedFields"] = managers;
+            let (patch, result) = self.rehearse_merge(desired, live, intent, merged).await?;
+            return Ok(Rehearsal { result, patch: Some(patch), stuck: Vec::new() });
+        }
         let plain = |result| Ok(Rehearsal { result, patch: None, stuck: Vec::new() });
         let mut probe = body.clone();
         json::set(&mut probe, &["metadata", "resourceVersion"], live.metadata.resource_version.as_str());
@@ -130,6 +136,16 @@ impl Cluster {
                 return Err(error);
             }
         }
+    }
+
+    /// The server fails every apply while a manager's entry names a version that the CRD has dropped. If one does,
+    /// these are the entries with the file's version in its place.
+    async fn managers_in_served_versions(&self, desired: &Desired<'_>, live: &Live) -> Option<Value> {
+        let discovery = self.discovery().await.ok().filter(|_| !kinds::is_built_in(&desired.key))?;
+        let mut entries = live.metadata.managed_fields.clone();
+        let is_retired = |entry: &&mut Entry| matches!(discovery.find(&entry.api_version, &desired.key.kind), Ok(None));
+        let renamed = entries.iter_mut().filter(is_retired).map(|entry| entry.api_version = desired.api.api_version());
+        (renamed.count() > 0).then(|| json!(entries))
     }
 
     /// A file as the server would store it, from a dry-run under a spare name. Some kinds have no spare names, and a

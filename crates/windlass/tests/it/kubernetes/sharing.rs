@@ -172,3 +172,20 @@ fn a_finished_job_runs_again_when_its_secret_changes() {
     run("plan --detailed-exitcode", "slate-finch").succeeds();
     run("plan --detailed-exitcode", "amber-otter").exits(2);
 }
+
+#[test]
+fn a_manager_that_names_a_dropped_version_does_not_block_edits() {
+    let lab = Lab::new();
+    let first = widgets(&lab.name, json!({"arms": {"type": "integer"}, "legs": {"type": "integer"}}));
+    let (old, one) = (&first["spec"]["versions"][0], widget(&lab.name, "one", json!({"arms": 1, "legs": 1})));
+    lab.declare([&first, &one]).apply("");
+    lab.meddle(&one, json!({"metadata": {"labels": {"seen": "yes"}}}));
+    let (new, one) = (with(old, "/name", "v2"), with(&one, "/apiVersion", format!("{}.example.com/v2", lab.name)));
+    let both = with(&first, "/spec/versions", json!([with(old, "/storage", false), new]));
+    lab.declare([&both, &with(&one, "/spec/arms", 2)]).apply("");
+    lab.cluster.patch(&format!("{}/status", lab.url(&first)), &json!({"status": {"storedVersions": ["v2"]}}));
+    lab.declare([&with(&first, "/spec/versions", json!([new])), &with(&one, "/spec", json!({"arms": 3}))]).apply("");
+    let live = lab.live(&one);
+    assert_eq!((&live["spec"], &live["metadata"]["labels"]["seen"]), (&json!({"arms": 3}), &json!("yes")));
+    lab.is_settled();
+}
