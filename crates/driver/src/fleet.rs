@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use windlass_engine::{Address, Coverage, Failure, Graph, Input, Node, Problem, Provider, Recorded, Target};
+use windlass_engine::{Address, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Recorded, Target};
 use windlass_google::{Defaults, OnPrem};
 use windlass_stack::{ClusterEntry, Stack};
 
@@ -28,6 +28,7 @@ pub(crate) struct Fleet {
     pub name: String,
     pub entries: Vec<ClusterEntry>,
     pub defaults: Defaults,
+    ignore: Vec<Ignore>,
     /// Whether the stack has to do with Google even when it declares nothing there.
     names_google: bool,
     pub sites: Vec<Arc<Site>>,
@@ -66,6 +67,7 @@ impl Fleet {
             name,
             entries: stack.clusters.clone(),
             defaults: defaults_of(stack),
+            ignore: stack.ignore.clone(),
             names_google,
             sites,
         })
@@ -115,6 +117,7 @@ impl Fleet {
         let settings = windlass_google::Settings {
             stack: self.name.clone(),
             defaults: self.defaults.clone(),
+            ignore: self.ignore.clone(),
             events: self.session.settings.events.clone(),
         };
         let mut targets = vec![Target {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::diff::{ITEM_KEYS, label};
-use crate::{FieldPath, Selector, Step};
+use crate::{Address, FieldPath, Selector, Step};
 
 /// Fields that are set when a resource is created, and then left to others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +60,24 @@ impl FieldPattern {
         found
     }
 
+    /// Takes these fields out of a document where the live resource lacks them. A list item that is new keeps its own.
+    pub fn drop_where_absent(&self, live: &Value, document: &mut Value) {
+        // From the back, so that no removal moves an item that is still to be looked at.
+        for path in self.find(document).into_iter().rev() {
+            let is_live = path.carried(document, live).is_some_and(|path| path.get(live).is_some());
+            let is_in_new_item = FieldPath(path.0[..path.0.len() - 1].to_vec()).carried(document, live).is_none();
+            if !is_live && !is_in_new_item {
+                path.remove(document);
+            }
+        }
+    }
+
+    /// Makes these fields of a document what they are in the live resource.
+    pub fn restore(&self, live: &Value, document: &mut Value) {
+        self.drop_where_absent(live, document);
+        self.find(live).iter().for_each(|path| path.copy(live, document));
+    }
+
     /// Whether it could name what identifies a resource, or all that the resource has.
     pub fn covers_identity(&self) -> bool {
         let identity = serde_json::json!({"apiVersion": "", "kind": "", "metadata": {"name": "", "namespace": ""}});
@@ -95,7 +113,30 @@ fn find(steps: &[Option<String>], value: &Value, path: FieldPath, found: &mut Ve
     }
 }
 
+impl Ignore {
+    /// The fields that some rows leave alone in one resource.
+    pub fn fields_of(rows: &[Self], address: &Address) -> Vec<FieldPattern> {
+        let rows = rows.iter().filter(|row| row.target.matches_in_any_scope(address));
+        rows.flat_map(|row| row.fields.iter().cloned()).collect()
+    }
+}
+
 impl FieldPath {
+    /// Copies the value here to another document, unless that lacks a list item which holds it.
+    pub fn copy(&self, from: &Value, to: &mut Value) {
+        let Some(value) = self.get(from).cloned() else { return };
+        if let Some(place) = self.carried(from, to) {
+            return place.set(to, value);
+        }
+        if let Some((Step::Index(_), list)) = self.0.split_last()
+            && let Some(list) = FieldPath(list.to_vec()).carried(from, to)
+        {
+            let others = list.get(to).and_then(Value::as_array).into_iter().flatten().cloned();
+            let items = others.chain([value]).collect();
+            list.set(to, items);
+        }
+    }
+
     /// This place of one document in another, whose lists may be in another order. `None` if the other lacks a list
     /// item on the way.
     pub fn carried(&self, from: &Value, to: &Value) -> Option<FieldPath> {

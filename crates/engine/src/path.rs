@@ -67,6 +67,27 @@ impl FieldPath {
             Step::Index(index) => value.get_mut(index),
         })
     }
+
+    /// Sets the value here, making the maps above it. Does nothing if a list item on the way is missing.
+    pub fn set(&self, root: &mut Value, value: Value) {
+        let place = self.0.iter().try_fold(root, |parent, step| match step {
+            Step::Index(index) => parent.get_mut(index),
+            Step::Key(key) => (parent.is_null() || parent.is_object()).then(|| &mut parent[key]),
+        });
+        if let Some(place) = place {
+            *place = value;
+        }
+    }
+
+    /// Removes the field or the list item here.
+    pub fn remove(&self, root: &mut Value) -> Option<Value> {
+        let (last, above) = self.0.split_last()?;
+        match (last, Self(above.to_vec()).get_mut(root)?) {
+            (Step::Key(key), Value::Object(map)) => map.shift_remove(key),
+            (Step::Index(index), Value::Array(items)) if *index < items.len() => Some(items.remove(*index)),
+            _ => None,
+        }
+    }
 }
 
 /// Visits each text in a value, with its path.

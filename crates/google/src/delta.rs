@@ -1,7 +1,7 @@
 //! What stands between one live resource and its file. Nothing here makes a request.
 
 use serde_json::{Map, Value, json};
-use windlass_engine::{Condition, FieldChange, FieldPath, Loss, Marked, Owner, Problem, Step, diff};
+use windlass_engine::{Condition, FieldChange, FieldPath, FieldPattern, Loss, Marked, Owner, Problem, Step, diff};
 
 use crate::client::items;
 use crate::document::{Document, spec_path};
@@ -27,6 +27,8 @@ pub(crate) struct Situation {
     pub holds_pools: bool,
     /// Whether a cluster is only the record that `allowPreflightFailure` left.
     pub is_only_recorded: bool,
+    /// The fields that `ignore:` leaves to others.
+    pub ignored: Vec<FieldPattern>,
 }
 
 /// The differences, and the update that would end them.
@@ -130,7 +132,8 @@ impl Delta {
             put(&mut wanted, field, version.into());
         }
         let before = comparable(document, live, &wanted);
-        let merged = merge(document.kind.schema(), &before, &wanted, previous);
+        let mut merged = merge(document.kind.schema(), &before, &wanted, previous);
+        merged.leave_to_others(&situation.ignored, &before);
         let fields = field_changes(document, live, &before, &merged.body);
 
         let body = &document.resource.body;

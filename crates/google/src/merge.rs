@@ -3,9 +3,9 @@
 //! What the file says wins, what left the file is cleared, and everything else is the server's or someone else's and
 //! stays as it is, also inside list items.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use windlass_catalog::Node;
-use windlass_engine::FieldPath;
+use windlass_engine::{FieldPath, FieldPattern};
 
 use crate::kind::{ITEM_KEYS, Kind};
 use crate::marks::is_intact;
@@ -18,6 +18,19 @@ pub(crate) struct Merged {
     pub body: Value,
     /// Fields that this changes although someone else changed them since we set them.
     pub conflicts: Vec<FieldPath>,
+}
+
+impl Merged {
+    /// Undoes the merge for some fields. A file has them below `spec`, and a plan prints them without it.
+    pub fn leave_to_others(&mut self, fields: &[FieldPattern], live: &Value) {
+        for field in fields {
+            let mut document = json!({"spec": self.body.take()});
+            field.restore(&json!({"spec": live}), &mut document);
+            self.body = document["spec"].take();
+            field.restore(live, &mut self.body);
+            self.conflicts.retain(|path| path.get(live) != path.get(&self.body));
+        }
+    }
 }
 
 /// One field on each of the three sides. Null stands for absent.

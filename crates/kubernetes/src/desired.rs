@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use windlass_catalog::formats::is_base64;
-use windlass_engine::{Address, FieldPath, FieldPattern, Marked, Part, Problem, Resource, Step, digest};
+use windlass_engine::{Address, FieldPath, FieldPattern, Ignore, Marked, Part, Problem, Resource, Step, digest};
 use windlass_kube_client::{ApiResource, Discovery, ObjectRef};
 use windlass_kube_convert::convert;
 
@@ -80,8 +80,7 @@ impl<'r> Desired<'r> {
         let is_plain = body.secret.is_empty() && body.unknown.is_empty();
         let digest = if is_plain { digest(&body.value) } else { digest(&body.without_marked_parts()) };
         let mark = Mark::new(&settings.stack, SecretPath::all_in(&body));
-        let rows = settings.ignore.iter().filter(|row| row.target.matches_in_any_scope(&key));
-        let ignored = rows.flat_map(|row| row.fields.iter().cloned()).collect();
+        let ignored = Ignore::fields_of(&settings.ignore, &key);
         let api = ApiResource { verbs: Vec::new(), ..api.clone() };
         Ok(Self { resource, key, api, body, digest, mark, ignored, warnings: Vec::new() })
     }

@@ -73,7 +73,7 @@ pub(crate) fn drop_placeholders(file: &mut Value, address: &Address) {
         for path in field.find(file) {
             let is_aggregated = when == When::Aggregated && file["aggregationRule"].is_object();
             if is_aggregated || (when == When::Blank && path.get(file).is_some_and(is_blank)) {
-                json::remove_at(file, &path);
+                path.remove(file);
             }
         }
     }
@@ -105,17 +105,17 @@ pub(crate) fn leave_to_others(
                 continue;
             }
             too_large.extend((when == When::Grown && owners.us).then(|| path.clone()));
-            path.carried(live, previous).and_then(|path| json::remove_at(previous, &path));
+            path.carried(live, previous).and_then(|path| path.remove(previous));
             // An apply removes what only we own, and replaces an atomic list whole. There, silence is not neutral.
             let is_in_list = path.0.iter().any(|step| matches!(step, Step::Index(_)));
             if owners.us || (!owners.others_exactly && (owners.others || (is_in_list && in_file.is_some()))) {
-                copy(&path, live, file);
+                path.copy(live, file);
             } else if let Some(path) = in_file {
-                json::remove_at(file, &path);
+                path.remove(file);
             }
         }
         if when == When::Always {
-            drop_what_others_removed(field, live, file);
+            field.drop_where_absent(live, file);
         }
     }
     too_large
@@ -167,31 +167,6 @@ impl Owners {
             }
         }
         owners
-    }
-}
-
-/// Gives the file the live value, unless the list item that holds it has left the file.
-fn copy(path: &FieldPath, live: &Value, file: &mut Value) {
-    let Some(value) = path.get(live).cloned() else { return };
-    if let Some(place) = path.carried(live, file) {
-        return json::set_at(file, &place, value);
-    }
-    if let Some((Step::Index(_), list)) = path.0.split_last()
-        && let Some(list) = FieldPath(list.to_vec()).carried(live, file)
-    {
-        let others = list.get(file).map_or(&[][..], json::items);
-        json::set_at(file, &list, [others, &[value]].concat().into());
-    }
-}
-
-/// A field of a list item that is new is still to be created.
-fn drop_what_others_removed(field: &FieldPattern, live: &Value, file: &mut Value) {
-    for path in field.find(file).into_iter().rev() {
-        let is_live = path.carried(file, live).is_some_and(|path| path.get(live).is_some());
-        let is_in_new_item = FieldPath(path.0[..path.0.len() - 1].to_vec()).carried(file, live).is_none();
-        if !is_live && !is_in_new_item {
-            json::remove_at(file, &path);
-        }
     }
 }
 

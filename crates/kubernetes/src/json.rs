@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value};
 use windlass_catalog::formats::quantity;
-use windlass_engine::{FieldPath, Step};
 
 /// The value below a run of keys, or null.
 pub(crate) fn at<'v>(root: &'v Value, keys: &[&str]) -> &'v Value {
@@ -36,27 +35,6 @@ pub(crate) fn set(root: &mut Value, keys: &[&str], value: impl Into<Value>) {
 pub(crate) fn remove(root: &mut Value, keys: &[&str]) -> Option<Value> {
     let (last, parents) = keys.split_last()?;
     at_mut(root, parents)?.as_object_mut()?.shift_remove(*last)
-}
-
-/// [`set`], for a place that may be inside list items that exist.
-pub(crate) fn set_at(root: &mut Value, path: &FieldPath, value: Value) {
-    let place = path.0.iter().try_fold(root, |parent, step| match step {
-        Step::Index(index) => parent.get_mut(index),
-        Step::Key(key) => (parent.is_null() || parent.is_object()).then(|| &mut parent[key]),
-    });
-    if let Some(place) = place {
-        *place = value;
-    }
-}
-
-/// Removes a field or a list item.
-pub(crate) fn remove_at(root: &mut Value, path: &FieldPath) -> Option<Value> {
-    let (last, above) = path.0.split_last()?;
-    match (last, FieldPath(above.to_vec()).get_mut(root)?) {
-        (Step::Key(key), Value::Object(map)) => map.shift_remove(key),
-        (Step::Index(index), Value::Array(items)) if *index < items.len() => Some(items.remove(*index)),
-        _ => None,
-    }
 }
 
 /// The size of an amount such as `500m` or `0.5`.

@@ -143,7 +143,7 @@ impl<'a> Lifecycle<'a> {
                     && live.has_our_policy()
                     && self.document.spec().get("upgradePolicy").is_none(),
                 is_only_recorded: self.client.is_only_recorded(self.name, live).await,
-                version: None,
+                ..Situation::default()
             };
             let delta =
                 Delta::new(self.document, live, None, &situation).map_err(|problem| self.job.failure(problem))?;

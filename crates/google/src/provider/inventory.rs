@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
-use windlass_engine::{Problem, Resource, Selector};
+use windlass_engine::{Ignore, Problem, Resource, Selector};
 
 use super::Settings;
 use crate::client::Client;
@@ -21,6 +21,7 @@ use crate::operation::Operation;
 pub(super) struct Inventory {
     projects: BTreeSet<String>,
     pub declared: BTreeMap<Name, Arc<Resource>>,
+    pub ignore: Vec<Ignore>,
     pub live: BTreeMap<Name, Value>,
     /// Unfinished operations, by their targets.
     pub running: BTreeMap<Name, Operation>,
@@ -57,7 +58,7 @@ impl Inventory {
         let (lists, operations) = tokio::try_join!(try_join_all(lists), try_join_all(operations))?;
 
         let running = operations.into_iter().flatten().collect();
-        let mut inventory = Self { projects, declared, running, ..Self::default() };
+        let mut inventory = Self { projects, declared, ignore: settings.ignore.clone(), running, ..Self::default() };
         let mut warnings = Vec::new();
         for Listed { live, gaps } in lists {
             inventory.live.extend(live);

@@ -16,8 +16,8 @@ use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use windlass_engine::{
-    Change, Events, FieldPath, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
-    Resource, Selector, Survey, Turn, WriteError,
+    Change, Events, FieldPath, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation, Problem, Provider,
+    Purpose, Resource, Selector, Survey, Turn, WriteError,
 };
 
 use self::admin_last::Postponed;
@@ -33,6 +33,8 @@ pub struct Settings {
     pub stack: String,
     /// The stack's project and location. The project is searched for orphans even when no file names it.
     pub defaults: Defaults,
+    /// The fields that the stack leaves to others.
+    pub ignore: Vec<Ignore>,
     /// Where progress goes.
     pub events: Events,
 }

@@ -4,7 +4,7 @@
 //! pin a pool behind its cluster, the cluster is given that policy, and the pools with no version of their own are
 //! upgraded one by one. All of it follows from the files and the live resources, so a cut run is simply planned again.
 
-use windlass_engine::Problem;
+use windlass_engine::{Ignore, Problem};
 
 use super::inventory::Inventory;
 use crate::delta::Situation;
@@ -23,6 +23,7 @@ impl Inventory {
             version: self.version_to_follow(document, name, live, looks_ahead),
             holds_pools: is_vmware && self.holds_pools(document, name, live),
             is_only_recorded: self.only_recorded.contains(name),
+            ignored: Ignore::fields_of(&self.ignore, &document.resource.address),
         }
     }
 

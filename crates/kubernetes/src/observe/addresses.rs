@@ -3,7 +3,7 @@
 use serde_json::Value;
 use windlass_engine::FieldPath;
 
-use crate::json::{self, items};
+use crate::json::items;
 
 const ALLOCATED: [&str; 3] = ["clusterIP", "clusterIPs", "healthCheckNodePort"];
 
@@ -27,7 +27,7 @@ pub(super) fn held_by(object: &Value) -> Vec<&Value> {
 /// The object without them. One that leaves the file stays allocated, and one in use cannot be tried under another name.
 pub(super) fn without(mut object: Value) -> Value {
     for path in places(&object) {
-        json::remove_at(&mut object, &path);
+        path.remove(&mut object);
     }
     object
 }

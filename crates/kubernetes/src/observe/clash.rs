@@ -4,7 +4,6 @@ use serde_json::Value;
 use windlass_engine::{FieldPath, Step};
 use windlass_kube_client::Cause;
 
-use crate::json;
 use crate::rejection::field_path;
 
 /// Takes out of a merged object what the server blamed and the file lacks. Returns whether anything changed.
@@ -16,7 +15,7 @@ pub(super) fn give_way(merged: &mut Value, file: &Value, causes: &[Cause]) -> bo
     // From the back, so that no removal moves an item that is still to go.
     foreign.sort();
     foreign.dedup();
-    if foreign.iter().rev().filter_map(|path| json::remove_at(merged, path)).count() > 0 {
+    if foreign.iter().rev().filter_map(|path| path.remove(merged)).count() > 0 {
         return true;
     }
     // The server blamed the file's half of the clash, so the other half is somewhere beside it.

@@ -46,6 +46,21 @@ fn a_change_made_in_the_console_is_a_conflict_only_on_our_fields() {
 }
 
 #[test]
+fn an_ignored_field_of_a_pool_survives_an_update() {
+    let service = Service::applied();
+    service.edit(POOL, "config.replicas", json!(7));
+    for (field, name) in [("spec.config.replicas", "Hands"), ("config.replicas", "Crew")] {
+        let ignore = format!("ignore: [{{target: VmwareNodePool/*, fields: [{field}]}}]");
+        let settings = format!("name: edge\ngoogle: {{project: acme-edge, location: us-west1}}\n{ignore}\n");
+        let renamed = super::service::pool("site", "workers").replace("Workers", name);
+        service.project.write("windlass.yaml", &settings).write("pool.yaml", &renamed);
+        service.converges("");
+        let pool = service.get(POOL);
+        assert_eq!((&pool["config"]["replicas"], &pool["displayName"]), (&json!("7"), &json!(name)));
+    }
+}
+
+#[test]
 fn a_failed_or_degraded_resource_is_never_unchanged_until_it_is_mended() {
     for (rehearsal, state) in [("deploy", "ERROR"), ("degraded", "DEGRADED")] {
         let service = Service::new(Duration::ZERO).with_files();
