@@ -254,7 +254,7 @@ fn unexpanded(document: &Parsed) -> Option<Problem> {
     let written = document.place.text();
     let is_ours = |(at, open): &(usize, &str)| {
         let inside = written[at + open.len()..].trim_start();
-        ["vars.", "cluster.", "ref(", "lookup(", "secret(", "file("].iter().any(|start| inside.starts_with(start))
+        ["vars.", "cluster.", "ref(", "lookup(", "file("].iter().any(|start| inside.starts_with(start))
     };
     if !has_expression(&document.value) || is_literal(&document.value) {
         return None;

@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 use windlass_engine::Problem;
 
 use super::copies::{Copies, Size};
-use super::excerpt::may_hold_secret;
 use super::page::{Page, Syntax};
 use super::scalar::{Scalar, is_merge, is_plain};
 use super::syntax::{self, Events, Remark};
@@ -241,7 +240,7 @@ impl<'a> Builder<'a> {
 
     fn warn_if_respelt(&mut self, what: &str, written: &str, read: &str, at: &Range<usize>) {
         if written != read && self.page.syntax == Syntax::Yaml {
-            let message = match *self.discreet.get_or_insert_with(|| may_hold_secret(self.page.text())) {
+            let message = match *self.discreet.get_or_insert_with(|| !self.page.may_be_quoted()) {
                 true => format!("this {what} is read as a number or a boolean, not as it is written"),
                 false => format!("the {what} `{written}` is read as {read}"),
             };

@@ -94,13 +94,14 @@ impl Page {
         let text = self.text();
         let offset = offset.min(text.trim_end().len());
         let (location, _) = self.position(&(offset..offset));
-        // With no kind it may be a file of variables, or the second half of a Secret.
-        let is_known = text.contains("kind") || text.contains("typeVersion") || self.is_config();
         let may_be_argument = |line: &str| self.is_config() && line.contains('=');
-        Location {
-            excerpt: location.excerpt.filter(|line| is_known && !may_be_argument(line) && !may_hold_secret(text)),
-            ..location
-        }
+        Location { excerpt: location.excerpt.filter(|line| self.may_be_quoted() && !may_be_argument(line)), ..location }
+    }
+
+    /// Whether its text says that it holds no secret. With no kind it may be a file of variables, or half of a Secret.
+    pub(super) fn may_be_quoted(&self) -> bool {
+        let text = self.text();
+        (text.contains("kind") || text.contains("typeVersion") || self.is_config()) && !may_hold_secret(text)
     }
 
     /// The place with its whole line as the excerpt, and that line's bytes.

@@ -139,8 +139,7 @@ impl Rollback {
     /// What is wrong with the plan, or worth knowing, because it is a rollback's.
     pub async fn review(&self, graph: &Graph, plan: &Plan) -> Vec<Problem> {
         let mut problems = identity::others(graph, plan, &self.past.reached);
-        problems
-            .extend(join_all(self.lost.iter().map(|&it| needs::check(graph, plan, it))).await.into_iter().flatten());
+        problems.extend(needs::unmet(graph, plan, &self.lost).await);
         problems.extend(old_references(&self.past, plan).into_iter().chain(lost_data(plan)));
         problems
     }

@@ -22,6 +22,16 @@ fn an_override_is_secret_where_its_default_is() {
 }
 
 #[test]
+fn a_warning_about_a_file_of_variables_quotes_no_value() {
+    let project = with_variables("{}", "a: '${{ secret(vars.login.name) }}'");
+    project
+        .write("../vars.yaml", "login: {name: 0730}")
+        .run("render --var-file ../vars.yaml")
+        .says("number")
+        .never_says("730");
+}
+
+#[test]
 fn a_mistyped_flag_is_not_quoted() {
     let project = with_variables("{key: a}", "a: b");
     for words in [

@@ -81,3 +81,20 @@ fn it_drops_no_secret_value_that_nothing_could_bring_back() {
     project.run("apply --yes").succeeds();
     assert_eq!(live(&path("db"))["data"], json!({"theirs": "eA==", "value": "b3R0ZXI="}));
 }
+
+#[test]
+fn it_is_refused_if_a_restored_workload_needs_a_deleted_claim_or_someone_elses_object() {
+    let (project, name) = Project::on(cluster(), "needs");
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, \
+                 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n";
+    let volumes = "{volumes: [{name: a, persistentVolumeClaim: {claimName: c}}, {name: b, configMap: {name: theirs}}, \
+                   {name: c, secret: {secretName: spare, optional: true}}], containers";
+    project.write("a.yaml", &format!("{claim}{}", deployment("web", "").replace("{containers", volumes)));
+    project.run("apply --yes --no-wait").succeeds();
+    project.write("a.yaml", &deployment("web", "")).run("apply --yes --no-wait --allow-data-loss").succeeds();
+    windlass_testkit::eventually("the claim is gone", || {
+        live(&format!("/api/v1/namespaces/{name}/persistentvolumeclaims/c")).is_null()
+    });
+    let refused = project.run("rollback --to 1 --yes --no-wait").fails().never_says("needs Secret");
+    refused.says("needs PersistentVolumeClaim").says("theirs, which cannot be restored");
+}
