@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrecy::Secrets;
 use crate::{Action, Change, Needed, Order, Problem, Purpose, Resource, Safeguards};
 
 /// What a run would do.
@@ -19,6 +20,8 @@ pub struct Plan {
     pub removals: Vec<Removal>,
     /// For changes that are planned again when their turn comes.
     pub safeguards: Safeguards,
+    /// The secrets of all nodes, which no old value may show.
+    pub secrets: Secrets,
     /// How each target of the graph stands.
     pub targets: Vec<Standing>,
     /// The entries of `clusters` that the targets remember.

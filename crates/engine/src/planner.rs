@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use crate::decide::{decide, let_go};
+use crate::secrecy::Secrets;
 use crate::{
     Action, Address, Condition, Coverage, Fate, FieldPath, Finding, Graph, Health, Input, Marked, Moment, Observation,
     Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Standing, Step, Survey, Timing,
@@ -36,6 +37,7 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
         nodes: graph.nodes.iter().map(left_alone).collect(),
         order: graph.order.clone(),
         removals: Vec::new(),
+        secrets: Secrets::distinctive(graph.nodes.iter().map(|node| &node.resource.body)),
         safeguards: goal.safeguards.clone(),
         targets: vec![Standing::Untouched; graph.targets.len()],
         remembered_clusters: Vec::new(),
@@ -215,6 +217,7 @@ impl Planner<'_> {
             return Fate::LeftAlone;
         }
         self.plan.problems.append(&mut observation.problems);
+        self.plan.secrets.hide_old_values(&mut observation);
         match decide(&self.plan.nodes[node].resource, observation) {
             Some(mut change) => {
                 self.goal.safeguards.guard(&mut change);

@@ -1,6 +1,7 @@
 //! From a document to the identity of the object that it describes.
 
 use serde_json::Value;
+use windlass_engine::secrecy::mark_secret_values;
 use windlass_engine::{Address, FieldPath, Marked, Problem};
 use windlass_kube_convert::canonical_group;
 
@@ -17,9 +18,7 @@ pub fn identify(body: &mut Marked, default_namespace: &str, namespaced: bool) ->
     let kind = required(body, &["kind"])?;
     let api_version = required(body, &["apiVersion"])?;
     let group = canonical_group(api_version.split_once('/').map_or("", |(group, _)| group), &kind).to_owned();
-    if group.is_empty() && kind == "Secret" {
-        mark_secret_values(body);
-    }
+    mark_secret_values(body);
     let metadata = &body.value["metadata"];
     if is_blank(&metadata["name"]) && !is_blank(&metadata["generateName"]) {
         return Err(Problem::error(format!("a {kind} with `generateName` has no identity to apply to"))
@@ -40,6 +39,11 @@ pub fn identify(body: &mut Marked, default_namespace: &str, namespaced: bool) ->
     let Marked { value, secret, unknown } = body;
     for marks in [secret, unknown] {
         marks.retain(|mark| mark.get(value).is_some());
+    }
+    // A saved plan's seal takes a Secret's values in this order.
+    if kinds::is_secret(&address) {
+        body.secret.sort();
+        body.secret.dedup();
     }
     Ok(address)
 }
@@ -65,25 +69,6 @@ fn required(body: &Marked, keys: &[&str]) -> Result<String, Problem> {
         Value::String(text) => Ok(text.clone()),
         _ => Err(Problem::error(format!("`{path}` must be a string")).hint("put the value in quotes")),
     }
-}
-
-/// Marks each of a Secret's values, so that a plan can still name the keys.
-pub(crate) fn mark_secret_values(secret: &mut Marked) {
-    for field in ["data", "stringData"] {
-        let path = FieldPath::keys([field]);
-        match &secret.value[field] {
-            Value::Null => {}
-            Value::Object(values) => secret.secret.extend(values.keys().map(|key| path.join(key.as_str()))),
-            _ => secret.secret.push(path),
-        }
-    }
-    // Tools such as kapp keep a copy of the manifest in an annotation.
-    let is_copy = |text: &str| serde_json::from_str::<Value>(text).is_ok_and(|copy| copy["kind"] == "Secret");
-    let annotations = secret.value["metadata"]["annotations"].as_object().into_iter().flatten();
-    let copies = annotations.filter(|(_, value)| value.as_str().is_some_and(is_copy));
-    secret.secret.extend(copies.map(|(key, _)| FieldPath::keys(["metadata", "annotations", key])));
-    secret.secret.sort();
-    secret.secret.dedup();
 }
 
 fn strip_export(document: &mut Value, address: &Address) {

@@ -192,12 +192,12 @@ async fn run(
         results.changes.iter().map(|(change, outcome)| ReportedChange::new(change, Some(*outcome))).collect(),
         results.unchanged,
     );
-    report.add(results.problems);
+    report.add(std::mem::take(&mut results.problems));
     if settings.stop.is_cancelled() {
         let again = if wanted.reviewed.is_some() { "make a new plan" } else { "run the same command again" };
         report.add([Problem::error("interrupted").hint(format!("{again} to finish"))]);
     } else if !report.failed() {
         report.add(retire::forget_entries(wanted, recorder.store()).await);
     }
-    recorder.finish(wanted, &results.resources, reached, report).await;
+    recorder.finish(wanted, &results, reached, report).await;
 }

@@ -1,10 +1,10 @@
 //! Keeps a run in the store: who, when and from which commit, and then what came of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use windlass_engine::{Journal, Problem, Purpose, Resource, Snapshot};
+use windlass_engine::{Journal, Problem, Purpose, Results, Snapshot};
 use windlass_store::{Ending, NewRun, OpenRun, Store};
 
 use super::Wanted;
@@ -49,7 +49,7 @@ impl Recorder {
     pub async fn finish(
         self,
         wanted: &Wanted,
-        resources: &[Arc<Resource>],
+        results: &Results,
         reached: BTreeMap<String, String>,
         report: &mut Report,
     ) {
@@ -60,7 +60,10 @@ impl Recorder {
         };
         let record = async {
             if wanted.purpose == Purpose::Converge {
-                let snapshot = Snapshot { reached, ..wanted.snapshot(resources.iter().map(Arc::as_ref)) };
+                let mut snapshot = Snapshot { reached, ..wanted.snapshot(results.resources.iter().map(Arc::as_ref)) };
+                if ending == Ending::Failed {
+                    snapshot.succeeded = sites_that_succeeded(&snapshot, &results.unfinished);
+                }
                 self.run.save_snapshot(&snapshot).await?;
             }
             self.run.finish(ending, &serde_json::json!(report.summary), &serde_json::json!(report)).await
@@ -71,6 +74,14 @@ impl Recorder {
             report.add([problem]);
         }
     }
+}
+
+/// The sites that a run covered, but for those of the nodes that it did not finish.
+fn sites_that_succeeded(snapshot: &Snapshot, unfinished: &[usize]) -> BTreeSet<String> {
+    let site = |node: usize| snapshot.resources[node].site.clone().unwrap_or_default();
+    let failed: BTreeSet<_> = unfinished.iter().copied().map(site).collect();
+    let covered = (0..snapshot.resources.len()).filter(|&node| !snapshot.resources[node].outside).map(site);
+    covered.chain(snapshot.reached.keys().cloned()).filter(|site| !failed.contains(site)).collect()
 }
 
 /// Who holds a lock, as others are told.

@@ -43,6 +43,8 @@ pub struct Results {
     pub unchanged: usize,
     /// Each node's resource as it was finally resolved.
     pub resources: Vec<Arc<Resource>>,
+    /// The nodes that were covered, and that were not written or did not become ready.
+    pub unfinished: Vec<usize>,
     /// What failed, and warnings.
     pub problems: Vec<Problem>,
 }
@@ -109,6 +111,12 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
         }
     }
     for (node, outcome) in nodes.into_iter().zip(outcomes) {
+        let had_no_task = match node.fate {
+            Fate::Unchanged => outcome == Outcome::Skipped && !run.how.turn.patient,
+            Fate::LeftAlone => true,
+            Fate::Changed(_) | Fate::Blocked => false,
+        };
+        results.unfinished.extend((outcome != Outcome::Done && !had_no_task).then_some(results.resources.len()));
         match node.fate {
             Fate::Changed(change) if change.action != Action::Refresh => results.changes.push((*change, outcome)),
             Fate::Changed(_) | Fate::Unchanged => results.unchanged += 1,

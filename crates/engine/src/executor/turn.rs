@@ -134,6 +134,7 @@ impl Run {
         if !errors.is_empty() {
             return Err(Halt::Failed(errors));
         }
+        self.plan.secrets.hide_old_values(&mut observation);
         let Some(mut change) = decide(resource, observation) else { return Ok(Fate::Unchanged) };
         self.plan.safeguards.guard(&mut change);
         match self.how.consents.refusal([&change], self.plan.purpose) {

@@ -124,7 +124,7 @@ impl Secrets {
     }
 
     /// Hides each old value that holds one of them. No mark says so when a password moves from a field into a Secret.
-    pub fn hide_old_values(&self, observation: &mut Observation) {
+    pub(crate) fn hide_old_values(&self, observation: &mut Observation) {
         let Finding::Present(comparison) = &mut observation.finding else { return };
         for field in comparison.fields.iter_mut().filter(|field| !self.bare.is_empty() && !field.before.is_null()) {
             if self.is_only_in(&field.before.to_string(), &format!("{} {} {SECRET}", field.path, field.after)) {
