@@ -24,6 +24,8 @@ pub(crate) struct Desired<'r> {
     pub body: Marked,
     /// The digest of that, masked.
     pub digest: String,
+    /// The parts that the digest cannot vouch for: secrets, and URLs with a password.
+    pub hidden: Vec<FieldPath>,
     pub mark: Mark,
     /// The fields that `ignore:` leaves to others.
     pub ignored: Vec<FieldPattern>,
@@ -77,12 +79,13 @@ impl<'r> Desired<'r> {
         if kinds::is_built_in(&key) {
             normalise(&mut body, &key);
         }
-        let is_plain = body.secret.is_empty() && body.unknown.is_empty();
-        let digest = if is_plain { digest(&body.value) } else { digest(&body.without_marked_parts()) };
+        let hidden = body.hidden();
+        let digest =
+            if hidden.is_empty() && body.unknown.is_empty() { digest(&body.value) } else { digest(&body.masked()) };
         let mark = Mark::new(&settings.stack, SecretPath::all_in(&body));
         let ignored = Ignore::fields_of(&settings.ignore, &key);
         let api = ApiResource { verbs: Vec::new(), ..api.clone() };
-        Ok(Self { resource, key, api, body, digest, mark, ignored, warnings: Vec::new() })
+        Ok(Self { resource, key, api, body, digest, hidden, mark, ignored, warnings: Vec::new() })
     }
 
     pub fn object(&self) -> ObjectRef<'_> {
@@ -114,7 +117,7 @@ impl<'r> Desired<'r> {
     pub fn vanishing_hash(&self, salt: Option<&str>) -> Option<String> {
         vanishes(self.resource).then(|| match salt.filter(|_| !self.body.secret.is_empty()) {
             Some(salt) => digest(&json!([salt, self.body.value])),
-            None => self.digest.clone(),
+            None => digest(&self.body.without_marked_parts()),
         })
     }
 }

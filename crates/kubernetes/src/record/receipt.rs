@@ -81,12 +81,12 @@ fn rules(desired: &Desired) -> String {
 
 fn content(desired: &Desired, object: &Value) -> Option<String> {
     let shown = desired.shown(object.clone());
-    let is_plain = shown.secret.is_empty() && desired.body.secret.is_empty() && !kinds::is_secret(&desired.key);
+    let is_plain = desired.hidden.is_empty() && shown.hidden().is_empty() && !kinds::is_secret(&desired.key);
     is_plain.then(|| digest(&shown.value))
 }
 
-fn has_same_secrets(Desired { body, .. }: &Desired, object: &Value) -> bool {
-    body.secret
+fn has_same_secrets(Desired { body, hidden, .. }: &Desired, object: &Value) -> bool {
+    hidden
         .iter()
         .all(|path| path.carried(&body.value, object).is_some_and(|it| it.get(object) == path.get(&body.value)))
 }

@@ -53,16 +53,16 @@ fn no_read_that_is_refused_makes_anything_count_as_gone() {
 #[test]
 fn after_a_failure_its_dependants_are_skipped_the_rest_is_done_and_nothing_is_pruned() {
     let (rig, next) = (Rig::applied(), Version::edition(1));
-    let failing = "parent: site}\nspec:\n  annotations: {sandbox.windlass/fail: deploy}";
-    rig.declare(next).project.edit("clusters.yaml", "workers, parent: site}\nspec:", &format!("workers, {failing}"));
+    let (pool, failing) = ("}}\", parent: site}\nspec:", "\n  annotations: {sandbox.windlass/fail: deploy}");
+    rig.declare(next).project.edit("clusters.yaml", pool, &format!("{pool}{failing}"));
     let ran = rig.run(APPLY).fails();
     let (_, left) = ran.stdout.split_once("Left to do").unwrap();
-    for address in ["VmwareNodePool/site/workers", "VmwareNodePool/site/only-0", "/web"] {
+    for address in ["VmwareNodePool/site/only-1", "VmwareNodePool/site/only-0", "/web"] {
         assert!(left.contains(address), "{address} is not in:{left}");
     }
     let live = rig.live();
     for resource in [
-        "vmwareNodePools/only-1 edition 1",
+        "vmwareNodePools/workers edition 1",
         "vmwareNodePools/only-0 edition 0",
         "configmaps/only-0 e0",
         "deployments/web e0",

@@ -208,7 +208,8 @@ impl Drop for Rig {
 
 /// Whether a request is meant to change something.
 pub fn is_write(request: &ProxiedRequest) -> bool {
-    let only_asks = ["dryRun=", "validateOnly=", "reviews"].iter().any(|word| request.target.contains(word));
+    let only_asks =
+        ["dryRun=", "validateOnly=", "reviews", ":queryVersionConfig"].iter().any(|word| request.target.contains(word));
     request.method != "GET" && !only_asks && !request.body.contains(r#""validateOnly":true"#)
 }
 

@@ -57,6 +57,8 @@ impl Version {
             format!("rolebindings/staff e{edition} {}", self.role_name()),
             format!("deployments/web e{edition}"),
             "configmaps/windlass".to_owned(),
+            "configmaps/windlass.receipts".to_owned(),
+            "configmaps/windlass.files".to_owned(),
             "leases/windlass".to_owned(),
         ];
         fixed.into_iter().chain((0..filler).map(|n| format!("configmaps/filler-{n} e{edition}"))).collect()
