@@ -6,6 +6,7 @@ mod blueprint;
 pub mod call;
 pub mod catalog;
 mod converge;
+pub mod doctor;
 pub mod export;
 mod files;
 mod fleet;

@@ -182,7 +182,7 @@ impl Session {
         Ok(Store::open_existing(&self.store_location()?).await?)
     }
 
-    fn store_location(&self) -> Result<Location, Problem> {
+    pub(crate) fn store_location(&self) -> Result<Location, Problem> {
         match &self.settings.state {
             Some(state) => Ok(state.parse()?),
             None => Ok(Home::find()?.store_file(self.settings.sandbox.is_some()).into()),

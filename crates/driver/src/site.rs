@@ -66,6 +66,11 @@ impl Site {
         self.is_new.store(true, Ordering::Relaxed);
     }
 
+    /// Its API, connecting if need be.
+    pub async fn client(&self) -> Result<Client, Problem> {
+        Ok(self.connect().await?.client.clone())
+    }
+
     /// Whether the cluster keeps a kind in namespaces, if it can be reached and knows the kind.
     pub async fn is_namespaced(&self, group: &str, kind: &str) -> Option<bool> {
         let discovery = self.connect().await.ok()?.client.discovery().await.ok()?;
@@ -111,7 +116,7 @@ impl Site {
     }
 
     /// The cluster to reach through Connect Gateway. The sandbox has no other way into a cluster that it made.
-    fn gateway(&self) -> Option<&(Selector, Defaults)> {
+    pub fn gateway(&self) -> Option<&(Selector, Defaults)> {
         self.route.host.as_ref().filter(|_| self.route.context.is_none() || self.session.settings.sandbox.is_some())
     }
 

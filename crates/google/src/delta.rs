@@ -134,6 +134,10 @@ impl Delta {
         let before = comparable(document, live, &wanted);
         let mut merged = merge(document.kind.schema(), &before, &wanted, previous);
         merged.leave_to_others(&situation.ignored, &before);
+        // Not even `ignore:` may let an upgrade take a pinned pool along.
+        if situation.holds_pools {
+            put(&mut merged.body, CONTROL_PLANE_ONLY, true.into());
+        }
         let fields = field_changes(document, live, &before, &merged.body);
 
         let body = &document.resource.body;

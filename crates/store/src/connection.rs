@@ -54,6 +54,26 @@ impl Store {
         Self::open(location).await.map(Some)
     }
 
+    /// Whether the store is set up, or an error if a run could not use it. Unlike opening, it creates and migrates nothing.
+    pub async fn inspect(location: &Location) -> Result<bool, Error> {
+        if let Some(path) = location.file()
+            && !path.try_exists().map_err(|error| Error::from_io(location, &error))?
+        {
+            return Ok(false);
+        }
+        let mut connection = connect(location).await?;
+        match within(STATEMENT_TIMEOUT, location, migrate::found(&mut connection)).await? {
+            found if found > migrate::LATEST => {
+                Err(Error::Newer { store: location.to_string(), found, known: migrate::LATEST })
+            }
+            0 => Ok(false),
+            _ => Self { location: Arc::new(location.clone()), idle: Arc::default() }
+                .check_writable()
+                .await
+                .map(|()| true),
+        }
+    }
+
     /// Fails if nothing could be recorded now, as on a full disk or a read-only replica. It changes nothing.
     pub async fn check_writable(&self) -> Result<(), Error> {
         let mut connection = connect(&self.location).await?;

@@ -41,6 +41,19 @@ pub async fn to_latest(connection: &mut AnyConnection, location: &Location) -> s
     Ok(found.max(LATEST))
 }
 
+/// The store's format as it is, which is 0 if it has no tables yet.
+pub async fn found(connection: &mut AnyConnection) -> sqlx::Result<i64> {
+    const UNDEFINED_TABLE: &str = "42P01";
+    match format_of(connection).await {
+        Err(sqlx::Error::Database(error))
+            if error.code().as_deref() == Some(UNDEFINED_TABLE) || error.message().starts_with("no such table") =>
+        {
+            Ok(0)
+        }
+        other => other,
+    }
+}
+
 async fn format_of(connection: &mut AnyConnection) -> sqlx::Result<i64> {
     sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM windlass_format").fetch_one(connection).await
 }

@@ -155,6 +155,11 @@ impl OnPrem {
     }
 }
 
+/// A file may give another version and still not change it, if `ignore:` leaves the field to others.
+fn changes_version(name: &Name, fields: &[FieldChange]) -> bool {
+    fields.iter().any(|field| Some(field.path.as_str()) == name.kind.version_field)
+}
+
 fn at_version(document: Document, problem: Problem) -> Problem {
     document.resource.locate(problem, &spec_path(document.kind.version_field.unwrap_or_default()), Part::Value)
 }
@@ -226,11 +231,11 @@ impl Observer<'_> {
         let planned = self.inventory.document(name).filter(|_| self.looks_ahead());
         let delta = planned.zip(live).and_then(|(document, live)| self.delta(document, name, live).ok());
         let is_replaced = delta.as_ref().is_some_and(|delta| !delta.immutable.is_empty());
-        let version =
-            match planned.filter(|it| name.kind.version_field.is_some_and(|field| !it.spec()[field].is_null())) {
-                Some(document) => document.version(),
-                None => live.and_then(|live| live.version(name.kind)),
-            };
+        let keeps_version = delta.as_ref().is_some_and(|delta| !changes_version(name, &delta.fields));
+        let version = match planned.filter(|it| it.is_pinned() && !keeps_version) {
+            Some(document) => document.version(),
+            None => live.and_then(|live| live.version(name.kind)),
+        };
         let base = Base {
             name: name.clone(),
             exists: live.is_some(),
@@ -319,10 +324,9 @@ impl Observer<'_> {
         if comparison.owner != Owner::Us || awaits_marks {
             notes.push(foretell_removal(document, name, live, &mut draft.observation.problems));
         }
-        let follows =
-            !document.is_pinned() && comparison.fields.iter().any(|it| Some(&*it.path) == name.kind.version_field);
-        notes.extend(follows.then(|| "it follows its cluster's version".to_owned()));
-        if name.kind.tier == Tier::User && !is_only_recorded {
+        let is_upgrade = changes_version(name, &comparison.fields);
+        notes.extend((is_upgrade && !document.is_pinned()).then(|| "it follows its cluster's version".to_owned()));
+        if name.kind.tier == Tier::User && is_upgrade && !is_only_recorded {
             let (pools, problems) = self.inventory.pools_in_upgrade(document, name, live);
             notes.extend(pools);
             draft.observation.problems.extend(problems.into_iter().map(|problem| at_version(document, problem)));
@@ -330,7 +334,10 @@ impl Observer<'_> {
         if let Some((warning, field)) = support::of_update(document, live).filter(|_| !is_only_recorded) {
             draft.observation.problems.push(document.resource.locate(warning, &spec_path(field), Part::Value));
         }
-        draft.version = VersionChange::new(live.version(name.kind).filter(|_| !is_only_recorded), document.version());
+        draft.version = VersionChange::new(
+            live.version(name.kind).filter(|_| !is_only_recorded),
+            document.version().filter(|_| is_upgrade),
+        );
         let first = self.inventory.upgraded_first(document, name);
         if first.is_empty() {
             let steps = steps.into_iter().filter(|step| step.part != update::Part::Marks);

@@ -6,6 +6,7 @@ mod bolt_module;
 mod call;
 mod completions;
 mod destroy;
+mod doctor;
 mod explain;
 mod export;
 mod history;
@@ -42,6 +43,7 @@ pub struct Cli {
 pub enum Command {
     Init(init::Init),
     Validate(validate::Validate),
+    Doctor(doctor::Doctor),
     Render(render::Render),
     Plan(plan::Plan),
     Apply(apply::Apply),
@@ -65,6 +67,7 @@ impl Command {
         match self {
             Self::Init(command) => command.run(app),
             Self::Validate(command) => command.run(app),
+            Self::Doctor(command) => command.run(app).await,
             Self::Render(command) => command.run(app),
             Self::Plan(command) => command.run(app).await,
             Self::Apply(command) => command.run(app).await,

@@ -1,5 +1,6 @@
 //! Everything that reaches the terminal.
 
+mod diagnosis;
 mod field;
 pub mod history;
 mod log;
@@ -12,6 +13,7 @@ mod status;
 mod terminal;
 mod text;
 
+pub use diagnosis::diagnosis;
 pub use markdown::markdown;
 pub use outcome::{next_steps, outcome};
 pub use plan::plan;

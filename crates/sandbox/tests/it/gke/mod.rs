@@ -1,5 +1,6 @@
 //! The GKE On-Prem emulator, over HTTP.
 
+mod alternatives;
 mod client;
 mod every_method;
 mod failures;

@@ -3,6 +3,7 @@
 mod adoption;
 mod alternatives;
 mod credentials;
+mod doctor;
 mod enrolment;
 mod faults;
 mod lifecycle;

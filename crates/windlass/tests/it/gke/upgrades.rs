@@ -184,3 +184,16 @@ fn what_only_gkectl_supports_is_a_warning() {
     service.project.edit("pool.yaml", "name: workers", &format!("name: {}", "w".repeat(41)));
     service.run("validate").fails().says("up to 40");
 }
+
+#[test]
+fn a_version_that_is_left_to_others_does_not_stand_in_the_way_of_other_changes() {
+    let service = with_a_pinned_pool(Duration::ZERO);
+    service.project.edit(
+        "windlass.yaml",
+        "google:",
+        "ignore: [{target: VmwareCluster/site, fields: [spec.onPremVersion]}]\ngoogle:",
+    );
+    service.edit(CLUSTER, "onPremVersion", json!(NEXT_MINOR));
+    service.project.edit("site.yaml", "first", "second").edit("pinned.yaml", VERSION, NEXT_MINOR);
+    service.converges("").never_says("pools that");
+}
