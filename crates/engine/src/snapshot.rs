@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Address, Coverage, Dependency, FieldPath, Graph, Marked, Origin, Resource};
+use crate::{Address, Coverage, Dependency, FieldPath, Graph, Marked, Origin, Provenance, Resource};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,9 @@ pub struct Recorded {
     /// The parts that came from other resources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub referred: Vec<FieldPath>,
+    /// Where it was declared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
     /// Whether a narrowed run left it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
@@ -59,6 +62,7 @@ impl Snapshot {
             secret: resource.body.hidden(),
             unknown: resource.body.unknown.clone(),
             referred: node.resource.body.unknown.clone(),
+            provenance: resource.origin.provenance().cloned(),
             outside: node.coverage != Coverage::Selected,
         };
         let resources = graph.nodes.iter().zip(resources).map(record).collect();
@@ -93,6 +97,7 @@ impl Recorded {
     /// The resource, with placeholders still in its marked parts.
     pub fn resource(&self) -> Resource {
         let body = Marked { value: self.body.clone(), secret: self.secret.clone(), unknown: self.unknown.clone() };
-        Resource { address: self.address.clone(), body, origin: Origin::default() }
+        let origin = self.provenance.clone().map(|it| Origin::default().within(it.into())).unwrap_or_default();
+        Resource { address: self.address.clone(), body, origin }
     }
 }

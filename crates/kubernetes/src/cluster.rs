@@ -80,6 +80,8 @@ pub(crate) struct Progress {
     pub written: HashMap<Address, WrittenVersion>,
     /// Orphans that have not been deleted or released.
     pub remaining: HashSet<Address>,
+    /// The orphans that gave the run its rights, and that it has deleted.
+    pub rights_given_up: HashSet<Address>,
     /// Orphans that were deleted, and that a finalizer still held.
     pub lingering: HashSet<Address>,
     /// Whether the inventory's Namespace was created ahead of its turn.
@@ -245,7 +247,8 @@ impl Provider for Cluster {
         if view.purpose == Purpose::Destroy {
             return match self.incomplete_destroy(&view) {
                 Some(problem) => Err(problem),
-                None if left.is_empty() || is_home_gone => self.dissolve().await,
+                // The run's own rights go after this, which needs them.
+                None if left.iter().all(|it| view.pruning.gives_rights(it)) || is_home_gone => self.dissolve().await,
                 None => Ok(()),
             };
         }

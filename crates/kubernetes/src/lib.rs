@@ -24,6 +24,7 @@ mod metadata;
 mod normalise;
 mod observe;
 mod order;
+mod prune;
 mod readiness;
 mod record;
 mod rejection;

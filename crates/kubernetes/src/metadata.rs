@@ -4,9 +4,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use windlass_engine::{Address, digest};
+use windlass_engine::{Address, Selector, digest};
 
 use crate::field_set::FieldSet;
+use crate::kinds::GroupKind;
 use crate::marks::{MANAGER, Mark, PART_OF};
 
 /// Managers that belong to the cluster itself.
@@ -37,7 +38,16 @@ pub(crate) struct Metadata {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct OwnerReference {
+    api_version: String,
+    pub kind: String,
     pub uid: String,
+}
+
+impl OwnerReference {
+    pub fn group_kind(&self) -> GroupKind {
+        let group = self.api_version.split_once('/').map_or("", |(group, _)| group);
+        GroupKind { group: windlass_kube_convert::canonical_group(group, &self.kind).into(), kind: self.kind.clone() }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -54,6 +64,10 @@ struct Annotations {
     applied: Option<String>,
     #[serde(rename = "windlass/keep")]
     keep: Option<String>,
+    #[serde(rename = "windlass/depends-on")]
+    depends_on: Option<String>,
+    #[serde(rename = "kubernetes.io/service-account.name")]
+    token_for: Option<String>,
     #[serde(rename = "helm.sh/resource-policy")]
     helm_policy: Option<String>,
     #[serde(rename = "kustomize.toolkit.fluxcd.io/prune")]
@@ -131,6 +145,21 @@ impl Entry {
 impl Metadata {
     pub fn of(object: &Value) -> Self {
         Self::deserialize(&object["metadata"]).unwrap_or_default()
+    }
+
+    pub fn with_uid(uid: &str) -> Self {
+        Self { uid: uid.into(), ..Self::default() }
+    }
+
+    /// What its `windlass/depends-on` names.
+    pub fn depends_on(&self) -> Vec<Selector> {
+        let text = self.annotations.depends_on.as_deref().unwrap_or_default();
+        text.split(|c: char| c == ',' || c.is_whitespace()).filter_map(|word| word.parse().ok()).collect()
+    }
+
+    /// For a Secret that holds an account's token, the account's name.
+    pub fn token_for(&self) -> Option<&str> {
+        self.annotations.token_for.as_deref()
     }
 
     pub fn is_terminating(&self) -> bool {

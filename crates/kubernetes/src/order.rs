@@ -8,15 +8,8 @@ use windlass_engine::{Address, Dependency, Resource, Until};
 use crate::json::{at, items};
 use crate::kinds::{self, ADMISSION, AGGREGATION, GroupKind, RBAC};
 
-/// The Namespace that holds the inventory is removed after everything else.
-pub(crate) const INVENTORY_NAMESPACE_STEP: u8 = 0;
-
-/// Where a resource comes in the order of writing. Lower steps are written first and removed last.
-pub fn step(resource: &Resource) -> u8 {
-    step_of(&resource.address)
-}
-
-pub(crate) fn step_of(address: &Address) -> u8 {
+/// Where a resource comes in the order of writing. Lower steps are written first.
+pub fn step(Resource { address, .. }: &Resource) -> u8 {
     match (address.group.as_str(), address.kind.as_str()) {
         _ if kinds::is_namespace(address) || kinds::is_definition(address) => 1,
         ("", "Service") | ("networking.k8s.io", "Ingress") | ("autoscaling", _) => 3,

@@ -9,6 +9,7 @@ use super::Doomed;
 use super::inventory::Inventory;
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
+use crate::marks::KEEP;
 use crate::name::{Membership, Name};
 
 pub(super) fn find(inventory: &Inventory, stack: &str, purpose: Purpose, problems: &mut Vec<Problem>) -> Vec<Orphan> {
@@ -48,8 +49,13 @@ pub(super) fn removal(name: &Name, is_kept: bool, is_enrolled: bool) -> Action {
     }
 }
 
+/// The mark counts in the file too, where it may not have been applied yet.
+fn is_kept(inventory: &Inventory, name: &Name, live: Live) -> bool {
+    live.is_kept() || inventory.document(name).is_some_and(|file| file.wanted()["annotations"][KEEP] == "true")
+}
+
 fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: Purpose) -> Orphan {
-    let action = removal(name, live.is_kept(), live.is_enrolled());
+    let action = removal(name, is_kept(inventory, name, live), live.is_enrolled());
     Orphan {
         address: name.address(),
         action,
@@ -111,7 +117,7 @@ fn others_pools(inventory: &Inventory, cluster: &Name, action: Action, stack: &s
 
 /// An objection to deleting a cluster that has a pool which must outlive the stack.
 pub(super) fn kept_pool(inventory: &Inventory, cluster: &Name) -> Option<Problem> {
-    let (pool, _) = inventory.pools_of(cluster).find(|(_, pool)| pool.is_kept())?;
+    let (pool, _) = inventory.pools_of(cluster).find(|(name, pool)| is_kept(inventory, name, *pool))?;
     Some(
         Problem::error(format!("deleting it would delete {}, which has `windlass/keep`", pool.address()))
             .hint("keep the cluster too, or take the annotation off the pool"),

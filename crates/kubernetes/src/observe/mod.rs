@@ -231,7 +231,8 @@ impl Observer<'_> {
         if self.moment == Moment::Turn || !self.view.live.contains_key(key) {
             return Task::Unlisted(desired);
         }
-        if self.may_skip_dry_run(&desired) && self.validity(&desired) == Validity::Valid {
+        let has_moved = self.view.record.receipt(key).is_some_and(|receipt| receipt.has_moved(&desired));
+        if !has_moved && self.may_skip_dry_run(&desired) && self.validity(&desired) == Validity::Valid {
             return Task::Settled(self.unchanged(&desired, true));
         }
         Task::Listed(desired)

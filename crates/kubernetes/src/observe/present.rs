@@ -7,7 +7,7 @@ use windlass_engine::{
 use windlass_kube_client::Error;
 
 use super::conflicts::Conflicts;
-use super::hazards::{implied_policy_types, loss_by_scaling, too_large};
+use super::hazards::{implied_policy_types, too_large};
 use super::intent::Intent;
 use super::live::Live;
 use super::merge::Files;
@@ -16,6 +16,7 @@ use super::provisional::Provisional;
 use super::{Observer, addresses, unreadable};
 use crate::desired::Desired;
 use crate::marks::MANAGER;
+use crate::prune::loss_by_update;
 use crate::record::{Receipt, Validity};
 use crate::rejection::{Rejection, is_conflict};
 use crate::write::{ATTEMPTS, Notes, Seen};
@@ -169,26 +170,12 @@ impl Observer<'_> {
             Ok(grounds) => grounds,
             Err(problems) => return unreadable(problems),
         };
-        if let Some(objection) = self.objection_to_replacing(desired, live, &found).await {
-            return unreadable(vec![desired.resource.blame(objection)]);
+        match self.cluster.judge_replacement(desired, &live.object, &found, &self.view, &self.discovery).await {
+            Ok(loss) => found.loss = loss,
+            Err(objection) => return unreadable(vec![desired.resource.blame(objection)]),
         }
-        found.loss = self.cluster.loss(&desired.key, &self.view, &self.discovery).await;
         let memo = Memo::new(&Notes::Replace(Seen::new(&desired.api, &desired.key, &live.metadata)));
         Observation { finding: Finding::Present(found), memo, blocked_by, ..Observation::default() }
-    }
-
-    async fn objection_to_replacing(&self, desired: &Desired<'_>, live: &Live, found: &Comparison) -> Option<Problem> {
-        let refuse = |why: &str| {
-            Problem::error(format!("{} cannot change, and it cannot be replaced: {why}", found.immutable.join(", ")))
-        };
-        if live.metadata.is_kept() && !(found.disposable && kinds::runs_once(&desired.key)) {
-            return Some(
-                refuse("it is marked to be kept").hint("put the old value back, or first take the annotation off"),
-            );
-        }
-        // Its deletion could not be taken back, and would hang until the Pod ends.
-        let pod = self.cluster.pod_using(&desired.key).await?;
-        Some(refuse(&format!("{pod} uses it")).hint("put the old value back, or first stop the Pods that use it"))
     }
 
     async fn estimated(&self, desired: &Desired<'_>, live: &Live, intent: &Intent, why: Provisional) -> Observation {
@@ -224,7 +211,7 @@ impl Observer<'_> {
         Comparison {
             attention: live.why_marks_are_stale(desired).filter(|_| owner == Owner::Us && fields.is_empty()),
             owner,
-            loss: loss_by_scaling(desired, live, &fields),
+            loss: loss_by_update(&desired.key, &live.object, &fields),
             fields,
             files_changed,
             edited_by: conflicts.managers,

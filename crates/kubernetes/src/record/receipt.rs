@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::digest;
+use windlass_engine::{Provenance, digest};
 
 use crate::desired::Desired;
 use crate::kinds;
@@ -28,6 +28,9 @@ pub(crate) struct Receipt {
     /// Whether the check left the count of replicas to an autoscaler.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub autoscaled: bool,
+    /// Where it was declared, for when it no longer is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
 }
 
 /// What a receipt says of an object now.
@@ -50,6 +53,7 @@ impl Receipt {
             content: content(desired, object),
             rules: rules(desired),
             autoscaled,
+            provenance: desired.resource.origin.provenance().cloned(),
         }
     }
 
@@ -59,13 +63,20 @@ impl Receipt {
         let is_untouched = self.resource_version == metadata.resource_version && kinds::is_built_in(&desired.key);
         let holds = match (&self.content, object) {
             _ if !is_about_it || !desired.body.unknown.is_empty() || metadata.is_terminating() => false,
-            (Some(_), _) if is_untouched => true,
             (None, _) if !is_untouched => false,
+            // Its receipt has to be made again, which takes the content.
+            (_, None) if self.has_moved(desired) => return Validity::NeedsContent,
+            (Some(_), _) if is_untouched => true,
             (_, None) => return Validity::NeedsContent,
             (Some(_), Some(object)) => self.content == content(desired, object),
             (None, Some(object)) => has_same_secrets(desired, object),
         };
         if holds { Validity::Valid } else { Validity::Void }
+    }
+
+    /// Whether the object has come to be declared elsewhere. A snapshot of the first release does not say where.
+    pub fn has_moved(&self, desired: &Desired) -> bool {
+        desired.resource.origin.provenance().is_some_and(|now| self.provenance.as_ref() != Some(now))
     }
 
     /// Whether a later plan could do with this receipt what it could with the other.

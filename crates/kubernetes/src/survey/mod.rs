@@ -2,8 +2,6 @@
 
 mod autoscalers;
 mod identity;
-mod loss;
-mod orphans;
 mod view;
 
 use std::collections::{BTreeSet, HashSet};
@@ -54,8 +52,7 @@ impl Cluster {
             salt: salt?,
             ..View::default()
         };
-        let must_have_home = purpose == Purpose::Converge && !has_inventory;
-        let home = async { if must_have_home { self.check_home(declared).await } else { None } };
+        let home = async { if has_inventory { None } else { self.check_home(declared, purpose).await } };
         let (listed, home) = tokio::join!(self.list_members(&mut view, &discovery), home);
         let mut problems = listed?;
         problems.extend(home.into_iter().chain(self.reserved_names(&view)));
@@ -72,15 +69,35 @@ impl Cluster {
         Ok(namespace.map(|namespace| namespace.metadata))
     }
 
-    /// The inventory needs a Namespace that exists or is declared.
-    async fn check_home(&self, declared: &[Arc<Resource>]) -> Option<Problem> {
+    /// A new inventory needs a Namespace that exists or is declared, and that was meant.
+    async fn check_home(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Option<Problem> {
+        if !self.settings.namespace_is_given
+            && let Some(other) = self.other_home().await
+        {
+            let problem =
+                Problem::error(format!("this stack's inventory is in the namespace {other}, and the run names none"));
+            return Some(problem.hint(format!(
+                "pass -n {other}, or write `namespace: {other}` in windlass.yaml; for a second stack of this name, pass -n default"
+            )));
+        }
         let (name, home) = (&self.settings.namespace, self.home());
-        let is_missing =
-            !declared.iter().any(|resource| resource.address == home) && matches!(self.namespace(name).await, Ok(None));
+        let is_missing = purpose == Purpose::Converge
+            && !declared.iter().any(|resource| resource.address == home)
+            && matches!(self.namespace(name).await, Ok(None));
         is_missing.then(|| {
             Problem::error(format!("the stack's namespace, {name}, does not exist"))
                 .hint("add its Namespace to the files, or create it first")
         })
+    }
+
+    /// A namespace that has an inventory of this stack's name, if the user may look for one.
+    async fn other_home(&self) -> Option<String> {
+        let api = ApiResource::new("v1", "ConfigMap", "configmaps", true);
+        let (labels, fields) =
+            (Some("applyset.kubernetes.io/id".into()), Some(format!("metadata.name={}", self.inventory.name)));
+        let options = ListOptions { labels, fields, metadata_only: true, ..ListOptions::default() };
+        let inventories = self.client.list::<Partial>(&api, &options).await.ok()?.items.into_iter();
+        inventories.filter_map(|it| it.metadata.namespace).find(|namespace| *namespace != self.settings.namespace)
     }
 
     fn reserved_names(&self, view: &View) -> Vec<Problem> {

@@ -13,6 +13,7 @@ use crate::inventory::{Contents, job_key};
 use crate::json::items;
 use crate::kinds::{self, ADMISSION, AGGREGATION, GroupKind};
 use crate::metadata::Metadata;
+use crate::prune::Pruning;
 use crate::record::{Record, Validity};
 
 /// A live object that has the stack's label.
@@ -36,16 +37,15 @@ pub(crate) struct View {
     pub services: OnceCell<Vec<Value>>,
     /// Found only when a count of replicas is at stake.
     pub autoscaled: OnceCell<HashSet<Address>>,
-    /// Listed only when a custom object is to be deleted.
-    pub claims_by_owner: OnceCell<HashMap<String, Vec<Address>>>,
+    pub pruning: Pruning,
 }
 
 impl Default for View {
     fn default() -> Self {
-        let (declared, inventory, live, unlisted, claims_by_owner) = Default::default();
+        let (declared, inventory, live, unlisted, pruning) = Default::default();
         let (record, salt, services, autoscaled) = Default::default();
         let purpose = Purpose::Converge;
-        Self { purpose, declared, inventory, live, unlisted, record, salt, services, autoscaled, claims_by_owner }
+        Self { purpose, declared, inventory, live, unlisted, record, salt, services, autoscaled, pruning }
     }
 }
 

@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use futures::future::try_join_all;
+use serde_json::{Value, json};
 use windlass_engine::{Action, Address, Change, Event, Problem, Purpose, Severity, Turn, WriteError};
-use windlass_kube_client::{ApiResource, DeleteOptions, Deletion, Error, ObjectRef, PatchType, WriteOptions};
+use windlass_kube_client::{
+    ApiResource, DeleteOptions, Deletion, Error, ObjectRef, PatchType, Propagation, WriteOptions,
+};
 
 use super::{ATTEMPTS, PATIENCE, Seen};
 use crate::Cluster;
-use crate::kinds::GroupKind;
+use crate::json::items;
+use crate::kinds::{self, GroupKind};
 use crate::marks::{APPLIED, PART_OF};
 use crate::metadata::{Metadata, Partial};
+use crate::prune::Clearance;
 use crate::readiness::Subject;
 use crate::rejection::{failed, is_conflict};
 use crate::survey::api_of;
@@ -36,32 +41,68 @@ impl Cluster {
         if let Ok(Some(api)) = api_of(&*self.discovery().await?, &GroupKind::of(address)) {
             seen.api.version.clone_from(&api.version);
         }
-        if change.action == Action::Release {
-            self.release(address, &seen).await?;
-        } else {
-            if *address == self.home() {
-                self.leave_home()?;
-            }
-            if !self.delete(address, &seen).await? {
-                let limit = turn.timeout.unwrap_or(PATIENCE);
-                let limit = if turn.patient { limit } else { limit.min(IMPATIENCE) };
-                match self.await_gone(address, &seen.api, &seen.uid, limit, turn).await {
-                    Err(WriteError::Failed(problem)) if !turn.patient => {
-                        self.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
-                        self.progress.lock().lingering.insert(address.clone());
-                    }
-                    waited => waited?,
-                }
-            }
+        match change.action {
+            Action::Release => self.release(address, &seen).await?,
+            _ if self.view().pruning.gives_rights(address) => self.give_up(address, &seen).await?,
+            _ => self.prune(address, &seen, turn).await?,
         }
         self.progress.lock().remaining.remove(address);
+        Ok(())
+    }
+
+    async fn prune(&self, address: &Address, seen: &Seen, turn: &Turn) -> Result<(), WriteError> {
+        if *address == self.home() {
+            self.leave_home()?;
+        }
+        let clearance = self.clear_for_deletion(address, &seen.uid).await?;
+        if self.send_deletion(address, seen, &clearance).await? {
+            return Ok(());
+        }
+        let limit = turn.timeout.unwrap_or(PATIENCE);
+        let limit = if turn.patient { limit } else { limit.min(IMPATIENCE) };
+        match self.await_gone(address, &seen.api, &seen.uid, limit, turn).await {
+            Err(WriteError::Failed(problem)) if !turn.patient => {
+                self.progress.lock().lingering.insert(address.clone());
+                if clearance.needs_a_controller {
+                    return Err(WriteError::Lingering(problem));
+                }
+                self.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
+                Ok(())
+            }
+            waited => waited,
+        }
+    }
+
+    /// Deletes one of the orphans that the run has its rights from. It cannot count on seeing the end of that.
+    async fn give_up(&self, address: &Address, seen: &Seen) -> Result<(), WriteError> {
+        let (is_first, is_gone_with_its_namespace) = {
+            let given_up = &mut self.progress.lock().rights_given_up;
+            let namespace = address.scope.as_deref().map(|name| self.here(kinds::namespace_address(name)));
+            (given_up.is_empty(), namespace.is_some_and(|namespace| given_up.contains(&namespace)))
+        };
+        if is_gone_with_its_namespace {
+            return Ok(());
+        }
+        if *address == self.home() {
+            self.leave_home()?;
+        }
+        match self.delete(address, seen).await {
+            Ok(_) => self.progress.lock().rights_given_up.insert(address.clone()),
+            Err(WriteError::Failed(problem)) if !is_first => {
+                let hint = "this run has deleted its own rights, so someone else has to delete what is left";
+                return Err(WriteError::Postponed(problem.hint(hint)));
+            }
+            Err(error) => return Err(error),
+        };
         Ok(())
     }
 
     /// The inventory goes with its Namespace, so nothing that it leads to may be left elsewhere.
     fn leave_home(&self) -> Result<(), Problem> {
         let (view, home) = (self.view(), self.home());
-        let is_elsewhere = |address: &&Address| **address != home && address.scope.as_ref() != Some(&home.name);
+        let is_elsewhere = |address: &&Address| {
+            **address != home && address.scope.as_ref() != Some(&home.name) && !view.pruning.gives_rights(address)
+        };
         if let Some(left) = self.progress.lock().remaining.iter().find(is_elsewhere) {
             return Err(Problem::error(format!("it holds the stack's inventory, and the stack still owns {left}"))
                 .hint("destroy the whole stack"));
@@ -77,12 +118,22 @@ impl Cluster {
         Ok(())
     }
 
-    /// Deletes an object if it is still as it was seen. Returns whether it is gone already.
+    /// Deletes an object if it is still as it was seen, and takes no more along. Returns whether it is gone already.
     pub(super) async fn delete(&self, address: &Address, seen: &Seen) -> Result<bool, WriteError> {
+        self.send_deletion(address, seen, &self.clear_for_deletion(address, &seen.uid).await?).await
+    }
+
+    async fn send_deletion(&self, address: &Address, seen: &Seen, clearance: &Clearance) -> Result<bool, WriteError> {
+        try_join_all(clearance.detach.iter().map(|(dependant, owner)| self.detach(dependant, owner))).await?;
+        let propagation = if clearance.hands_over { Propagation::Orphan } else { Propagation::Background };
         let mut version = seen.resource_version.clone();
         for _ in 0..ATTEMPTS {
-            let options =
-                DeleteOptions { uid: Some(&seen.uid), resource_version: Some(&version), ..DeleteOptions::default() };
+            let options = DeleteOptions {
+                uid: Some(&seen.uid),
+                resource_version: Some(&version),
+                propagation,
+                ..DeleteOptions::default()
+            };
             let error = match self.client.delete(seen.object(address), options).await {
                 Ok(deletion) => return Ok(matches!(deletion, Deletion::Gone)),
                 Err(error) if is_conflict(&error) => error,
@@ -94,6 +145,33 @@ impl Cluster {
                 Some(live) if live.uid != seen.uid && error.may_have_been_done() => return Ok(true),
                 Some(live) if seen.still_holds_for(&live, address) => version = live.resource_version,
                 Some(_) => break,
+            }
+        }
+        Err(WriteError::Stale)
+    }
+
+    /// Takes the reference to an owner off an object, so that the garbage collector leaves it alone.
+    async fn detach(&self, address: &Address, owner: &str) -> Result<(), WriteError> {
+        let failure = |error| failed(format!("cannot keep {address} from going with it"), &error);
+        let discovery = self.discovery().await?;
+        let Some(api) = api_of(&discovery, &GroupKind::of(address)).map_err(Problem::error)? else { return Ok(()) };
+        let object = api.object(address.scope.as_deref(), &address.name);
+        for _ in 0..ATTEMPTS {
+            let Some(Value::Object(mut live)) = self.client.get_metadata(object).await.map_err(failure)? else {
+                return Ok(());
+            };
+            let metadata = live.remove("metadata").unwrap_or_default();
+            let owners = items(&metadata["ownerReferences"]);
+            let others: Vec<_> = owners.iter().filter(|it| it["uid"] != owner).collect();
+            if others.len() == owners.len() {
+                return Ok(());
+            }
+            let patch =
+                json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "ownerReferences": others}});
+            match self.client.patch(object, PatchType::Merge, &patch, WriteOptions::default()).await {
+                Ok(_) => return Ok(()),
+                Err(error) if is_conflict(&error) || error.is_not_found() => {}
+                Err(error) => return Err(failure(error).into()),
             }
         }
         Err(WriteError::Stale)

@@ -7,7 +7,7 @@ mod source;
 pub(crate) mod variables;
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Marked, Problem, Selector};
+use windlass_engine::{FieldPath, Marked, Problem, Safeguards, Selector};
 
 pub(crate) use self::fields::Field;
 pub(crate) use self::source::Source;
@@ -17,7 +17,7 @@ use crate::root::Root;
 use crate::yaml::{self, Place, Text};
 use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, Stack};
 
-const KEYS: [&str; 7] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore"];
+const KEYS: [&str; 8] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore", "protect"];
 
 /// A stack's settings.
 pub(crate) struct Config {
@@ -56,6 +56,7 @@ impl Config {
             root: root.folder.clone(),
             clusters: clusters.iter().map(|cluster| cluster.entry.clone()).collect(),
             extent: root.extent,
+            safeguards: Safeguards { protect: protect(&file.get("protect"), &scope, problems), unread: Vec::new() },
             ignore: ignore::read(&file.get("ignore"), problems),
             ..settings(&file, options, &scope, problems)
         };
@@ -98,6 +99,15 @@ fn open(root: &Root, problems: &mut Vec<Problem>) -> Field {
         problems.push(Problem::error(message).hint("put resources in files of their own").at(second.place.value()));
     }
     Field { value, place, name: CONFIG_FILE.into() }
+}
+
+fn protect(patterns: &Field, scope: &Scope, problems: &mut Vec<Problem>) -> Vec<Selector> {
+    let patterns = patterns.expanded(scope, problems);
+    let pattern = |item: &Field| {
+        let refuse = |error| item.error(error, "for example, `protect: [\"Database/*\"]`");
+        item.text(problems)?.parse::<Selector>().map_err(|error| problems.push(refuse(error))).ok()
+    };
+    patterns.items().iter().filter_map(pattern).collect()
 }
 
 /// The name, the namespace and the Google defaults.

@@ -15,7 +15,7 @@ use crate::manifest::Strictness;
 use crate::root::Root;
 use crate::yaml::{Parsed, Reading, Text};
 
-/// How much of a failed command's standard error is shown, from its end.
+/// How much of a command's standard error is shown, from its end.
 const SHOWN_LINES: usize = 8;
 const KEPT_BYTES: u64 = 64 * 1024;
 
@@ -24,7 +24,7 @@ pub(super) fn read_repeatably(arguments: &[String], root: &Root, timeout: Durati
     // Later arguments may hold passwords, as in `--set password=…`.
     let words = arguments.iter().take(3).take_while(|word| !word.starts_with('-') && !word.contains(['=', ' ', '@']));
     let name = format!("<output of {}>", words.map(String::as_str).collect::<Vec<_>>().join(" "));
-    let run = || resources(output(&name, arguments, &root.folder, timeout), Strictness::Required, &root.budget);
+    let run = || read(&name, arguments, &root.folder, timeout, root);
 
     let mut first = run();
     if first.problems.iter().any(Problem::is_error) || !first.documents.iter().any(is_applied_secret) {
@@ -63,8 +63,22 @@ fn substance(secret: &Value) -> [&Value; 4] {
     [&secret["metadata"]["namespace"], &secret["metadata"]["name"], &secret["data"], &secret["stringData"]]
 }
 
-/// What a command prints when run in `folder`, with no shell and no input.
-pub(super) fn output(name: &str, arguments: &[String], folder: &Path, timeout: Duration) -> Result<Text, Problem> {
+/// The resources that a command prints. Its complaints are passed on, as a script can succeed with half of them missing.
+pub(super) fn read(name: &str, arguments: &[String], folder: &Path, timeout: Duration, root: &Root) -> Reading {
+    let (text, said) = match output(name, arguments, folder, timeout) {
+        Ok(output) => output,
+        Err(problem) => return problem.into(),
+    };
+    let mut reading = resources(Ok(text), Strictness::Required, &root.budget);
+    if !said.is_empty() {
+        let warning = Problem::warning(format!("the command behind {name} succeeded, and also said: {said}"));
+        reading.problems.push(warning.hint("check that its output is complete, since what is missing gets pruned"));
+    }
+    reading
+}
+
+/// What a command prints and the end of its standard error, when run in `folder` with no shell and no input.
+fn output(name: &str, arguments: &[String], folder: &Path, timeout: Duration) -> Result<(Text, String), Problem> {
     let (program, arguments) = arguments.split_first().ok_or_else(|| Problem::error("the command is empty"))?;
     let mut child = Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
         .args(arguments)
@@ -84,7 +98,7 @@ pub(super) fn output(name: &str, arguments: &[String], folder: &Path, timeout: D
     result
 }
 
-fn collect(name: &str, program: &str, child: &mut Child, timeout: Duration) -> Result<Text, Problem> {
+fn collect(name: &str, program: &str, child: &mut Child, timeout: Duration) -> Result<(Text, String), Problem> {
     let started = Instant::now();
     let late = || {
         Problem::error(format!("`{program}` did not finish within {}", humantime::format_duration(timeout)))
@@ -96,14 +110,14 @@ fn collect(name: &str, program: &str, child: &mut Child, timeout: Duration) -> R
 
     let text = text.recv_timeout(timeout).ok().flatten().ok_or_else(late)??;
     let status = wait(child, timeout.saturating_sub(started.elapsed())).ok_or_else(late)?;
+    let said = complaints.recv_timeout(Duration::from_secs(1)).ok().flatten().unwrap_or_default();
     if !status.success() {
-        let said = complaints.recv_timeout(Duration::from_secs(1)).ok().flatten().unwrap_or_default();
         let message = format!("`{program}` failed with {status}{}{said}", if said.is_empty() { "" } else { ": " });
         return Err(
             Problem::error(message).hint(format!("nothing was read from {name}; run the command by hand to see why"))
         );
     }
-    Ok(text)
+    Ok((text, said))
 }
 
 /// The thread is not joined, since a program's own children can keep its pipes open after it is killed.

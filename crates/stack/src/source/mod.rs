@@ -90,7 +90,7 @@ fn read_found(found: Result<Found, Problem>, root: &Root) -> Batch {
 fn kustomize(folder: &Path, root: &Root) -> Reading {
     let name = format!("<kubectl kustomize {}>", root.name(folder));
     let arguments = ["kubectl", "kustomize", "."].map(String::from);
-    resources(command::output(&name, &arguments, folder, COMMAND_TIMEOUT), Strictness::Required, &root.budget)
+    command::read(&name, &arguments, folder, COMMAND_TIMEOUT, root)
 }
 
 fn resources(text: Result<Text, Problem>, strictness: Strictness, budget: &Budget) -> Reading {

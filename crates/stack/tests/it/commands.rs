@@ -51,3 +51,10 @@ fn a_secret_that_changes_between_runs_is_refused() {
     says(&problem, "the Secret `NAME` is different each time");
     assert!(!format!("{problem:?}").contains("hunter"));
 }
+
+#[test]
+fn what_a_command_that_succeeded_complained_of_is_a_warning() {
+    let problem = running("cat a.txt; echo cannot open b.txt >&2").problem();
+    says(&problem, "cannot open b.txt");
+    assert!(!problem.is_error());
+}

@@ -16,8 +16,16 @@ on_both!(
 async fn a_run_is_kept_with_its_report_and_snapshot(database: Database) {
     let address = Address::new("", "ConfigMap", Some("shop"), "flags");
     let body = json!({"data": {"text": "it's \0 café"}});
-    let resource =
-        Recorded { address, site: None, body, secret: vec![], unknown: vec![], referred: vec![], outside: false };
+    let resource = Recorded {
+        address,
+        site: None,
+        body,
+        secret: vec![],
+        unknown: vec![],
+        referred: vec![],
+        provenance: None,
+        outside: false,
+    };
     let mut snapshot = Snapshot::default();
     snapshot.resources.push(resource);
     let open = database.open().await.start_run(&an_apply()).await.expect("a run");

@@ -13,7 +13,7 @@ pub struct NarrowingFlags {
     /// Cover only the entries of `clusters` that match
     #[arg(long = "cluster", value_name = "GLOB")]
     clusters: Vec<Glob>,
-    /// Cover only this resource
+    /// Cover only this resource, or those that match a glob
     #[arg(long = "target", value_name = "ADDRESS", value_delimiter = ',')]
     targets: Vec<Selector>,
 }
@@ -36,7 +36,7 @@ pub struct ConsentFlags {
     /// Delete and re-create resources to change fields that cannot change
     #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
     replace: Option<Vec<Selector>>,
-    /// Delete or replace Namespaces, volumes, claims, CRDs, clusters and node pools
+    /// Delete what the files could not put back, such as Namespaces, claims and clusters
     #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
     allow_data_loss: Option<Vec<Selector>>,
 }

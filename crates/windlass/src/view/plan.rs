@@ -42,9 +42,11 @@ impl Group<'_> {
             Action::Enroll | Action::Unenroll => notes.push((change.action.name().to_owned(), false)),
             Action::Release => notes.push(("released: it stays, and is no longer managed".into(), false)),
             Action::Update | Action::Replace => notes.push((change.reason.clone(), false)),
-            // Its consent already gives the first reason.
-            Action::Adopt => notes.extend(change.reason.split_once("; ").map(|(_, more)| (more.to_owned(), false))),
-            Action::Create | Action::Delete | Action::Refresh => {}
+            // The first reason goes without saying, or its consent gives it.
+            Action::Adopt | Action::Delete => {
+                notes.extend(change.reason.split_once("; ").map(|(_, more)| (more.to_owned(), false)))
+            }
+            Action::Create | Action::Refresh => {}
         }
         notes.extend(
             change.needs.iter().zip(&change.because).map(|(flag, because)| (format!("needs {flag}: {because}"), true)),

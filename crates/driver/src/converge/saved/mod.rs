@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Change, Ignore, Plan, Problem, Purpose, Recorded, Selector, Snapshot, Standing};
+use windlass_engine::{Change, Ignore, Plan, Problem, Purpose, Recorded, Safeguards, Selector, Snapshot, Standing};
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;
@@ -51,6 +51,8 @@ struct SavedStack {
     location: Option<String>,
     names_google: bool,
     clusters: Vec<SavedEntry>,
+    #[serde(default)]
+    safeguards: Safeguards,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignore: Vec<Ignore>,
 }
@@ -86,6 +88,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
             location: location.clone(),
             names_google: *names_google,
             clusters: clusters.iter().map(entry).collect(),
+            safeguards: wanted.stack.safeguards.clone(),
             ignore: wanted.stack.ignore.clone(),
         },
         destroy: wanted.purpose == Purpose::Destroy,
@@ -185,6 +188,7 @@ impl SavedPlan {
             location: saved.location.clone(),
             names_google: saved.names_google,
             clusters: saved.clusters.iter().map(entry).collect(),
+            safeguards: saved.safeguards.clone(),
             ignore: saved.ignore.clone(),
             ..Stack::default()
         })

@@ -42,7 +42,7 @@ fn an_object_that_changed_is_neither_overwritten_nor_deleted() {
     assert_eq!(lab.live(&notes)["data"]["a"], "hotfix");
 
     interfere(&lab, &proxy, "notes", &["annotate", "configmap", "notes", "windlass/keep=true"]);
-    lab.declare([&service("web")]).run("apply --yes").fails().says("changed after the plan");
+    lab.declare([&service("web")]).run("apply --yes --allow-data-loss").fails().says("changed after the plan");
     assert!(lab.live(&notes).is_object());
 }
 
