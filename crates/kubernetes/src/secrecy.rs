@@ -80,6 +80,11 @@ pub(crate) fn guard(mut object: Value, also: &[SecretPath]) -> Marked {
     marked
 }
 
+/// What stays of our mark when an object is released: the list of its secret fields, so that they stay masked.
+pub(crate) fn mark_after_release(mark: Mark) -> Option<String> {
+    serde_json::to_string(&Mark::new("", Some(mark.secret).filter(|secret| !secret.is_empty())?)).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

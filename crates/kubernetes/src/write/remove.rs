@@ -18,6 +18,7 @@ use crate::metadata::{Metadata, Partial};
 use crate::prune::Clearance;
 use crate::readiness::Subject;
 use crate::rejection::{failed, is_conflict};
+use crate::secrecy::mark_after_release;
 use crate::survey::api_of;
 
 /// How long a finalizer is given under `--no-wait`. Most need a moment, and what is removed next may be its controller.
@@ -179,9 +180,10 @@ impl Cluster {
 
     /// Takes our marks off an object. Our fields stay ours, so that whichever stack adopts it can remove them.
     async fn release(&self, address: &Address, seen: &Seen) -> Result<(), WriteError> {
+        let mark = self.view().live.get(address).and_then(|live| live.metadata.mark()).and_then(mark_after_release);
         let mut version = seen.resource_version.clone();
         for _ in 0..ATTEMPTS {
-            let patch = json!({"metadata": {"resourceVersion": version, "labels": {PART_OF: null}, "annotations": {APPLIED: null}}});
+            let patch = json!({"metadata": {"resourceVersion": version, "labels": {PART_OF: null}, "annotations": {APPLIED: mark}}});
             match self.client.patch(seen.object(address), PatchType::Merge, &patch, WriteOptions::default()).await {
                 Err(error) if is_conflict(&error) => {}
                 Err(error) if !error.is_not_found() => return Err(failed("cannot release it", &error).into()),
