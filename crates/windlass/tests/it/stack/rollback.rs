@@ -10,6 +10,11 @@ fn live(path: &str) -> Value {
     cluster().get(path).unwrap_or_default()
 }
 
+/// It has no Pods, which would hold up the deletion of what they use.
+fn idle_deployment() -> String {
+    deployment("web", "").replace("  selector:", "  replicas: 0\n  selector:")
+}
+
 #[test]
 fn it_does_not_go_back_to_a_run_that_failed() {
     let (project, name) = Project::on(cluster(), "failed");
@@ -58,7 +63,7 @@ fn it_is_refused_if_a_restored_object_needs_a_secret_that_is_gone() {
     let (project, name) = Project::on(cluster(), "generated");
     for release in ["db-one", "db-two"] {
         let uses = format!("name: main, envFrom: [{{secretRef: {{name: {release}}}}}]");
-        project.write("a.yaml", &(secret(release, "otter") + &deployment("web", "").replace("name: main", &uses)));
+        project.write("a.yaml", &(secret(release, "otter") + &idle_deployment().replace("name: main", &uses)));
         project.run("apply --yes --no-wait").succeeds();
     }
     project.run("rollback --to 1 --yes --no-wait").fails().says("db-one, which cannot be restored");
@@ -89,9 +94,9 @@ fn it_is_refused_if_a_restored_workload_needs_a_deleted_claim_or_someone_elses_o
                  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n";
     let volumes = "{volumes: [{name: a, persistentVolumeClaim: {claimName: c}}, {name: b, configMap: {name: theirs}}, \
                    {name: c, secret: {secretName: spare, optional: true}}], containers";
-    project.write("a.yaml", &format!("{claim}{}", deployment("web", "").replace("{containers", volumes)));
+    project.write("a.yaml", &format!("{claim}{}", idle_deployment().replace("{containers", volumes)));
     project.run("apply --yes --no-wait").succeeds();
-    project.write("a.yaml", &deployment("web", "")).run("apply --yes --no-wait --allow-data-loss").succeeds();
+    project.write("a.yaml", &idle_deployment()).run("apply --yes --no-wait --allow-data-loss").succeeds();
     windlass_testkit::eventually("the claim is gone", || {
         live(&format!("/api/v1/namespaces/{name}/persistentvolumeclaims/c")).is_null()
     });
