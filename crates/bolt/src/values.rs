@@ -47,7 +47,7 @@ pub fn body(given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure>
     }
     // Joining keeps `-` from meaning standard input, which holds the task's parameters.
     let path = if text == "-" { Path::new(".").join(&text) } else { text.into() };
-    only_document(&path.to_string_lossy(), windlass_stack::read_file(&path, warnings))
+    only_document(&path.to_string_lossy(), windlass_sources::read_file(&path, warnings))
 }
 
 /// Puts the real values back where a copy, which may have been edited since, still has the mask.

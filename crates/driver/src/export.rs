@@ -30,7 +30,7 @@ pub async fn resources(
     selectors: &[Selector],
     show_secrets: bool,
 ) -> Result<Export, Failure> {
-    let stack = files.config(session)?;
+    let stack = files.config(session).await?;
     let mut export = Export::default();
     let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for selector in selectors {

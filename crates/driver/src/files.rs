@@ -6,7 +6,7 @@ use windlass_engine::{Failure, Problem};
 use windlass_google::Defaults;
 use windlass_stack::{LoadOptions, Loaded, Stack};
 
-use crate::Session;
+use crate::{Home, Session};
 
 /// Which files to read, and with what variables.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// What the `stack` crate needs to read them.
+    /// What the `sources` crate needs to read them.
     pub fn options(&self, session: &Session) -> LoadOptions {
         LoadOptions {
             path: self.path.clone(),
@@ -37,21 +37,28 @@ impl Files {
             project_is_from_environment: session.settings.project_is_from_environment,
             location: session.settings.defaults.location.clone(),
             config_only: false,
+            cache: Home::find().ok().map(|home| home.cache().to_owned()),
         }
     }
 
     /// Reads everything, and reports what is wrong beside it.
-    pub(crate) fn load(&self, session: &Session) -> Loaded {
-        windlass_stack::load(&self.options(session))
+    pub(crate) async fn load(&self, session: &Session) -> Loaded {
+        until_stopped(session, windlass_sources::load(&self.options(session))).await
     }
 
     /// Reads `windlass.yaml` and none of the sources.
-    pub(crate) fn config(&self, session: &Session) -> Result<Stack, Failure> {
+    pub(crate) async fn config(&self, session: &Session) -> Result<Stack, Failure> {
         let Loaded { stack, mut problems } =
-            windlass_stack::load(&LoadOptions { config_only: true, ..self.options(session) });
+            windlass_sources::load(&LoadOptions { config_only: true, ..self.options(session) }).await;
         stop_at_errors(&mut problems)?;
         Ok(stack)
     }
+}
+
+/// Gives up reading, and so ends the stack's commands, when the user asks to stop.
+pub(crate) async fn until_stopped(session: &Session, reading: impl Future<Output = Loaded>) -> Loaded {
+    let stopped = || Problem::error("stopped while the sources were being read").into();
+    session.settings.stop.run_until_cancelled(reading).await.unwrap_or_else(stopped)
 }
 
 /// The stack's name, which every command that touches a live system needs.

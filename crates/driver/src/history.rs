@@ -52,7 +52,7 @@ pub async fn runs(session: &Session, files: &Files, limit: u64) -> Result<Vec<Pa
 
 /// One run of the stack.
 pub async fn run(session: &Session, files: &Files, number: u64) -> Result<PastRun, Failure> {
-    let stack = name_of(&files.config(session)?)?;
+    let stack = name_of(&files.config(session).await?)?;
     let missing = || {
         Problem::error(format!("the store has no run {number} of {stack}")).hint("`windlass history` lists the runs")
     };
@@ -87,7 +87,7 @@ pub async fn resource(session: &Session, files: &Files, name: &str, limit: u64) 
 
 /// The stack that the folder or `--stack` names; outside any stack, all that the store has.
 async fn stacks(session: &Session, files: &Files, store: &Store) -> Result<Vec<String>, Failure> {
-    Ok(match files.config(session)?.name {
+    Ok(match files.config(session).await?.name {
         Some(name) => vec![name],
         None => store.stacks().await?,
     })

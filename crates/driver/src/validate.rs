@@ -30,8 +30,8 @@ pub struct Validation {
 }
 
 /// Checks the files, and reports every problem.
-pub fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
-    let Loaded { mut stack, mut problems } = files.load(session);
+pub async fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
+    let Loaded { mut stack, mut problems } = files.load(session).await;
     let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
     let scopes = Scopes::offline(&stack, &catalog);
     let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
@@ -92,13 +92,13 @@ pub struct Rendering {
 }
 
 /// The documents as they are read, converted to what `version` serves if one is given.
-pub fn render(
+pub async fn render(
     session: &Session,
     files: &Files,
     version: Option<KubeVersion>,
     show_secrets: bool,
 ) -> Result<Rendering, Failure> {
-    let Loaded { stack, mut problems } = files.load(session);
+    let Loaded { stack, mut problems } = files.load(session).await;
     let mut documents = Vec::new();
     for document in stack.documents.into_iter().filter(|document| document.selected) {
         let mut body = document.body;

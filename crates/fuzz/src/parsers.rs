@@ -80,7 +80,7 @@ pub struct Subject {
 impl Subject {
     pub fn new(parser: Parser) -> Result<Self> {
         let subject =
-            Self { parser, stack: TempDir::new()?, runtime: Builder::new_current_thread().enable_time().build()? };
+            Self { parser, stack: TempDir::new()?, runtime: Builder::new_current_thread().enable_all().build()? };
         fs::create_dir(subject.stack.path().join("app"))?;
         subject.write(CONFIG_FILE, CONFIG)?;
         subject.write(MANIFEST, config_map("${{ vars }}"))?;
@@ -107,7 +107,7 @@ impl Subject {
     }
 
     fn yaml(&self, input: &[u8]) -> Result<bool> {
-        let Ok(documents) = windlass_stack::read_file(&self.write(MANIFEST, input)?, &mut Vec::new()) else {
+        let Ok(documents) = windlass_sources::read_file(&self.write(MANIFEST, input)?, &mut Vec::new()) else {
             return Ok(false);
         };
         for document in documents {
@@ -119,7 +119,7 @@ impl Subject {
 
     /// Sources are read only if none could run a program or lead out of the folder.
     fn config(&self, input: &[u8]) -> Result<bool> {
-        let documents = windlass_stack::read_file(&self.write(CONFIG_FILE, input)?, &mut Vec::new());
+        let documents = windlass_sources::read_file(&self.write(CONFIG_FILE, input)?, &mut Vec::new());
         let is_harmless = |source: &Value| source["path"] == "app" && source.get("command").is_none();
         let reads_sources = matches!(documents.as_deref(), Ok([config]) if config["sources"].as_array().is_some_and(|all| all.iter().all(is_harmless)));
         Ok(self.loads(!reads_sources))
@@ -129,12 +129,13 @@ impl Subject {
         self.write(MANIFEST, input)?;
         let files = Files { path: self.stack.path().into(), ..Files::default() };
         let session = Session::new(Settings::default());
-        Ok(!windlass_driver::validate(&session, &files, Some(KubeVersion::default())).report.failed())
+        let validation = windlass_driver::validate(&session, &files, Some(KubeVersion::default()));
+        Ok(!self.runtime.block_on(validation).report.failed())
     }
 
     fn loads(&self, config_only: bool) -> bool {
         let options = LoadOptions { path: self.stack.path().into(), config_only, ..LoadOptions::default() };
-        !windlass_stack::load(&options).problems.iter().any(Problem::is_error)
+        !windlass_sources::blocking::load(&options).problems.iter().any(Problem::is_error)
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {

@@ -112,6 +112,16 @@ impl Error {
     }
 }
 
+impl From<windlass_programs::Error> for Error {
+    fn from(error: windlass_programs::Error) -> Self {
+        match error {
+            windlass_programs::Error::File { action, path, cause } => Self::File { action, path, cause },
+            windlass_programs::Error::UnsupportedPlatform(platform) => Self::UnsupportedPlatform(platform),
+            windlass_programs::Error::Download { package, reason } => Self::Download { package, reason },
+        }
+    }
+}
+
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         Self::Unreachable(root_cause(&error))

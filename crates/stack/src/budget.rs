@@ -8,8 +8,8 @@ use windlass_engine::Problem;
 
 use crate::limits::MIB;
 
-/// Multiplies every allowance, for a stack that really is that large.
-const SCALE_VARIABLE: &str = "WINDLASS_LIMITS_SCALE";
+/// The variable that multiplies every allowance, for a stack that really is that large.
+pub const SCALE_VARIABLE: &str = "WINDLASS_LIMITS_SCALE";
 
 /// Something that a run has only so much of.
 #[derive(Clone, Copy)]
@@ -48,23 +48,22 @@ impl Cost {
 }
 
 /// The account that every file, command and expression of a run draws on.
-pub(crate) struct Budget {
+#[derive(Default)]
+pub struct Budget {
     scale: usize,
     spent: [AtomicUsize; 4],
     overdraft: OnceLock<Problem>,
     is_closed: AtomicBool,
 }
 
-impl Default for Budget {
-    fn default() -> Self {
-        let scale = std::env::var(SCALE_VARIABLE).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(1);
-        Self { scale, spent: Default::default(), overdraft: OnceLock::new(), is_closed: AtomicBool::new(false) }
-    }
-}
-
 impl Budget {
+    /// One with so many times the usual allowances.
+    pub fn scaled(scale: usize) -> Self {
+        Self { scale, ..Self::default() }
+    }
+
     /// Notes a cost. It fails from the first excess on, whichever cost that was.
-    pub fn charge(&self, cost: Cost, amount: usize) -> Result<(), Problem> {
+    pub(crate) fn charge(&self, cost: Cost, amount: usize) -> Result<(), Problem> {
         if self.is_closed.load(Ordering::Relaxed) {
             return Ok(());
         }
@@ -77,7 +76,7 @@ impl Budget {
     }
 
     /// Notes the size of a resource's body.
-    pub fn charge_resource(&self, body: &Value) -> Result<(), Problem> {
+    pub(crate) fn charge_resource(&self, body: &Value) -> Result<(), Problem> {
         let (mut values, mut bytes, mut pending) = (0, 0, vec![body]);
         while let Some(value) = pending.pop() {
             values += 1;
@@ -101,7 +100,7 @@ impl Budget {
     }
 
     /// Ends the reading. A resource's expressions run again whenever its references change, and are paid for once.
-    pub fn close(&self) -> Result<(), Problem> {
+    pub(crate) fn close(&self) -> Result<(), Problem> {
         self.is_closed.store(true, Ordering::Relaxed);
         self.check()
     }
@@ -113,7 +112,7 @@ mod tests {
 
     #[test]
     fn costs_add_up_and_one_excess_stops_all_work() {
-        let budget = Budget { scale: 2, ..Budget::default() };
+        let budget = Budget::scaled(2);
         (0..8).for_each(|_| budget.charge(Cost::ReadValues, 1_000_000).unwrap());
         assert!(budget.charge(Cost::ReadValues, 1).unwrap_err().message.contains("8000000 keys and values"));
         assert!(budget.charge(Cost::Text, 1).is_err() && budget.close().is_err());

@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_engine::Problem;
 use windlass_engine::secrecy::Secrets;
 
-use crate::LoadOptions;
+use crate::Root;
 use crate::config::Config;
 use crate::source::Input;
 
@@ -13,12 +13,11 @@ const CREDENTIALS: [&str; 8] = ["password", "passwd", "pass", "passphrase", "sec
 
 /// Hides what went through `secret()`. If the stack runs commands, that goes for the values of its Secrets too, and
 /// for whatever has the name of a credential among the commands' arguments and in their environment.
-pub(crate) fn scrub(problems: &mut [Problem], config: &Config, options: &LoadOptions) {
+pub(crate) fn scrub(problems: &mut [Problem], config: &Config, root: &Root) {
     if problems.is_empty() {
         return;
     }
     let mut secrets = config.scope.secrets();
-    add_stray_assignments(options, &mut secrets);
     let commands = config.sources.iter().filter_map(|source| match &source.input {
         Input::Command(arguments, ..) => Some(arguments),
         _ => None,
@@ -26,8 +25,8 @@ pub(crate) fn scrub(problems: &mut [Problem], config: &Config, options: &LoadOpt
     let commands: Vec<_> = commands.collect();
     if !commands.is_empty() {
         config.stack.documents.iter().for_each(|document| secrets.add_distinctive(&document.body));
-        for (name, value) in std::env::vars_os() {
-            add_if_credential(&name.to_string_lossy(), &value.to_string_lossy(), &mut secrets);
+        for (name, value) in root.environment.iter() {
+            add_if_credential(name, value, &mut secrets);
         }
     }
     for arguments in commands {
@@ -39,24 +38,6 @@ pub(crate) fn scrub(problems: &mut [Problem], config: &Config, options: &LoadOpt
         flags.chain(assignments).for_each(|(name, value)| add_if_credential(name, value, &mut secrets));
     }
     problems.iter_mut().for_each(|problem| secrets.scrub_problem(problem));
-}
-
-/// The problem of a path that cannot be read, which may be a variable's value that lost its flag.
-pub(crate) fn of_path(mut problem: Problem, options: &LoadOptions) -> Problem {
-    let mut secrets = Secrets::default();
-    add_stray_assignments(options, &mut secrets);
-    if !options.path.exists() && options.vars.iter().any(|(_, text)| text.is_empty()) {
-        secrets.add(&options.path.to_string_lossy().into());
-    }
-    secrets.scrub_problem(&mut problem);
-    problem
-}
-
-/// The values in `NAME=VALUE` words that were taken for the names of files.
-fn add_stray_assignments(options: &LoadOptions, secrets: &mut Secrets) {
-    for path in options.var_files.iter().chain([&options.path]).filter(|path| !path.exists()) {
-        path.to_string_lossy().split_once('=').into_iter().for_each(|(_, value)| secrets.add(&value.into()));
-    }
 }
 
 fn add_if_credential(name: &str, value: &str, secrets: &mut Secrets) {

@@ -1,7 +1,8 @@
-//! Turns files into desired resources that remember where they were written. It calls no API.
+//! Turns texts into desired resources that remember where they were written. It does no I/O: the `sources` crate gets
+//! the texts, and hands over what `file()` and `env` see.
 //!
-//! [`load`] finds the stack's root, reads `windlass.yaml` (`config`), gets each source's documents (`source`, `yaml`,
-//! `manifest`), and expands their expressions (`template`, `expr`, `swamp`).
+//! A [`Loader`] reads `windlass.yaml` (`config`), takes each source's documents (`source`, `yaml`, `manifest`), and
+//! expands their expressions (`template`, `expr`, `swamp`).
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
@@ -20,11 +21,16 @@ mod swamp;
 mod template;
 mod yaml;
 
-pub use load::load;
+pub use budget::{Budget, SCALE_VARIABLE};
+pub use config::Source;
+pub use load::{Loader, SettingsFiles};
+pub use manifest::{Strictness, resources};
 pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, Stack};
+pub use root::{ReadFile, Root};
 pub use runnable::{Evaluated, Need, Runnable, Settings, State, find_runnable};
+pub use source::{Batch, COMMAND_TIMEOUT, Gap, Input};
 pub use swamp::Identity;
-pub use yaml::{read_file, read_text, read_text_warning, to_yaml};
+pub use yaml::{Parsed, Place, Reading, Text, read as parse, read_text, read_text_warning, to_yaml};
 
 /// The file that makes a folder a stack.
 pub const CONFIG_FILE: &str = "windlass.yaml";

@@ -1,6 +1,6 @@
-//! From a path to a stack's documents.
+//! From the sources' texts to a stack's documents.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use windlass_engine::secrecy::{is_literal, mark_secret_values};
@@ -14,35 +14,30 @@ use crate::root::Root;
 use crate::source::{Batch, Gap, Input};
 use crate::swamp::{self, Definition};
 use crate::template::{self, Draft};
-use crate::yaml::Parsed;
+use crate::yaml::{Parsed, Reading};
 use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack, discretion};
 
 const DEPENDS_ON: &str = "windlass/depends-on";
 /// An address, with its place and the problem that it may become, takes as much memory as this many values.
 const REFERENCE_VALUES: usize = 20;
 
-/// Reads a stack, and reports every problem in one run. It blocks, and runs the stack's `command` sources.
-pub fn load(options: &LoadOptions) -> Loaded {
-    try_load(options).unwrap_or_else(|problem| Loaded { stack: Stack::default(), problems: vec![problem] })
+/// The files that are read before any source.
+#[derive(Default)]
+pub struct SettingsFiles {
+    /// `windlass.yaml`, or nothing.
+    pub config: Reading,
+    /// Each `--var-file`, with its name.
+    pub variables: Vec<(String, Reading)>,
 }
 
-fn try_load(options: &LoadOptions) -> Result<Loaded, Problem> {
-    let mut loader = Loader::read(options)?;
-    loader.convert_definitions();
-    loader.root.budget.close()?;
-    if !options.config_only {
-        loader.check_whole(options);
-    }
-    discretion::scrub(&mut loader.problems, &loader.config, options);
-    Ok(Loaded { stack: loader.config.stack, problems: distinct(loader.problems) })
-}
-
-/// A stack whose files have been read. Its swamp definitions refer to each other by name, so they are converted last.
-pub(crate) struct Loader {
-    pub config: Config,
-    pub definitions: Vec<(Definition, Setting)>,
-    pub problems: Vec<Problem>,
-    root: Root,
+/// A stack that is being read. It is handed the documents of each of its sources, and reports every problem in one run.
+pub struct Loader {
+    pub(crate) config: Config,
+    /// Swamp definitions refer to each other by name, so they are converted last.
+    pub(crate) definitions: Vec<(Definition, Setting)>,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) root: Root,
+    pub(crate) options: LoadOptions,
 }
 
 /// The source that a document came from, by position in [`Config::sources`], and whether the user asked for it.
@@ -53,7 +48,7 @@ pub(crate) struct Setting {
 }
 
 /// What one path or command gave.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Gathered {
     /// Each with whether the user asked for it, and with its file.
     documents: Vec<(Parsed, bool, Arc<str>)>,
@@ -64,35 +59,54 @@ struct Gathered {
 }
 
 impl Loader {
-    pub fn read(options: &LoadOptions) -> Result<Self, Problem> {
-        let root = Root::find(&options.path).map_err(|problem| discretion::of_path(problem, options))?;
+    /// Reads the settings.
+    pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles) -> Self {
         let mut problems = Vec::new();
-        let config = Config::read(&root, options, &mut problems);
-        let mut loader = Self { config, definitions: Vec::new(), problems, root };
+        let config = Config::read(&root, options, files, &mut problems);
+        Self { config, definitions: Vec::new(), problems, root, options: options.clone() }
+    }
 
-        let excluded: Vec<_> = options.var_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let inputs: Vec<Input> = loader.config.sources.iter().map(|source| source.input.clone()).collect();
-        // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
-        let mut read: HashMap<&Input, Gathered> = HashMap::new();
-        for (source, input) in inputs.iter().enumerate() {
-            if loader.config.sources[source].optional && input.is_missing() {
-                continue;
-            }
-            let gathered = read.remove(input).unwrap_or_else(|| {
-                let batches = input.read(&loader.root, &excluded);
-                loader.gather(batches, source)
-            });
-            if inputs[source + 1..].contains(input) {
-                read.insert(input, gathered.clone());
-            }
-            loader.note_gaps(&gathered, source);
-            for (document, selected, file) in gathered.documents {
-                loader.root.budget.check()?;
-                loader.add(document, Setting { source, selected }, &file, &options.vars);
+    /// What there is to read: each entry of `sources`, for each of its clusters.
+    pub fn sources(&self) -> &[Source] {
+        &self.config.sources
+    }
+
+    /// Takes what was read for one of [`Self::sources`].
+    pub fn take(&mut self, source: usize, batches: Vec<Batch>) {
+        let (gathered, given) = (self.gather(batches, source), self.options.vars.clone());
+        self.note_gaps(&gathered, source);
+        for (document, selected, file) in gathered.documents {
+            if self.root.budget.check().is_ok() {
+                self.add(document, Setting { source, selected }, &file, &given);
             }
         }
+    }
+
+    /// The stack so far, for which swamp definitions are converted.
+    pub fn stack(&mut self) -> &Stack {
+        self.convert_definitions();
+        &self.config.stack
+    }
+
+    /// Whether anything so far stops the run.
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(Problem::is_error) || self.root.budget.check().is_err()
+    }
+
+    /// The stack, once every source has been taken.
+    pub fn finish(mut self) -> Loaded {
+        if self.root.budget.check().is_ok() {
+            self.convert_definitions();
+        }
         // Other problems may only be the consequence of an excess, so it is reported alone.
-        loader.root.budget.check().map(|()| loader)
+        if let Err(excess) = self.root.budget.close() {
+            return excess.into();
+        }
+        if !self.options.config_only {
+            self.check_whole();
+        }
+        discretion::scrub(&mut self.problems, &self.config, &self.root);
+        Loaded { stack: self.config.stack, problems: distinct(self.problems) }
     }
 
     fn gather(&mut self, batches: Vec<Batch>, source: usize) -> Gathered {
@@ -143,7 +157,7 @@ impl Loader {
             template::draft(document, &source.scope, &mut self.problems)
         } else {
             self.problems.extend(unexpanded(&document));
-            let mut body = Marked::from(document.value);
+            let mut body = Marked { secret: document.secret, ..document.value.into() };
             mark_secret_values(&mut body);
             Some(Draft { body, template: None })
         };
@@ -206,7 +220,7 @@ impl Loader {
     }
 
     /// Mistakes that only show once everything is read.
-    fn check_whole(&mut self, options: &LoadOptions) {
+    fn check_whole(&mut self) {
         let stack = &self.config.stack;
         let (gke, objects): (Vec<_>, Vec<_>) =
             stack.documents.iter().partition(|document| is_gke(&document.body.value));
@@ -237,7 +251,7 @@ impl Loader {
                     .hint("give a path that one of its `sources` reads, or the stack's own folder"),
             );
         }
-        self.problems.extend(variables::unused(&self.config.declared_variables, options, &self.config.scope));
+        self.problems.extend(variables::unused(&self.config.declared_variables, &self.options, &self.config.scope));
     }
 }
 

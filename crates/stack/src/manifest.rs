@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::Problem;
+use windlass_engine::{FieldPath, Problem};
 
 use crate::expr::type_name;
 use crate::limits::PROBLEMS_PER_FILE;
@@ -13,7 +13,7 @@ pub(crate) const GKE_GROUP: &str = "gkeonprem.googleapis.com";
 
 /// What to make of a text with no resource in it.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Strictness {
+pub enum Strictness {
     /// An error: the user named this file or command.
     Required,
     /// A warning: it was found in a folder.
@@ -31,7 +31,7 @@ pub(crate) fn is_user_cluster(kind: &str) -> bool {
 }
 
 /// Keeps the resources and swamp definitions among a text's documents.
-pub(crate) fn resources(name: &str, read: Reading, strictness: Strictness) -> Reading {
+pub fn resources(name: &str, read: Reading, strictness: Strictness) -> Reading {
     if !read.documents.iter().any(|document| is_meant_as_resource(&document.value)) {
         if read.problems.iter().any(Problem::is_error) {
             return Reading { documents: Vec::new(), ..read };
@@ -94,7 +94,10 @@ fn keep(mut document: Parsed, kept: &mut Reading) {
             item.shift_insert(0, "apiVersion".into(), document.value["apiVersion"].clone());
             item.shift_insert(1, "kind".into(), item_kind.as_str().into());
         }
-        keep(Parsed { value, place: place.join(index) }, kept);
+        let item = FieldPath::keys(["items"]).join(index);
+        let within = document.secret.iter().filter(|path| path.overlaps(&item));
+        let secret = within.map(|path| FieldPath(path.0.iter().skip(item.0.len()).cloned().collect())).collect();
+        keep(Parsed { value, place: place.join(index), secret }, kept);
     }
 }
 

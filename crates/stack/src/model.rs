@@ -1,4 +1,4 @@
-//! What [`load`](crate::load) takes and gives.
+//! What a [`Loader`](crate::Loader) takes and gives.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,6 +28,8 @@ pub struct LoadOptions {
     pub location: Option<String>,
     /// Read `windlass.yaml` and no source.
     pub config_only: bool,
+    /// The folder for programs, remote sources and rendered charts.
+    pub cache: Option<PathBuf>,
 }
 
 /// As much of a stack as could be read. If any problem is an error it is incomplete, and must not be planned.
@@ -36,6 +38,12 @@ pub struct Loaded {
     pub stack: Stack,
     /// Every error and warning.
     pub problems: Vec<Problem>,
+}
+
+impl From<Problem> for Loaded {
+    fn from(problem: Problem) -> Self {
+        Self { stack: Stack::default(), problems: vec![problem] }
+    }
 }
 
 /// A stack's settings and resources.

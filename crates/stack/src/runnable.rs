@@ -9,7 +9,7 @@ use crate::load::{Loader, distinct};
 use crate::manifest::is_gke;
 use crate::swamp::{CONNECTION, Definition, Identity, LOCATION, Models, as_data, known_kind, to_document};
 use crate::template::{Draft, answers_from};
-use crate::{Document, LoadOptions, Stack, discretion};
+use crate::{Document, Stack, discretion};
 
 /// The argument that names the resource in place of the definition.
 const IDENTIFIER: &str = "identifier";
@@ -73,19 +73,20 @@ pub struct Evaluated {
 
 enum Body {
     Document(Draft),
-    Definition { definition: Definition, method: String, queries: Vec<Query>, models: Models },
+    Definition { definition: Box<Definition>, method: String, queries: Vec<Query>, models: Models },
 }
 
 /// Finds a definition by its name, or a GKE On-Prem resource by its address. It needs no stack name.
 ///
 /// Other definitions are not evaluated, so what only they need may be missing.
 pub fn find_runnable(
-    options: &LoadOptions,
+    loader: Loader,
     target: &str,
     method: &str,
     inputs: &[(String, String)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let Loader { config, definitions, mut problems, .. } = Loader::read(options).map_err(|problem| vec![problem])?;
+    let Loader { config, definitions, mut problems, root, options } = loader;
+    root.budget.check().map_err(|excess| vec![excess])?;
     let (stack, given) = (&config.stack, [&options.vars, inputs].concat());
     let mut definitions: Vec<_> = definitions.into_iter().map(|(definition, _)| definition).collect();
     let selector = target.parse::<Selector>().ok();
@@ -103,7 +104,7 @@ pub fn find_runnable(
     let models = Models::identify(&definitions, stack, &mut problems);
     problems.retain(Problem::is_error);
     if !problems.is_empty() {
-        discretion::scrub(&mut problems, &config, options);
+        discretion::scrub(&mut problems, &config, &root);
         return Err(distinct(problems));
     }
     if let Some(found) = found {
@@ -250,7 +251,7 @@ fn from_definition(
         inputs: definition.inputs(),
         needs,
         settings: Settings { arguments: arguments(&expansion.body, method), connection },
-        body: Body::Definition { definition, method: method.to_owned(), queries, models },
+        body: Body::Definition { definition: Box::new(definition), method: method.to_owned(), queries, models },
     })
 }
 

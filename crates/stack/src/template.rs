@@ -49,6 +49,7 @@ pub(crate) fn draft(document: Parsed, scope: &Scope, problems: &mut Vec<Problem>
         return None;
     }
     let Expansion { mut body, queries, .. } = expansion;
+    body.secret.extend(document.secret.iter().cloned());
     mark_secret_values(&mut body);
     let references: Vec<_> = queries
         .iter()
@@ -103,6 +104,7 @@ impl Resolve for Template {
         if !expansion.faults.is_empty() {
             return Err(expansion.problems(&self.document.place));
         }
+        expansion.body.secret.extend(self.document.secret.iter().cloned());
         mark_secret_values(&mut expansion.body);
         Ok(expansion.body)
     }

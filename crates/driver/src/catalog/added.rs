@@ -98,7 +98,7 @@ pub(super) fn import(file: &Path) -> Result<Vec<(Api, Value)>, Problem> {
         _ => vec![document],
     };
     let mut found = Vec::new();
-    for document in windlass_stack::read_file(file, &mut Vec::new())?.into_iter().flat_map(unlist) {
+    for document in windlass_sources::read_file(file, &mut Vec::new())?.into_iter().flat_map(unlist) {
         match Api::import(&document) {
             Ok(api) => found.push((api, document)),
             Err(ImportError::Unrecognised) => {}

@@ -46,9 +46,9 @@ impl Wanted {
         let reviewed = if let Aim::Saved(path) = &options.aim { Some(SavedPlan::read(path)?) } else { None };
         let mut stack = match (&reviewed, &options.aim) {
             (Some(saved), _) => saved.restore(session, &mut options)?,
-            (None, Aim::Run(_)) => options.files.config(session)?,
+            (None, Aim::Run(_)) => options.files.config(session).await?,
             (None, _) => {
-                let Loaded { stack, problems: found } = options.files.load(session);
+                let Loaded { stack, problems: found } = options.files.load(session).await;
                 problems = found;
                 stack
             }

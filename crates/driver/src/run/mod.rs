@@ -13,7 +13,8 @@ use windlass_engine::{Address, Event, Failure, Marked, Origin, Problem, Resource
 use windlass_google::{
     Client, ClientSettings, Credentials, GROUP, Invocation, LOCATION, Method, Reply, full_name, is_kind,
 };
-use windlass_stack::{Evaluated, Identity, Runnable, find_runnable};
+use windlass_sources::find_runnable;
+use windlass_stack::{Evaluated, Identity, Runnable};
 use windlass_store::{State, Store};
 
 use crate::files::stop_at_errors;
@@ -58,7 +59,7 @@ pub struct MethodResult {
 /// Runs the method and records its result. Warnings go to the session's events.
 pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult, Failure> {
     let method: Method = call.method.parse()?;
-    let runnable = find(session, &call, method)?;
+    let runnable = find(session, &call, method).await?;
     if method.sends_spec() && !runnable.declared {
         let problem =
             Problem::error(format!("no file here describes {}, so there is nothing to {method}", call.resource));
@@ -107,15 +108,16 @@ pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult,
 }
 
 /// For `list`, an address may leave out its last part, as in `VmwareCluster` and `VmwareNodePool/shop-1`.
-fn find(session: &Session, call: &MethodCall, method: Method) -> Result<Runnable, Failure> {
-    let find = |target: &str| find_runnable(&call.files.options(session), target, method.name(), &call.inputs);
+async fn find(session: &Session, call: &MethodCall, method: Method) -> Result<Runnable, Failure> {
+    let options = call.files.options(session);
     let mut parts = call.resource.split('/');
     let kind = parts.next().unwrap_or_default();
     let whole_length = if kind.to_lowercase().ends_with("nodepool") { 2 } else { 1 };
     if method != Method::List || !(is_kind(kind) || kind == LOCATION) || parts.count() + 1 != whole_length {
-        return find(&call.resource).map_err(Failure);
+        return find_runnable(&options, &call.resource, method.name(), &call.inputs).await.map_err(Failure);
     }
-    let mut runnable = find(&format!("{}/{ANY}", call.resource)).map_err(Failure)?;
+    let any = format!("{}/{ANY}", call.resource);
+    let mut runnable = find_runnable(&options, &any, method.name(), &call.inputs).await.map_err(Failure)?;
     runnable.identity.name = None;
     Ok(runnable)
 }
@@ -128,7 +130,7 @@ pub(crate) async fn states(
     name: &str,
     limit: u64,
 ) -> Result<Vec<State>, Failure> {
-    let mut identity = match find_runnable(&files.options(session), name, Method::Get.name(), &[]) {
+    let mut identity = match find_runnable(&files.options(session), name, Method::Get.name(), &[]).await {
         Ok(runnable) => runnable.identity,
         // It is a full name or an object's address, which needs no file.
         Err(_) if name.contains('/') => return Ok(store.states(name, limit).await?),
@@ -221,7 +223,7 @@ async fn client(session: &Session, runnable: &Runnable) -> Result<Client, Proble
 /// `@FILE` stands for a file's YAML or JSON, except in a definition's own inputs.
 fn argument(text: &str, is_input: bool, warnings: &mut Vec<Problem>) -> Result<Value, Problem> {
     let Some(path) = text.strip_prefix('@').filter(|_| !is_input) else { return Ok(text.into()) };
-    match <[Value; 1]>::try_from(windlass_stack::read_file(Path::new(path), warnings)?) {
+    match <[Value; 1]>::try_from(windlass_sources::read_file(Path::new(path), warnings)?) {
         Ok([value]) => Ok(value),
         Err(_) => Err(Problem::error(format!("{path} must hold exactly one document"))),
     }

@@ -1,6 +1,7 @@
 use windlass_engine::{Problem, Resource};
 use windlass_google::{Defaults, check, identify, implied_dependencies};
-use windlass_stack::{LoadOptions, load};
+use windlass_sources::blocking::load;
+use windlass_stack::LoadOptions;
 
 const SITE: &str = "\
 apiVersion: gkeonprem.googleapis.com/v1

@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 use windlass_engine::{FieldPath, Marked, Problem, Safeguards, Selector};
 
 pub(crate) use self::fields::Field;
-pub(crate) use self::source::Source;
+pub use self::source::Source;
 use crate::expr::{Respelt, Scope, graft};
 use crate::manifest::is_user_cluster;
 use crate::root::Root;
-use crate::yaml::{self, Place, Text};
-use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, Stack};
+use crate::yaml::{Place, Reading};
+use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, SettingsFiles, Stack};
 
 const KEYS: [&str; 8] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore", "protect"];
 
@@ -35,8 +35,8 @@ struct Cluster {
 }
 
 impl Config {
-    pub fn read(root: &Root, options: &LoadOptions, problems: &mut Vec<Problem>) -> Self {
-        let file = open(root, problems);
+    pub fn read(root: &Root, options: &LoadOptions, files: SettingsFiles, problems: &mut Vec<Problem>) -> Self {
+        let file = only_document(files.config, problems);
         let is_readable = !problems.iter().any(Problem::is_error);
         file.allow(&KEYS, "name: shops", problems);
         let has_known_keys = !problems.iter().any(Problem::is_error);
@@ -44,7 +44,7 @@ impl Config {
         let mut variable_problems = Vec::new();
         let declared = file.get("vars").entries("vars: {workers: 3}", problems);
         let scope = Scope::new(root);
-        let vars = variables::gather(&declared, options, &scope, &mut variable_problems);
+        let vars = variables::gather(&declared, files.variables, options, &scope, &mut variable_problems);
         let scope = scope.with("vars", vars.values).with_respelt("vars", vars.respelt);
         let entries = file.get("clusters").entries("clusters: {lab: {context: lab}}", problems);
         let clusters: Vec<_> =
@@ -86,10 +86,7 @@ impl Config {
     }
 }
 
-fn open(root: &Root, problems: &mut Vec<Problem>) -> Field {
-    let text = root.config.as_ref().map(|path| Text::open(path, &root.name(path)));
-    let reading =
-        text.map(|text| text.map_or_else(Into::into, |text| yaml::read(text, &root.budget))).unwrap_or_default();
+fn only_document(reading: Reading, problems: &mut Vec<Problem>) -> Field {
     problems.extend(reading.problems);
     let mut documents = reading.documents.into_iter();
     let (value, place) =

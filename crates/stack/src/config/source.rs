@@ -17,34 +17,30 @@ const KEYS: [&str; 9] =
     ["path", "command", "cluster", "expand", "namespace", "depends-on", "timeout", "when", "optional"];
 
 /// One entry of `sources`, for one of its clusters.
-pub(crate) struct Source {
+pub struct Source {
+    /// Its position in `sources`.
     pub index: usize,
+    /// Where its text comes from.
     pub input: Input,
     /// The cluster that the entry asked for.
     pub cluster: Option<String>,
-    pub scope: Scope,
-    pub expand: bool,
+    pub(crate) scope: Scope,
+    pub(crate) expand: bool,
     /// Whether its path may be missing or empty.
     pub optional: bool,
+    /// The namespace of its objects that name none.
     pub namespace: Option<String>,
-    pub depends_on: Vec<Reference>,
+    pub(crate) depends_on: Vec<Reference>,
     /// Where the entry is written, unless it is the default one.
     pub location: Option<Location>,
 }
 
 impl Source {
     /// What a stack with no `sources` reads.
-    pub fn default_for(root: &Root, scope: Scope) -> Self {
-        let input = match (&root.config, &root.asked) {
-            (Some(_), _) => Input::Path(root.folder.clone()),
-            // Beside its models, a swamp repository has workflows, vaults and the code of extensions.
-            (None, Some(path)) if path.join(".swamp.yaml").exists() => Input::Path(path.join("models")),
-            (None, Some(path)) => Input::Path(path.clone()),
-            (None, None) => Input::Stdin,
-        };
+    pub(crate) fn default_for(root: &Root, scope: Scope) -> Self {
         Self {
             index: 0,
-            input,
+            input: root.default_input.clone(),
             cluster: None,
             scope,
             expand: false,

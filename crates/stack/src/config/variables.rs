@@ -1,7 +1,6 @@
 //! `vars`, `--var-file` and `--var`, of which the later wins.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use serde_json::{Map, Value};
 use windlass_catalog::nearest;
@@ -10,7 +9,7 @@ use windlass_engine::{FieldPath, Marked, Problem, Step};
 
 use super::Field;
 use crate::expr::{Respelt, Scope, expand_now, graft, type_name};
-use crate::yaml::{self, Text};
+use crate::yaml::{self, Reading};
 use crate::{CONFIG_FILE, LoadOptions};
 
 /// A map of variables.
@@ -23,11 +22,14 @@ pub(super) struct Variables {
 /// The values of `vars`.
 pub(super) fn gather(
     declared: &[Field],
+    files: Vec<(String, Reading)>,
     options: &LoadOptions,
     scope: &Scope,
     problems: &mut Vec<Problem>,
 ) -> Variables {
-    let from_files: Vec<_> = options.var_files.iter().flat_map(|path| read_file(path, scope, problems)).collect();
+    let documents = files.iter().flat_map(|(_, reading)| &reading.documents);
+    let decrypted: Vec<_> = documents.flat_map(|document| document.secret.clone()).collect();
+    let from_files: Vec<_> = files.into_iter().flat_map(|(name, file)| entries(&name, file, problems)).collect();
     let written: Vec<_> = declared.iter().chain(&from_files).collect();
     let latest: HashMap<_, _> = written.iter().map(|field| (field.name.as_str(), *field)).collect();
     let is_given = |field: &Field| options.vars.iter().any(|(name, _)| *name == field.name);
@@ -55,13 +57,13 @@ pub(super) fn gather(
         let (values, path) = (&mut variables.values, FieldPath::keys([field.name.as_str()]));
         inherit_secrecy(&field.value, &values.value[&field.name], path, &mut values.secret);
     }
+    let values = &mut variables.values;
+    values.secret.extend(decrypted.into_iter().filter(|path| path.get(&values.value).is_some()));
     scope.note_secrets(&variables.values);
     variables
 }
 
-fn read_file(path: &Path, scope: &Scope, problems: &mut Vec<Problem>) -> Vec<Field> {
-    let name = path.to_string_lossy();
-    let reading = Text::open(path, &name).map_or_else(Into::into, |text| yaml::read(text, scope.budget()));
+fn entries(name: &str, reading: Reading, problems: &mut Vec<Problem>) -> Vec<Field> {
     if reading.documents.is_empty() && reading.problems.is_empty() {
         problems.push(Problem::warning(format!("{name} sets no variable")).hint("check that it was written in full"));
     }

@@ -1,8 +1,7 @@
 //! The names that an expression can use, and what all the expressions of one run share.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use cel::IdedExpr;
 use parking_lot::Mutex;
@@ -13,8 +12,7 @@ use windlass_engine::{FieldPath, Marked};
 use super::respelt::Digits;
 use super::{Fault, Respelt, parse};
 use crate::budget::{Budget, Cost};
-use crate::root::Root;
-use crate::yaml::verbatim;
+use crate::root::{ReadFile, Root};
 
 /// The values of `vars`, `cluster`, `inputs` and `self`, where they exist.
 #[derive(Clone)]
@@ -26,9 +24,9 @@ pub(crate) struct Scope {
 
 #[derive(Default)]
 struct Shared {
-    root: PathBuf,
+    read_file: Option<ReadFile>,
     budget: Arc<Budget>,
-    environment: OnceLock<Arc<Marked>>,
+    environment: Arc<Marked>,
     parsed: Mutex<HashMap<String, Result<Arc<IdedExpr>, Fault>>>,
     /// Kept so that an apply sends the text that its plan showed.
     files: Mutex<HashMap<String, Arc<Marked>>>,
@@ -38,9 +36,15 @@ struct Shared {
 }
 
 impl Scope {
-    /// A scope with only `env`, whose `file()` reads below `root`.
+    /// A scope with only `env` and `file()`.
     pub fn new(root: &Root) -> Self {
-        let shared = Shared { root: root.folder.clone(), budget: root.budget.clone(), ..Shared::default() };
+        let environment = Arc::new(Value::from_iter(BTreeMap::clone(&root.environment)).into());
+        let shared = Shared {
+            read_file: Some(root.read_file.clone()),
+            environment,
+            budget: root.budget.clone(),
+            ..Shared::default()
+        };
         Self { names: Vec::new(), respelt: Vec::new(), shared: Arc::new(shared) }
     }
 
@@ -80,7 +84,7 @@ impl Scope {
 
     pub fn get(&self, name: &str) -> Option<(&'static str, Arc<Marked>)> {
         match name {
-            "env" => Some(("env", self.shared.environment.get_or_init(environment).clone())),
+            "env" => Some(("env", self.shared.environment.clone())),
             _ => self.names.iter().find(|(known, _)| *known == name).cloned(),
         }
     }
@@ -114,35 +118,11 @@ impl Scope {
         if let Some(text) = self.shared.files.lock().get(name) {
             return Ok(text.clone());
         }
-        let hint = "give the path of a file inside the stack's folder, relative to that folder";
-        let outside = || Fault::new(format!("`{name}` is outside the stack's folder"), hint);
-        let unreadable = |error| Fault::new(format!("cannot read `{name}`: {error}"), hint);
-        // Checked before the file system is asked, so that the error does not tell what exists out there.
-        let depth = Path::new(name).components().try_fold(0_usize, |depth, component| match component {
-            Component::Normal(_) => Some(depth + 1),
-            Component::CurDir => Some(depth),
-            Component::ParentDir => depth.checked_sub(1),
-            Component::RootDir | Component::Prefix(_) => None,
-        });
-        depth.ok_or_else(outside)?;
-        let root = self.shared.root.canonicalize().map_err(unreadable)?;
-        let path = root.join(name).canonicalize().map_err(unreadable)?;
-        if !path.starts_with(&root) {
-            return Err(outside());
-        }
-        if !path.is_file() {
-            return Err(Fault::new(format!("`{name}` is not a file"), hint));
-        }
-        let text = verbatim(&path, name)?;
+        let read = self.shared.read_file.as_ref();
+        let text = read.ok_or_else(|| Fault::new("`file` does not work here", "read the object's own fields"))?(name)?;
         self.budget().charge(Cost::Text, text.len())?;
         let text = Arc::new(Marked::from(Value::from(text)));
         self.shared.files.lock().insert(name.to_owned(), text.clone());
         Ok(text)
     }
-}
-
-fn environment() -> Arc<Marked> {
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    Arc::new(variables.collect::<Value>().into())
 }

@@ -2,7 +2,7 @@
 
 /// What a file with no resource in it has instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gap {
+pub enum Gap {
     /// Someone commented it out.
     Comments,
     /// A redirection leaves such a file when its command fails.

@@ -12,17 +12,17 @@ mod syntax;
 mod text;
 mod write;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_engine::{FieldPath, Problem};
 
 pub(crate) use build::nesting;
 pub(crate) use excerpt::literal_secret;
-pub(crate) use page::{Page, Place};
-pub(crate) use text::{Text, verbatim};
+pub(crate) use page::Page;
+pub use page::Place;
+pub use text::Text;
 pub use write::to_yaml;
 
 use crate::budget::{Budget, Cost};
@@ -38,28 +38,29 @@ pub fn read_text_warning(name: &str, text: &str, warnings: &mut Vec<Problem>) ->
     read(Text::decode(name, text.as_bytes())?, &Budget::default()).into_values(warnings)
 }
 
-/// Every document of a YAML or JSON file, or of standard input for `-`, leaving out empty ones.
-pub fn read_file(path: &Path, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
-    let text = if path == Path::new("-") { Text::from_stdin() } else { Text::open(path, &path.to_string_lossy()) };
-    read(text?, &Budget::default()).into_values(warnings)
-}
-
 /// One document, and the way back to its text.
 #[derive(Clone)]
-pub(crate) struct Parsed {
+pub struct Parsed {
+    /// What it says.
     pub value: Value,
+    /// Where it is written.
     pub place: Place,
+    /// The parts that its source knows to be secret, such as those that were encrypted.
+    pub secret: Vec<FieldPath>,
 }
 
 /// The documents of a text that could be read, and what is wrong with the rest.
-#[derive(Default)]
-pub(crate) struct Reading {
+#[derive(Clone, Default)]
+pub struct Reading {
+    /// The documents, leaving out empty ones.
     pub documents: Vec<Parsed>,
+    /// Errors and warnings.
     pub problems: Vec<Problem>,
 }
 
 impl Reading {
-    fn into_values(self, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
+    /// The values, or else the first error.
+    pub fn into_values(self, warnings: &mut Vec<Problem>) -> Result<Vec<Value>, Problem> {
         if let Some(error) = self.problems.iter().find(|problem| problem.is_error()) {
             return Err(error.clone());
         }
@@ -75,7 +76,7 @@ impl From<Problem> for Reading {
 }
 
 /// Reads each document by itself, so that a mistake in one does not hide those in the next.
-pub(crate) fn read(text: Text, budget: &Budget) -> Reading {
+pub fn read(text: Text, budget: &Budget) -> Reading {
     let text = Arc::new(text);
     let pages = match budget.charge(Cost::Text, text.content.len()).and_then(|()| split::pages(&text)) {
         Ok(pages) => pages,
@@ -115,7 +116,7 @@ pub(crate) fn read(text: Text, budget: &Budget) -> Reading {
                     reading.problems.push(remark.problem.at(place));
                     warnings += 1;
                 }
-                reading.documents.push(Parsed { value, place: Place::whole(page) });
+                reading.documents.push(Parsed { value, place: Place::whole(page), secret: Vec::new() });
             }
             Err(remark) => {
                 reading.problems.push(remark.problem.at(page.locate_broken(remark.bytes.start)));

@@ -52,7 +52,12 @@ impl Page {
     pub(super) fn respelt(&self) -> Option<Self> {
         let content = respell(self.text(), self.syntax)?;
         let bytes = 0..content.len();
-        Some(Self::new(Arc::new(Text { name: self.file.name.clone(), content }), bytes, self.start, self.syntax))
+        Some(Self::new(
+            Arc::new(Text { name: self.file.name.clone(), content, ..*self.file }),
+            bytes,
+            self.start,
+            self.syntax,
+        ))
     }
 
     fn is_config(&self) -> bool {
@@ -116,14 +121,14 @@ impl Page {
         let (line, column) = advance(margin, &text[line_start..start]);
         let width = text.get(start..at.end.min(line_end)).map_or(0, |span| span.chars().count()).max(1);
         let is_shown = line_end - line_start <= LONGEST_EXCERPT && (line_start > 0 || self.start.1 == 1);
-        let excerpt = is_shown.then(|| text[line_start..line_end].to_owned());
+        let excerpt = (is_shown && !self.file.is_confidential).then(|| text[line_start..line_end].to_owned());
         (Location { file: self.file.name.clone(), line, column, width, excerpt }, line_start..line_end)
     }
 }
 
 /// A value within a document: the whole of it, or one item of a List.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub struct Place {
     page: Arc<Page>,
     path: FieldPath,
 }
@@ -135,14 +140,16 @@ impl Place {
 
     /// The place of a file that is absent or empty.
     pub fn nowhere() -> Self {
-        let text = Arc::new(Text { name: String::new(), content: String::new() });
+        let text = Arc::new(Text::default());
         Self::whole(Arc::new(Page::new(text, 0..0, (1, 1), Syntax::Yaml)))
     }
 
+    /// The place of a part of this value.
     pub fn join(&self, step: impl Into<Step>) -> Self {
         Self { page: self.page.clone(), path: self.path.join(step) }
     }
 
+    /// This place, as resources remember it.
     pub fn origin(&self) -> Origin {
         Origin::new(Arc::new(self.clone()))
     }
@@ -150,6 +157,11 @@ impl Place {
     /// The text of the whole document.
     pub fn text(&self) -> &str {
         self.page.text()
+    }
+
+    /// The text of its whole file.
+    pub fn file_text(&self) -> &str {
+        &self.page.file.content
     }
 
     /// The name of its file.

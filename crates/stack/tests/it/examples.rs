@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
-use windlass_stack::{LoadOptions, load};
+use windlass_sources::blocking::load;
+use windlass_stack::LoadOptions;
 
 use crate::folder::clean;
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use windlass_engine::{Marked, Problem};
-use windlass_stack::{LoadOptions, load};
+use windlass_sources::blocking::load;
+use windlass_stack::LoadOptions;
 
 use crate::folder::{Folder, clean, line_and_column, object, only, pairs, says};
 

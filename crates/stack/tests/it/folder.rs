@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tempfile::TempDir;
 use windlass_engine::Problem;
-use windlass_stack::{LoadOptions, Loaded, Stack, load};
+use windlass_sources::blocking::load;
+use windlass_stack::{LoadOptions, Loaded, Stack};
 
 pub struct Folder(TempDir);
 

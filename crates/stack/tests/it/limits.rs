@@ -1,6 +1,7 @@
 //! Input past a limit is refused, and input within it is read.
 
-use windlass_stack::{read_file, read_text};
+use windlass_sources::read_file;
+use windlass_stack::read_text;
 
 use crate::expressions::fault;
 use crate::folder::{Folder, line_and_column, names, object, says};

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use windlass_stack::{read_file, read_text};
+use windlass_sources::read_file;
+use windlass_stack::read_text;
 
 use crate::folder::{Folder, line_and_column, names, object, says};
 

@@ -1,6 +1,7 @@
 //! `windlass.yaml` and the flags that go with it.
 
-use windlass_stack::{LoadOptions, load};
+use windlass_sources::blocking::load;
+use windlass_stack::LoadOptions;
 
 use crate::folder::{Folder, clean, line_and_column, names, object, only, says};
 

@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use windlass_stack::{Extent, LoadOptions, load};
+use windlass_sources::blocking::load;
+use windlass_stack::{Extent, LoadOptions};
 
 use crate::folder::{Folder, clean, names, object, only, says};
 

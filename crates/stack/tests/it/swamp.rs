@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde_json::json;
 use windlass_engine::{FieldPath, Part};
-use windlass_stack::{LoadOptions, State, find_runnable, load};
+use windlass_sources::blocking::find_runnable;
+use windlass_sources::blocking::load;
+use windlass_stack::{LoadOptions, State};
 
 use crate::folder::{Folder, clean, only, pairs, says};
 

@@ -113,7 +113,7 @@ impl Call {
 
 fn read_body(file: &str, terminal: &Terminal) -> Result<Value, Problem> {
     let mut warnings = Vec::new();
-    let documents = windlass_stack::read_file(Path::new(file), &mut warnings)?;
+    let documents = windlass_sources::read_file(Path::new(file), &mut warnings)?;
     terminal.problems(&warnings);
     <[Value; 1]>::try_from(documents).map(|[body]| body).map_err(|documents| {
         Problem::error(format!("{file} holds {} documents, but a body is one", documents.len()))

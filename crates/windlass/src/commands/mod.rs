@@ -66,9 +66,9 @@ impl Command {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
         match self {
             Self::Init(command) => command.run(app),
-            Self::Validate(command) => command.run(app),
+            Self::Validate(command) => command.run(app).await,
             Self::Doctor(command) => command.run(app).await,
-            Self::Render(command) => command.run(app),
+            Self::Render(command) => command.run(app).await,
             Self::Plan(command) => command.run(app).await,
             Self::Apply(command) => command.run(app).await,
             Self::Destroy(command) => command.run(app).await,

@@ -23,9 +23,10 @@ pub struct Render {
 }
 
 impl Render {
-    pub fn run(self, app: &App) -> Result<Exit, Failure> {
+    pub async fn run(self, app: &App) -> Result<Exit, Failure> {
         let Rendering { documents, warnings } =
-            windlass_driver::render(&app.session, &self.files.into_files(), self.kube_version, self.show_secrets)?;
+            windlass_driver::render(&app.session, &self.files.into_files(), self.kube_version, self.show_secrets)
+                .await?;
         app.terminal.problems(&warnings);
         if app.terminal.format == Format::Json {
             app.terminal.data(&documents.iter().map(|(_, document)| document).collect::<Vec<_>>())?;

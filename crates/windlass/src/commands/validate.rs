@@ -20,8 +20,8 @@ pub struct Validate {
 }
 
 impl Validate {
-    pub fn run(self, app: &App) -> Result<Exit, Failure> {
-        let validation = windlass_driver::validate(&app.session, &self.files.into_files(), self.kube_version);
+    pub async fn run(self, app: &App) -> Result<Exit, Failure> {
+        let validation = windlass_driver::validate(&app.session, &self.files.into_files(), self.kube_version).await;
         if !app.terminal.format.is_data() {
             app.terminal.problems(&validation.report.problems);
         }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use windlass_catalog::{Api, Catalog};
 use windlass_engine::{FieldPath, Step};
-use windlass_stack::{read_file, to_yaml};
+use windlass_sources::read_file;
+use windlass_stack::to_yaml;
 use windlass_testkit::{Cluster, Version, cluster, eventually};
 
 use crate::harness::{Project, repository};

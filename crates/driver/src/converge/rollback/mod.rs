@@ -56,7 +56,7 @@ struct PresentFiles {
 impl PresentFiles {
     fn body(&self, address: &Address) -> Option<&Marked> {
         let resources = self.resources.get_or_init(|| {
-            let mut stack = self.files.load(&self.session).stack;
+            let mut stack = windlass_sources::blocking::load(&self.files.options(&self.session)).stack;
             let scopes = Scopes::offline(&stack, &Catalog::builtin());
             let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut Vec::new());
             nodes.into_iter().map(|node| (node.resource.address.clone(), node.resource)).collect()

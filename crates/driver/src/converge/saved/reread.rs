@@ -28,12 +28,13 @@ impl SavedPlan {
                 format!("hidden values are read again from {}, which is not the plan's stack", files.path.display());
             return Err(Problem::error(message).hint(hint).into());
         }
-        let Loaded { mut stack, mut problems } = windlass_stack::load(&LoadOptions {
+        let Loaded { mut stack, mut problems } = windlass_sources::load(&LoadOptions {
             namespace: self.stack.namespace.clone(),
             project: self.stack.project.clone(),
             location: self.stack.location.clone(),
             ..files.options(session)
-        });
+        })
+        .await;
         let scopes = fleet.scopes(&stack, &self.narrowing).await?;
         let (current, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
         let twins: HashMap<_, _> = current.iter().map(|twin| (&twin.resource.address, twin)).collect();
@@ -54,7 +55,13 @@ impl SavedPlan {
 }
 
 pub(super) fn name_in_file(path: &Path) -> Option<String> {
-    windlass_stack::load(&LoadOptions { path: path.to_owned(), config_only: true, ..LoadOptions::default() }).stack.name
+    windlass_sources::blocking::load(&LoadOptions {
+        path: path.to_owned(),
+        config_only: true,
+        ..LoadOptions::default()
+    })
+    .stack
+    .name
 }
 
 /// Gives a saved node the body and the template of its twin in the files, if all that the twin refers to was saved too.

@@ -14,7 +14,7 @@ use super::caller::{as_hashes, as_old_strings, contains, file, message, run, ser
 use super::module::original_tasks;
 
 static SAMPLES: LazyLock<Value> = LazyLock::new(|| {
-    windlass_stack::read_file(
+    windlass_sources::read_file(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/bolt/samples.yaml"),
         &mut Vec::new(),
     )

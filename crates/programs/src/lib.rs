@@ -1,18 +1,15 @@
-//! Finds the control plane's programs, or installs conda-forge's builds of them.
+//! Installs conda-forge's builds of the programs that windlass runs: the sandbox's control plane, Helm and kustomize.
+//!
+//! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
-use std::fs::{File, Permissions};
+use std::fs::{DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rattler_conda_types::{Channel, ChannelConfig, Subdir};
 use ring::digest;
-use serde::{Deserialize, Serialize};
-
-use crate::error::root_cause;
-use crate::fingerprint::hex;
-use crate::{Error, private_files, upstream};
 
 /// A conda-forge package for linux-64, pinned by its digest.
 #[derive(Clone, Copy, Debug)]
@@ -26,21 +23,6 @@ pub struct Package {
     /// The programs to keep from its `bin` folder.
     pub programs: &'static [&'static str],
 }
-
-/// The Kubernetes release of the sandbox's clusters.
-pub const KUBERNETES: Package = Package {
-    file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
-    sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-    size: 62_080_794,
-    programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
-};
-
-const ETCD: Package = Package {
-    file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
-    sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
-    size: 23_939_076,
-    programs: &["etcd"],
-};
 
 /// How far one download has come.
 #[derive(Clone, Copy, Debug)]
@@ -56,30 +38,36 @@ pub struct Progress {
 /// Receives the progress of downloads, several of which may run at once.
 pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);
 
-/// Where a control plane's programs are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Programs {
-    /// The folder that holds `etcd`.
-    pub etcd: PathBuf,
-    /// The folder that holds the API server, the controller manager and the scheduler.
-    pub kubernetes: PathBuf,
+/// Why a package could not be installed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file could not be used.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    File {
+        /// What was tried, such as `write`.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// No build is pinned for this machine.
+    #[error("there is no build to download for {0}")]
+    UnsupportedPlatform(String),
+    /// It could not be fetched, or is not the pinned one.
+    #[error("cannot download {package}: {reason}")]
+    Download {
+        /// The package's file name.
+        package: &'static str,
+        /// Why not.
+        reason: String,
+    },
 }
 
-impl Programs {
-    /// The user's own programs, all in one folder.
-    pub fn in_folder(folder: &Path) -> Result<Self, Error> {
-        let folder = std::path::absolute(folder).map_err(Error::file("find", folder))?;
-        let mut programs = ETCD.programs.iter().chain(KUBERNETES.programs).map(|name| folder.join(name));
-        match programs.find(|program| !program.is_file()) {
-            Some(missing) => Err(Error::MissingProgram(missing)),
-            None => Ok(Self { etcd: folder.clone(), kubernetes: folder }),
-        }
-    }
-
-    /// Installs etcd and a Kubernetes release into `cache`, unless they are there.
-    pub async fn install(cache: &Path, kubernetes: &Package, progress: OnProgress<'_>) -> Result<Self, Error> {
-        let (etcd, kubernetes) = tokio::try_join!(ETCD.install(cache, progress), kubernetes.install(cache, progress))?;
-        Ok(Self { etcd, kubernetes })
+impl Error {
+    fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
+        let path = path.to_owned();
+        move |cause| Self::File { action, path, cause }
     }
 }
 
@@ -103,32 +91,32 @@ impl Package {
         if installed() {
             return Ok(folder);
         }
-        private_files::create_dir(&cache)?;
-        let lock = private_files::lock(&cache.join(format!("{name}.lock"))).await?;
+        create_dir(&cache)?;
+        let lock = lock(&cache.join(format!("{name}.lock"))).await?;
         if installed() {
             return Ok(folder);
         }
 
         let partial = cache.join(format!("{name}.partial"));
-        private_files::remove_dir(&partial)?;
-        private_files::create_dir(&partial)?;
+        remove_dir(&partial)?;
+        create_dir(&partial)?;
         self.download(channel, &partial.join(self.file), progress).await?;
         let (package, source) = (*self, partial.clone());
         // The lock goes along, since unpacking continues when this future is dropped.
         let unpacked = tokio::task::spawn_blocking(move || package.unpack(&source).map(|()| lock)).await;
         let _lock = unpacked.map_err(io::Error::other).flatten().map_err(Error::file("unpack into", &partial))?;
-        private_files::remove_dir(&folder)?;
+        remove_dir(&folder)?;
         std::fs::rename(&partial, &folder).map_err(Error::file("create", &folder))?;
         Ok(folder)
     }
 
     async fn download(&self, channel: &str, archive: &Path, progress: OnProgress<'_>) -> Result<(), Error> {
         let failed = |error: reqwest::Error| Error::Download { package: self.file, reason: root_cause(&error) };
-        let client = upstream::client_builder().read_timeout(Duration::from_secs(60)).build().map_err(failed)?;
+        let client = client().map_err(failed)?;
         let sent = client.get(format!("{channel}{}", self.file)).send().await;
         let mut response = sent.and_then(reqwest::Response::error_for_status).map_err(failed)?;
 
-        let mut file = private_files::append(archive)?;
+        let mut file = File::create(archive).map_err(Error::file("create", archive))?;
         let mut digest = digest::Context::new(&digest::SHA256);
         let mut received = 0;
         while received <= self.size
@@ -139,7 +127,7 @@ impl Package {
             received += chunk.len() as u64;
             progress(Progress { package: self.file, received, total: self.size });
         }
-        let sha256 = hex(digest.finish().as_ref());
+        let sha256 = digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         if sha256 != self.sha256 {
             let reason = format!("its SHA-256 is {sha256}, and {} was expected", self.sha256);
             return Err(Error::Download { package: self.file, reason });
@@ -176,6 +164,42 @@ impl Package {
             }
         }
         Err(io::Error::other(format!("{} lacks {}", self.file, wanted.join(" and "))))
+    }
+}
+
+#[expect(deprecated, reason = "ring is the one provider that this workspace builds")]
+fn client() -> reqwest::Result<reqwest::Client> {
+    // This fails only when a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder().user_agent("windlass").connect_timeout(Duration::from_secs(20));
+    builder.read_timeout(Duration::from_secs(60)).build()
+}
+
+/// The innermost reason: an HTTP client's outer errors only say that a request failed.
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+fn create_dir(path: &Path) -> Result<(), Error> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::file("create", path))
+}
+
+fn remove_dir(path: &Path) -> Result<(), Error> {
+    match std::fs::remove_dir_all(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::file("remove", path)(error)),
+        _ => Ok(()),
+    }
+}
+
+/// Waits for a lock, which lasts while the file is open. It polls, so that the wait can be cancelled.
+async fn lock(path: &Path) -> Result<File, Error> {
+    let file = File::create(path).map_err(Error::file("open", path))?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(25)).await,
+            Err(TryLockError::Error(error)) => return Err(Error::file("lock", path)(error)),
+        }
     }
 }
 

@@ -47,10 +47,3 @@ async fn a_cut_download_is_refused_and_does_not_spoil_the_next() {
     let folder = SAMPLE.install_from(&channel(ARCHIVE).await.0, cache.path(), &|_| ()).await.unwrap();
     assert!(folder.join("tool").is_file());
 }
-
-#[test]
-fn a_folder_that_lacks_a_program_names_it() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("etcd"), "").unwrap();
-    assert!(Programs::in_folder(folder.path()).unwrap_err().to_string().ends_with("kube-apiserver"));
-}

@@ -7,10 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 use windlass_engine::Problem;
-
-use crate::CONFIG_FILE;
-use crate::manifest::Strictness;
-use crate::root::Root;
+use windlass_stack::{CONFIG_FILE, Root, Strictness};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

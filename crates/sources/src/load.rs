@@ -1,0 +1,72 @@
+//! From a path to a stack: finds its root, reads its settings, and hands the loader the documents of each source.
+
+use std::collections::HashMap;
+
+use windlass_engine::Problem;
+use windlass_stack::{Batch, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Strictness};
+
+use crate::{Context, command, files, root, stray, text};
+
+/// Reads a stack, and reports every problem in one run. It runs the stack's commands, and dropping it stops them.
+pub async fn load(options: &LoadOptions) -> Loaded {
+    let mut loaded = read(options).await.map_or_else(Loaded::from, |(loader, _)| loader.finish());
+    stray::scrub(&mut loaded.problems, options);
+    loaded
+}
+
+/// Finds a swamp definition by its name, or a GKE On-Prem resource by its address.
+pub async fn find_runnable(
+    options: &LoadOptions,
+    target: &str,
+    method: &str,
+    inputs: &[(String, String)],
+) -> Result<Runnable, Vec<Problem>> {
+    let loader = read(options).await.map(|(loader, _)| loader).map_err(|problem| vec![problem]);
+    loader.and_then(|loader| windlass_stack::find_runnable(loader, target, method, inputs)).map_err(|mut problems| {
+        stray::scrub(&mut problems, options);
+        problems
+    })
+}
+
+async fn read(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
+    let context = Context::new(root::find(&options.path)?, options);
+    let mut loader = Loader::new(context.root.clone(), options, settings_files(options, &context).await);
+    let sources: Vec<_> = loader.sources().iter().map(|source| (source.input.clone(), source.optional)).collect();
+    // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
+    let mut kept: HashMap<&Input, Vec<Batch>> = HashMap::new();
+    for (source, (input, optional)) in sources.iter().enumerate() {
+        context.root.budget.check()?;
+        if matches!(input, Input::Path(path) if *optional && files::is_missing(path)) {
+            continue;
+        }
+        let batches = match kept.remove(input) {
+            Some(batches) => batches,
+            None => fetch(input, &context).await,
+        };
+        if sources[source + 1..].iter().any(|(later, _)| later == input) {
+            kept.insert(input, batches.clone());
+        }
+        loader.take(source, batches);
+    }
+    Ok((loader, context))
+}
+
+async fn settings_files(options: &LoadOptions, context: &Context) -> SettingsFiles {
+    let root = &context.root;
+    let config = root.config.as_ref().map(|path| context.parse(text::open(path, &root.name(path))));
+    let mut variables = Vec::new();
+    for path in &options.var_files {
+        let name = path.to_string_lossy().into_owned();
+        variables.push((name.clone(), context.read_values(path, &name).await));
+    }
+    SettingsFiles { config: config.unwrap_or_default(), variables }
+}
+
+async fn fetch(input: &Input, context: &Context) -> Vec<Batch> {
+    let reading = match input {
+        Input::Path(path) => return files::read(path, context).await,
+        Input::Command(command, timeout) => command::read_repeatably(command, *timeout, context).await,
+        Input::Stdin => context.resources(text::STDIN, context.parse(text::stdin()), Strictness::Required).await,
+    };
+    vec![Batch { reading, selected: context.root.extent != Extent::Narrowed, ..Batch::default() }]
+}

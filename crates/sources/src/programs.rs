@@ -1,0 +1,57 @@
+//! The programs that sources need: the user's own on `PATH`, or else a pinned build.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use windlass_engine::Problem;
+use windlass_programs::Package;
+
+use crate::Context;
+
+pub(crate) struct Program(Package);
+
+pub(crate) const HELM: Program = Program(Package {
+    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+    size: 14_583_884,
+    programs: &["helm"],
+});
+
+pub(crate) const KUSTOMIZE: Program = Program(Package {
+    file: "kustomize-5.8.1-ha8f183a_0.conda",
+    sha256: "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
+    size: 8_858_163,
+    programs: &["kustomize"],
+});
+
+impl Program {
+    /// The user's own, or else the pinned one.
+    pub async fn find(&self, context: &Context) -> Result<PathBuf, Problem> {
+        match self.on_path() {
+            Some(own) => Ok(own),
+            None => self.pinned(context).await,
+        }
+    }
+
+    pub fn on_path(&self) -> Option<PathBuf> {
+        let is_program =
+            |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+        let found =
+            std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(self.name())).find(is_program);
+        std::path::absolute(found?).ok()
+    }
+
+    /// The pinned build, which is downloaded once.
+    pub async fn pinned(&self, context: &Context) -> Result<PathBuf, Problem> {
+        let name = self.name();
+        let folder = self.0.install(&context.cache()?.join("programs"), &|_| ()).await.map_err(|error| {
+            Problem::error(format!("cannot install {name}: {error}"))
+                .hint(format!("put a recent `{name}` on PATH, or check the network and HTTPS_PROXY"))
+        })?;
+        Ok(folder.join(name))
+    }
+
+    fn name(&self) -> &'static str {
+        self.0.programs[0]
+    }
+}
