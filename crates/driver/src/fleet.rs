@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::future::join_all;
 use windlass_engine::{Address, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Recorded, Target};
 use windlass_google::{Defaults, OnPrem};
-use windlass_stack::{ClusterEntry, Stack};
+use windlass_kubernetes::{HealthCondition, HealthRule};
+use windlass_stack::{ClusterEntry, HealthCheck, Stack};
 
 use crate::Session;
 use crate::blueprint::{Blueprint, GOOGLE, Narrowing, Scopes, cluster_target, is_google};
@@ -21,6 +22,7 @@ const OPERATIONS_AT_ONCE: usize = 256;
 pub(crate) struct Manner {
     pub thorough: bool,
     pub without_lock: bool,
+    pub is_rollback: bool,
 }
 
 pub(crate) struct Fleet {
@@ -39,6 +41,7 @@ impl Fleet {
     pub fn new(session: &Arc<Session>, stack: &Stack, recorded: &[Recorded], manner: Manner) -> Result<Self, Failure> {
         let name = name_of(stack)?;
         check_context_flags(session, &stack.clusters)?;
+        let health: Vec<_> = stack.health.iter().map(health_rule).collect();
         let site = |entry: Option<&ClusterEntry>| {
             let settings = windlass_kubernetes::Settings {
                 stack: name.clone(),
@@ -50,6 +53,9 @@ impl Fleet {
                 namespace_is_given: stack.namespace.is_some(),
                 ignore: stack.ignore.clone(),
                 protect: stack.safeguards.protect.clone(),
+                health: health.clone(),
+                read_yaml: windlass_stack::read_text,
+                is_rollback: manner.is_rollback,
                 thorough: manner.thorough,
                 locking: !manner.without_lock,
                 events: session.settings.events.clone(),
@@ -177,6 +183,12 @@ impl Fleet {
         crate::blueprint::site_of(&self.entries, address)
             .or_else(|| (address.group == windlass_google::GROUP).then(declared)?)
     }
+}
+
+fn health_rule(HealthCheck { kind, ready, failed }: &HealthCheck) -> HealthRule {
+    let condition =
+        |text: &String| HealthCondition { text: text.clone(), holds: Arc::new(windlass_stack::object_test(text)) };
+    HealthRule { kind: kind.clone(), ready: condition(ready), failed: failed.as_ref().map(condition) }
 }
 
 pub(crate) fn route(session: &Session, stack: &Stack, recorded: &[Recorded], entry: Option<&ClusterEntry>) -> Route {

@@ -1,7 +1,7 @@
 //! What a plan or a run comes to, in the shape that is printed as JSON and kept in history.
 
 use serde::{Deserialize, Serialize};
-use windlass_engine::{Action, Change, FieldChange, Outcome, Plan, Problem, Summary};
+use windlass_engine::{Action, Change, FieldChange, Outcome, Phase, Plan, Problem, Summary};
 
 /// The result of `plan`, `apply`, `destroy`, `rollback` or `validate`. It holds no secret.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -73,9 +73,10 @@ impl Report {
 
     /// Takes a plan's changes, in the order in which they would be written.
     pub(crate) fn show_plan(&mut self, graph: &windlass_engine::Graph, plan: &Plan) {
-        let changes = in_order(graph).into_iter().filter_map(|node| plan.nodes[node].fate.change());
-        let removals = plan.removals.iter().map(|removal| &removal.change);
-        self.show(changes.chain(removals).map(|change| ReportedChange::new(change, None)).collect(), plan.unchanged());
+        self.show(
+            plan.changes_in_order(in_order(graph)).map(|change| ReportedChange::new(change, None)).collect(),
+            plan.unchanged(),
+        );
     }
 
     pub(crate) fn show(&mut self, changes: Vec<ReportedChange>, unchanged: usize) {
@@ -94,12 +95,14 @@ impl Report {
     }
 }
 
-/// The nodes by target and step, with clusters before their pools.
+/// The nodes by target and step, with clusters before their pools, and hooks in their own order around the rest.
 pub(crate) fn in_order(graph: &windlass_engine::Graph) -> Vec<usize> {
     let mut nodes = graph.order.sorted().to_vec();
     nodes.sort_by_key(|&node| {
         let windlass_engine::Node { target, step, .. } = graph.nodes[node];
-        (target, step, graph.targets[target].holds_objects.then_some(node))
+        let phase = graph.nodes[node].resource.address.phase().unwrap_or(Phase::Alongside);
+        let place = (phase == Phase::Alongside).then(|| (step, graph.targets[target].holds_objects.then_some(node)));
+        (target, phase, place)
     });
     nodes
 }

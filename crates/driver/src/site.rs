@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 use windlass_engine::{
-    Change, Condition, Event, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem, Provider, Purpose,
-    Resource, Selector, Survey, Turn, WriteError,
+    Agenda, Change, Condition, Draft, Event, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem,
+    Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
 };
 use windlass_google::Defaults;
 use windlass_kube_client::Client;
@@ -171,6 +171,18 @@ impl Provider for Site {
         }
     }
 
+    async fn tasks(&self, draft: &Draft<'_>) -> Agenda {
+        if draft.is_new {
+            return windlass_kubernetes::first_install(draft, &self.settings);
+        }
+        // A survey that found its cluster gone made no connection, and left nothing to do.
+        let connected = self.connected.lock().await.clone();
+        match connected {
+            Some(connected) => connected.cluster.tasks(draft).await,
+            None => Agenda::default(),
+        }
+    }
+
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
         match self.connect().await {
             Ok(connected) => connected.cluster.read(selector).await,
@@ -207,6 +219,10 @@ impl Provider for Site {
 
     async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
         self.connect().await?.cluster.wait(resource, turn).await
+    }
+
+    async fn wait_as_prerequisite(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.connect().await?.cluster.wait_as_prerequisite(resource, turn).await
     }
 
     async fn finish(&self) -> Result<(), Problem> {

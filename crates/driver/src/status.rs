@@ -100,7 +100,10 @@ impl Watcher {
 }
 
 async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Health)> {
-    let is_here = |&node: &usize| graph.nodes[node].target == target && graph.nodes[node].coverage != Coverage::Outside;
+    let is_here = |&node: &usize| {
+        let node = &graph.nodes[node];
+        node.target == target && node.coverage != Coverage::Outside && node.resource.address.task.is_none()
+    };
     let nodes: Vec<_> = (0..graph.nodes.len()).filter(is_here).collect();
     let resources: Vec<_> = nodes.iter().map(|&node| plan.nodes[node].resource.clone()).collect();
     let all = |condition, detail| {

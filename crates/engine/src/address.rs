@@ -10,6 +10,8 @@ use std::str::FromStr;
 use globset::{Glob, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
+use crate::{Phase, Task};
+
 /// The identity of one resource in a stack. It does not change with the API version.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Address {
@@ -28,13 +30,17 @@ pub struct Address {
     /// Whether to print the group, because another kind in the stack has the same name. Not part of the identity.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub qualified: bool,
+    /// Set if this is a task that makes such a resource. It is part of the identity, but is neither shown nor typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Box<Task>>,
 }
 
 impl Address {
     /// An address with no cluster prefix.
     pub fn new(group: &str, kind: &str, scope: Option<&str>, name: &str) -> Self {
         let scope = scope.map(str::to_owned);
-        Self { cluster: None, group: group.into(), kind: kind.into(), scope, name: name.into(), qualified: false }
+        let (group, kind, name) = (group.into(), kind.into(), name.into());
+        Self { cluster: None, group, kind, scope, name, qualified: false, task: None }
     }
 
     /// The same address on an entry of `clusters`.
@@ -42,13 +48,28 @@ impl Address {
         Self { cluster: cluster.map(str::to_owned), ..self }
     }
 
+    /// The address of a task that makes this resource.
+    pub fn for_task(self, task: Task) -> Self {
+        Self { task: Some(Box::new(task)), ..self }
+    }
+
+    /// The address of the resource itself.
+    pub fn without_task(&self) -> Self {
+        Self { task: None, ..self.clone() }
+    }
+
+    /// When it runs, if it is a task.
+    pub fn phase(&self) -> Option<Phase> {
+        self.task.as_ref().map(|task| task.phase)
+    }
+
     /// Whether this is a resource of the given group and kind.
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group == group
     }
 
-    fn identity(&self) -> (&Option<String>, &str, &str, &Option<String>, &str) {
-        (&self.cluster, &self.kind, &self.group, &self.scope, &self.name)
+    fn identity(&self) -> (Option<&str>, &str, &str, Option<&str>, &str, Option<&Task>) {
+        (self.cluster.as_deref(), &self.kind, &self.group, self.scope.as_deref(), &self.name, self.task.as_deref())
     }
 }
 
@@ -172,7 +193,7 @@ impl From<&Address> for Selector {
 
 impl From<Selector> for Address {
     fn from(Selector { cluster, kind, group, scope, name }: Selector) -> Self {
-        Self { cluster, qualified: group.is_some(), group: group.unwrap_or_default(), kind, scope, name }
+        Self { cluster, qualified: group.is_some(), group: group.unwrap_or_default(), kind, scope, name, task: None }
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Action {
     Unenroll,
     /// Take our marks off it and leave it.
     Release,
+    /// Run a task, such as a hook.
+    Run,
     /// Bring only our marks up to date. This is never shown as a change.
     Refresh,
 }
@@ -45,6 +47,7 @@ impl Action {
             Self::Delete => "delete",
             Self::Unenroll => "unenroll",
             Self::Release => "release",
+            Self::Run => "run",
             Self::Refresh => "refresh",
         }
     }

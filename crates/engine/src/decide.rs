@@ -58,7 +58,7 @@ fn alter(resource: &Resource, found: Comparison) -> Option<Change> {
         let because = format!("{} changed {}", editors(&found), list(&found.conflicts));
         needs.push(Need { consent: Consent::ForceConflicts, because });
     }
-    if replace && !found.disposable {
+    if replace {
         needs.push(Need { consent: Consent::Replace, because: format!("{} cannot change", list(&found.immutable)) });
     }
     let action = match (replace, &found.owner) {

@@ -20,11 +20,21 @@ pub enum Until {
     /// The other is written, as a workload waits for its ConfigMap. Dropped if it would close a cycle.
     PreferablyWritten,
     /// The other is written, as an object waits for its Namespace.
+    // The first release stored two more kinds of wait, both for hooks that are no longer run from its snapshots.
+    #[serde(alias = "ready-unless-new", alias = "ready-on-upgrade")]
     Written,
     /// The other is ready, even under `--no-wait`.
     Ready,
-    /// `Ready`, but a dependant that is new does not wait at all, since the other may need it in order to get ready.
-    ReadyUnlessNew,
-    /// `Ready`, but there is no wait at a first install: when all that have `ReadyUnlessNew` on the other are new.
-    ReadyOnUpgrade,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_waits_that_the_first_release_stored_are_read() {
+        let stored = r#"["preferably-written", "written", "ready", "ready-unless-new", "ready-on-upgrade"]"#;
+        let expected = [Until::PreferablyWritten, Until::Written, Until::Ready, Until::Written, Until::Written];
+        assert_eq!(serde_json::from_str::<Vec<Until>>(stored).unwrap(), expected);
+    }
 }

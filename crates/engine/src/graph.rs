@@ -39,6 +39,8 @@ pub struct Node {
     pub template: Option<Template>,
     /// Whether this run covers it.
     pub coverage: Coverage,
+    /// The names of the sources that declare it.
+    pub sources: Vec<String>,
 }
 
 /// Whether a narrowed run covers a resource.
@@ -179,7 +181,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// All that the files put on a target.
+    /// All that the files put on a target, tasks included.
     pub fn declared(&self, target: usize) -> Vec<Arc<Resource>> {
         self.nodes.iter().filter(|node| node.target == target).map(|node| node.resource.clone()).collect()
     }

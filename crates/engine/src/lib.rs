@@ -29,6 +29,7 @@ pub mod secrecy;
 mod sequence;
 mod shell;
 mod snapshot;
+mod task;
 
 pub use address::{Address, BadAddress, Selector};
 pub use change::{Action, Change, Need};
@@ -53,3 +54,4 @@ pub use resource::{Reach, Reference, Resolve, Resource};
 pub use safeguards::{Safeguards, Unread};
 pub use shell::quoted_for_shell;
 pub use snapshot::{Recorded, Snapshot};
+pub use task::{Agenda, Draft, Phase, PlannedTask, Task};

@@ -119,8 +119,6 @@ pub struct Comparison {
     pub conflicts: Vec<String>,
     /// Paths of changed fields that cannot change in place.
     pub immutable: Vec<String>,
-    /// Whether re-creating it is routine, as for a hook, and needs no consent.
-    pub disposable: bool,
     /// What the change would lose.
     pub loss: Option<Loss>,
     /// Why it needs attention even if no field changes, such as `state is ERROR` or a running operation.

@@ -1,11 +1,12 @@
 //! The result of planning.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::secrecy::Secrets;
-use crate::{Action, Change, Needed, Order, Problem, Purpose, Resource, Safeguards};
+use crate::{Action, Change, Needed, Order, Phase, PlannedTask, Problem, Purpose, Resource, Safeguards};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -18,6 +19,8 @@ pub struct Plan {
     pub order: Order,
     /// What is let go of, by target and turn.
     pub removals: Vec<Removal>,
+    /// The tasks that are due and are not nodes, each with its position in the graph's targets.
+    pub tasks: Vec<(usize, PlannedTask)>,
     /// For changes that are planned again when their turn comes.
     pub safeguards: Safeguards,
     /// The secrets of all nodes, which no old value may show.
@@ -118,8 +121,15 @@ pub struct Summary {
     pub replace: usize,
     /// Deleted or unenrolled.
     pub delete: usize,
+    /// Tasks that are run, such as hooks.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub run: usize,
     /// Left as they are.
     pub unchanged: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Summary {
@@ -132,6 +142,7 @@ impl Summary {
                 Action::Update | Action::Adopt | Action::Release => &mut summary.update,
                 Action::Replace => &mut summary.replace,
                 Action::Delete | Action::Unenroll => &mut summary.delete,
+                Action::Run => &mut summary.run,
                 Action::Refresh => &mut summary.unchanged,
             } += 1;
         }
@@ -140,12 +151,34 @@ impl Summary {
 }
 
 impl Plan {
-    /// The changes that users are shown: those of nodes, then the removals.
+    /// The changes that users are shown: those of nodes, then the removals, with the other tasks in their places.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
-        self.nodes
-            .iter()
-            .filter_map(|node| node.fate.change())
-            .chain(self.removals.iter().map(|removal| &removal.change))
+        self.changes_in_order(0..self.nodes.len())
+    }
+
+    /// The same, with the nodes in a given order.
+    pub fn changes_in_order(&self, nodes: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &Change> {
+        let tasks = |phase: Phase| {
+            let tasks = self.tasks.iter().map(|(_, task)| task);
+            tasks.filter(move |task| task.phase() == phase && task.is_listed()).map(|task| &task.change)
+        };
+        let removals = |follows_tasks: bool| {
+            let tasks = self.tasks.iter().map(|(_, task)| task).filter(|task| task.phase() == Phase::AfterRemoval);
+            let preceded: HashSet<_> = tasks.filter(|task| task.is_listed()).flat_map(|task| &task.precedes).collect();
+            let changes = self.removals.iter().map(|removal| &removal.change);
+            changes.filter(move |change| preceded.contains(&change.address) == follows_tasks)
+        };
+        tasks(Phase::Opening)
+            .chain(nodes.into_iter().filter_map(|node| self.nodes[node].fate.change()))
+            .chain(tasks(Phase::BeforeRemoval))
+            .chain(removals(false))
+            .chain(tasks(Phase::AfterRemoval))
+            .chain(removals(true))
+    }
+
+    /// One target's tasks of a phase outside the graph, in order.
+    pub fn tasks_in(&self, target: usize, phase: Phase) -> impl Iterator<Item = &PlannedTask> {
+        self.tasks.iter().filter(move |(on, task)| *on == target && task.phase() == phase).map(|(_, task)| task)
     }
 
     /// How many declared resources are as the files say.
@@ -156,7 +189,9 @@ impl Plan {
 
     /// Whether applying it writes anything, if only our own marks.
     pub fn writes(&self) -> bool {
-        !self.removals.is_empty() || self.nodes.iter().any(|node| matches!(node.fate, Fate::Changed(_)))
+        !self.removals.is_empty()
+            || !self.tasks.is_empty()
+            || self.nodes.iter().any(|node| matches!(node.fate, Fate::Changed(_)))
     }
 
     /// Why each unreachable site is left out.

@@ -9,9 +9,9 @@ use futures::future::join_all;
 use crate::decide::{decide, let_go};
 use crate::secrecy::Secrets;
 use crate::{
-    Action, Address, Condition, Coverage, Fate, FieldPath, Finding, Graph, Health, Input, Marked, Moment, Observation,
-    Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Standing, Step, Survey, Timing,
-    inputs, safeguards, sequence,
+    Action, Address, Condition, Coverage, Draft, Fate, FieldPath, Finding, Graph, Health, Input, Marked, Moment,
+    Observation, Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Standing, Step, Survey,
+    Timing, inputs, safeguards, sequence,
 };
 
 /// What to plan.
@@ -37,6 +37,7 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
         nodes: graph.nodes.iter().map(left_alone).collect(),
         order: graph.order.clone(),
         removals: Vec::new(),
+        tasks: Vec::new(),
         secrets: Secrets::distinctive(graph.nodes.iter().map(|node| &node.resource.body)),
         safeguards: goal.safeguards.clone(),
         targets: vec![Standing::Untouched; graph.targets.len()],
@@ -56,6 +57,9 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
                 .decide((0..graph.nodes.len()).filter(|&node| layers[node] == layer && covered(node)).collect())
                 .await;
         }
+    }
+    if goal.moment != Moment::Status {
+        planner.choose_tasks().await;
     }
     planner.finish()
 }
@@ -144,6 +148,9 @@ impl Planner<'_> {
         let mut batches: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (node, resolved) in nodes.into_iter().zip(resolved) {
             match resolved {
+                Ok(resource) if resource.address.task.is_some() => {
+                    self.plan.nodes[node] = PlannedNode { resource, fate: Fate::LeftAlone };
+                }
                 Ok(resource) => {
                     self.plan.nodes[node].resource = resource;
                     batches.entry(self.graph.nodes[node].target).or_default().push(node);
@@ -154,6 +161,32 @@ impl Planner<'_> {
         let observed = join_all(batches.iter().map(|(&target, nodes)| self.observe(target, nodes))).await;
         for (node, observation) in batches.into_values().flatten().zip(observed.into_iter().flatten()) {
             self.plan.nodes[node].fate = self.fate(node, observation);
+        }
+    }
+
+    async fn choose_tasks(&mut self) {
+        let (graph, plan, goal) = (self.graph, &self.plan, self.goal);
+        let is_planned = |&target: &usize| matches!(plan.targets[target], Standing::Surveyed(_) | Standing::Unborn);
+        let choose = async |target: usize| {
+            let draft = Draft {
+                purpose: goal.purpose,
+                is_new: plan.targets[target] == Standing::Unborn,
+                nodes: graph.nodes.iter().zip(&plan.nodes).filter(|(node, _)| node.target == target).collect(),
+                removals: plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect(),
+                prunes: goal.prunes,
+            };
+            (target, graph.targets[target].provider.tasks(&draft).await)
+        };
+        let agendas = join_all((0..graph.targets.len()).filter(is_planned).map(choose).collect::<Vec<_>>()).await;
+        for (target, agenda) in agendas {
+            self.plan.problems.extend(agenda.problems);
+            for task in agenda.tasks {
+                let node = self.plan.nodes.iter_mut().find(|node| node.resource.address == task.change.address);
+                match node.filter(|_| task.phase().is_in_graph()) {
+                    Some(node) => node.fate = Fate::Changed(Box::new(task.change)),
+                    None => self.plan.tasks.push((target, task)),
+                }
+            }
         }
     }
 
@@ -182,7 +215,12 @@ impl Planner<'_> {
         if self.plan.targets[target] == Standing::Unborn || change.is_some_and(|change| change.action.makes_new()) {
             return Ok(Marked::wholly_unknown());
         }
-        let mut value = inputs::read(self.graph, input, reference).await?;
+        let is_task = matches!(input, Input::Node(node) if self.graph.nodes[*node].resource.address.task.is_some());
+        let mut value = match inputs::read(self.graph, input, reference).await {
+            // Whether the task will make it is only settled later.
+            Err(_) if is_task => return Ok(Marked::wholly_unknown()),
+            value => value?,
+        };
         if let Some(change) = change {
             let volatile = self.graph.targets[target].provider.volatile_fields();
             value.unknown.extend(volatile.iter().map(|dotted| FieldPath::keys(dotted.split('.'))));

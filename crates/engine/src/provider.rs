@@ -6,11 +6,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Address, Change, FieldPath, Journal, Marked, Observation, Problem, Resource, Selector, Survey};
+use crate::{
+    Address, Agenda, Change, Draft, FieldPath, Journal, Marked, Observation, Problem, Resource, Selector, Survey,
+};
 
 /// One target of one stack: a cluster, or a cloud API.
 ///
-/// A plan calls `survey`, then `observe`. An apply goes on with `lock`, `begin`, `write` and `wait` for many resources
+/// A plan calls `survey`, `observe` and `tasks`. An apply goes on with `lock`, `begin`, `write` and `wait` for many resources
 /// at once, `finish` and `unlock`. If the lock shows the plan to be stale, `survey` is called again with the lock held.
 #[async_trait]
 pub trait Provider: Send + Sync {
@@ -23,6 +25,12 @@ pub trait Provider: Send + Sync {
     ///
     /// A plan calls this once for all that refer to nothing, and again for each layer of references.
     async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation>;
+
+    /// Chooses the tasks that are due, once all else is planned. They are carried out by `write`, and by `wait` too if
+    /// they are nodes.
+    async fn tasks(&self, _draft: &Draft<'_>) -> Agenda {
+        Agenda::default()
+    }
 
     /// A live resource as the API returns it now, with its secret parts marked; `None` only if it surely does not exist.
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem>;
@@ -57,6 +65,11 @@ pub trait Provider: Send + Sync {
 
     /// Waits until the resource is ready, whether or not this run wrote it. The future may be dropped at any point.
     async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem>;
+
+    /// The same, where a later write or removal rests on the answer, so that a doubt is worth more time.
+    async fn wait_as_prerequisite(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.wait(resource, turn).await
+    }
 
     /// Called once after the last write, also after a failure, to record what the stack still owns: the declared
     /// resources, and every orphan that was not removed. It is also called, with no `begin`, if the lock was taken.

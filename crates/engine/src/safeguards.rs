@@ -73,7 +73,8 @@ pub(crate) fn guard_wholesale(plan: &mut Plan) {
         fate.change().is_some_and(|change| matches!(change.action, Action::Create | Action::Enroll | Action::Adopt))
     };
     let count = plan.removals.len();
-    if plan.purpose == Purpose::Converge && count >= WHOLESALE && plan.nodes.iter().all(|node| is_new(&node.fate)) {
+    let mut resources = plan.nodes.iter().filter(|node| node.resource.address.task.is_none());
+    if plan.purpose == Purpose::Converge && count >= WHOLESALE && resources.all(|node| is_new(&node.fate)) {
         for removal in plan.removals.iter_mut().filter(|removal| is_destructive(&removal.change)) {
             let because = format!("the files have none of the {count} resources that a stack of this name owns");
             ask(&mut removal.change, because);

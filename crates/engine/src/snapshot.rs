@@ -33,6 +33,9 @@ pub struct Recorded {
     /// The entry of `clusters` that it belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
+    /// The names of the sources that declared it. The first release kept none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
     /// The document, masked.
     pub body: Value,
     /// The parts that were secret, or had a password in a URL.
@@ -58,6 +61,7 @@ impl Snapshot {
         let record = |(node, resource): (&crate::Node, &Resource)| Recorded {
             address: resource.address.clone(),
             site: node.site.clone(),
+            sources: node.sources.clone(),
             body: resource.body.masked(),
             secret: resource.body.hidden(),
             unknown: resource.body.unknown.clone(),

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use windlass_engine::{
-    Address, Change, Event, Events, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation, Problem,
-    Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
+    Address, Agenda, Change, Draft, Event, Events, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation,
+    Problem, Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
 };
 use windlass_kube_client::{Client, Discovery};
 
 use crate::desired::vanishes;
+use crate::hooks::{self, HOOK_OF};
 use crate::inventory::{Contents, Inventory, job_key};
 use crate::kinds::GroupKind;
 use crate::lock::{Lock, Refusal};
 use crate::marks::PART_OF;
 use crate::observe::Prospect;
-use crate::readiness::Waiter;
+use crate::readiness::{HealthRule, Waiter};
 use crate::record::RecordStore;
 use crate::rejection::failed;
 use crate::survey::View;
@@ -44,12 +45,25 @@ pub struct Settings {
     pub protect: Vec<Selector>,
     /// The fields that the stack leaves to others.
     pub ignore: Vec<Ignore>,
+    /// The stack's own rules of readiness.
+    pub health: Vec<HealthRule>,
+    /// Reads the documents of a named YAML text, such as the manifest in Helm's record of a release.
+    pub read_yaml: fn(&str, &str) -> Result<Vec<serde_json::Value>, Problem>,
+    /// Whether the run goes back to an earlier one, which has hooks of its own.
+    pub is_rollback: bool,
     /// Whether to dry-run every object, without the quick check.
     pub thorough: bool,
     /// Whether to take the Lease before writing.
     pub locking: bool,
     /// Where progress, notices and warnings go.
     pub events: Events,
+}
+
+impl Settings {
+    pub(crate) fn inventory_address(&self) -> Address {
+        Address::new("", "ConfigMap", Some(&self.namespace), &Inventory::name_for(&self.stack))
+            .on(self.entry.as_deref())
+    }
 }
 
 /// The objects of one stack in one Kubernetes cluster.
@@ -61,6 +75,7 @@ pub struct Cluster {
     pub(crate) lock: Arc<Lock>,
     pub(crate) permit: Arc<WritePermit>,
     pub(crate) waiter: Waiter,
+    pub(crate) hooks: hooks::Runner,
     pub(crate) view: Mutex<Option<Arc<View>>>,
     pub(crate) progress: Mutex<Progress>,
     /// Held while discovering again, so that many objects of a new kind cause one discovery.
@@ -98,9 +113,11 @@ impl Cluster {
         let inventory = Inventory::new(client.clone(), &settings.stack, &settings.namespace);
         let lock = Arc::new(Lock::new(&client, &inventory.name, &settings.namespace, settings.events.clone()));
         let permit = Arc::new(WritePermit { lock: lock.clone(), stop: Default::default() });
+        let waiter = |label| Waiter::new(client.clone(), format!("{label}={}", inventory.id), settings.health.clone());
         Self {
             lock,
-            waiter: Waiter::new(client.clone(), format!("{PART_OF}={}", inventory.id)),
+            waiter: waiter(PART_OF),
+            hooks: hooks::Runner::new(waiter(HOOK_OF)),
             records: RecordStore::new(&client, &inventory.name, &settings.namespace),
             inventory,
             client: client.under(permit.clone()),
@@ -181,11 +198,18 @@ impl Cluster {
 #[async_trait]
 impl Provider for Cluster {
     async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        self.take_stock(declared, purpose).await
+        self.survey_beside_hooks(declared, purpose).await
     }
 
     async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
         self.observe_all(resources, moment).await
+    }
+
+    async fn tasks(&self, draft: &Draft<'_>) -> Agenda {
+        let (mut agenda, hooks) = tokio::join!(self.plan_helm_handover(draft), self.plan_hooks(draft));
+        agenda.tasks.extend(hooks.tasks);
+        agenda.problems.extend(hooks.problems);
+        agenda
     }
 
     async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
@@ -234,7 +258,11 @@ impl Provider for Cluster {
     }
 
     async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
-        self.await_ready(resource, turn).await
+        self.await_ready(resource, false, turn).await
+    }
+
+    async fn wait_as_prerequisite(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.await_ready(resource, true, turn).await
     }
 
     async fn finish(&self) -> Result<(), Problem> {
@@ -247,6 +275,7 @@ impl Provider for Cluster {
         if view.purpose == Purpose::Destroy {
             return match self.incomplete_destroy(&view) {
                 Some(problem) => Err(problem),
+                None if self.hooks.is_unfinished() && !is_home_gone => Ok(()),
                 // The run's own rights go after this, which needs them.
                 None if left.iter().all(|it| view.pruning.gives_rights(it)) || is_home_gone => self.dissolve().await,
                 None => Ok(()),

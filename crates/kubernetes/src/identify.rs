@@ -5,7 +5,7 @@ use windlass_engine::secrecy::mark_secret_values;
 use windlass_engine::{Address, FieldPath, Marked, Problem};
 use windlass_kube_convert::canonical_group;
 
-use crate::{json, kinds, marks};
+use crate::{hooks, json, kinds, marks};
 
 /// Labels that the server puts on a Job to tie it to its own UID.
 const JOB_UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
@@ -20,11 +20,12 @@ pub fn identify(body: &mut Marked, default_namespace: &str, namespaced: bool) ->
     let group = canonical_group(api_version.split_once('/').map_or("", |(group, _)| group), &kind).to_owned();
     mark_secret_values(body);
     let metadata = &body.value["metadata"];
-    if is_blank(&metadata["name"]) && !is_blank(&metadata["generateName"]) {
+    let is_generated = is_blank(&metadata["name"]) && !is_blank(&metadata["generateName"]);
+    if is_generated && !hooks::is_hook(&body.value) {
         return Err(Problem::error(format!("a {kind} with `generateName` has no identity to apply to"))
-            .hint("give it a `metadata.name`; to run a Job again whenever it changes, apply with --replace"));
+            .hint("give it a `metadata.name`; to run a Job at each change of its source, make it a hook"));
     }
-    let name = required(body, &["metadata", "name"])?;
+    let name = required(body, &["metadata", if is_generated { "generateName" } else { "name" }])?;
     let namespace = if !namespaced {
         json::remove(&mut body.value, &["metadata", "namespace"]);
         None

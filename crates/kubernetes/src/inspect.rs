@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{Address, Condition, Health, Marked, Problem, Resource, Selector, Turn};
+use windlass_engine::{Address, Condition, Event, Health, Marked, Problem, Resource, Selector, Turn};
 use windlass_kube_client::{ApiResource, Discovery};
 use windlass_kube_convert::canonical_group;
 
 use crate::desired::{Desired, scoped, vanishes};
 use crate::inventory::job_key;
 use crate::kinds::{self, GroupKind};
-use crate::readiness::{Subject, needs_wait};
+use crate::readiness::{FOR_A_PREREQUISITE, Patience, Readiness, Subject};
 use crate::rejection::failed;
 use crate::secrecy::{SecretPath, guard};
 use crate::survey::api_of;
@@ -63,10 +64,18 @@ impl Cluster {
         }
     }
 
-    pub(crate) async fn await_ready(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+    pub(crate) async fn await_ready(
+        &self,
+        resource: &Resource,
+        is_prerequisite: bool,
+        turn: &Turn,
+    ) -> Result<(), Problem> {
+        if resource.address.task.is_some() {
+            return self.await_hook(resource, turn).await;
+        }
         let discovery = self.discovery_with(resource).await?;
         let found = api_of(&discovery, &GroupKind::of(&resource.address)).map_err(Problem::error)?;
-        let Some(api) = found.filter(|api| needs_wait(api, &resource.body.value)) else { return Ok(()) };
+        let Some(api) = found.filter(|api| self.waiter.needs_wait(api, &resource.body.value)) else { return Ok(()) };
         // The version in the file may need no conversion webhook where the preferred one does.
         let own_version = discovery.find(resource.body.value["apiVersion"].as_str().unwrap_or_default(), &api.kind);
         let api = own_version.ok().flatten().filter(|_| !kinds::is_built_in(&resource.address)).unwrap_or(api);
@@ -80,12 +89,33 @@ impl Cluster {
             resource_version: receipt.as_ref().map(|receipt| receipt.resource_version.as_str()),
         };
         let progress = |text: &str| self.settings.events.progress(&resource.address, resource.body.scrub(text), None);
-        let waited = self.waiter.ready(subject, vanishes(resource), turn.timeout.unwrap_or(PATIENCE), &progress).await;
+        let age = if receipt.is_some() { Duration::ZERO } else { self.time_since_write(&key) };
+        let first_report = self.waiter.first_report(api, age, is_prerequisite).await;
+        let patience =
+            Patience { limit: turn.timeout.unwrap_or(PATIENCE), first_report, may_vanish: vanishes(resource) };
+        let waited = self.waiter.ready(subject, patience, &progress).await;
+        if first_report.is_expected && waited == Ok(Readiness::Assumed) {
+            let seconds = FOR_A_PREREQUISITE.as_secs();
+            let warning =
+                Problem::warning(format!("no controller has reported on it in {seconds}s, so it counts as ready"))
+                    .hint("check that its controller is running, or say in `health` when this kind is ready");
+            self.settings.events.emit(Event::Warning(warning.about(&resource.address)));
+        }
         if waited.is_err() && vanishes(resource) {
             // It has not been seen to succeed, so once it is gone it runs again.
             self.inventory.edit(|contents| drop(contents.jobs.remove(&job_key(&key)))).await?;
         }
-        waited.map_err(|problem| resource.blame(problem))
+        waited.map(drop).map_err(|problem| resource.blame(problem))
+    }
+
+    /// How long ago an earlier run last wrote an object, by the server's note of it.
+    fn time_since_write(&self, key: &Address) -> Duration {
+        let view = self.view();
+        let entry = view.live.get(key).and_then(|listed| listed.metadata.our_entry());
+        let written = entry.and_then(|entry| entry.time.as_deref()?.parse::<jiff::Timestamp>().ok());
+        written.map_or(Duration::MAX, |written| {
+            jiff::Timestamp::now().duration_since(written).try_into().unwrap_or_default()
+        })
     }
 
     pub(crate) async fn health_of(&self, resources: &[Arc<Resource>]) -> Vec<Health> {

@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 use windlass_engine::{Address, Problem};
 use windlass_kube_client::{ApiResource, Client, DeleteOptions, ObjectRef, WriteOptions};
 
+use crate::hooks::Releases;
 use crate::kinds::GroupKind;
 use crate::rejection::{failed, is_conflict};
 use crate::write::{ATTEMPTS, MUST_NOT_EXIST};
@@ -31,6 +32,8 @@ pub(crate) struct Contents {
     pub entry: Option<String>,
     /// The hash of each Job that was started and that the server removes once it has finished, by [`job_key`].
     pub jobs: BTreeMap<String, String>,
+    /// The sources that have hooks.
+    pub releases: Releases,
 }
 
 pub(crate) fn job_key(address: &Address) -> String {
@@ -54,9 +57,13 @@ pub(crate) struct Inventory {
 
 impl Inventory {
     pub fn new(client: Client, stack: &str, namespace: &str) -> Self {
-        let name = format!("windlass-{stack}");
+        let name = Self::name_for(stack);
         let api = ApiResource::new("v1", "ConfigMap", "configmaps", true);
         Self { client, api, id: id_of(&name, namespace), name, namespace: namespace.into(), stored: Mutex::default() }
+    }
+
+    pub fn name_for(stack: &str) -> String {
+        format!("windlass-{stack}")
     }
 
     pub fn is_at(&self, address: &Address) -> bool {
@@ -141,6 +148,7 @@ impl Inventory {
                 "clusters": json!(contents.clusters).to_string(),
                 "entry": contents.entry.as_deref().unwrap_or_default(),
                 "jobs": json!(contents.jobs).to_string(),
+                "releases": json!(contents.releases).to_string(),
             },
         })
     }
@@ -182,6 +190,8 @@ fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'static str)> {
         clusters: serde_json::from_str(data("clusters")).map_err(damaged)?,
         entry: Some(data("entry").to_owned()).filter(|entry| !entry.is_empty()),
         jobs: serde_json::from_str(data("jobs")).map_err(damaged)?,
+        // The first release did not write this key.
+        releases: serde_json::from_str(object["data"]["releases"].as_str().unwrap_or("{}")).map_err(damaged)?,
     })
 }
 
@@ -207,6 +217,7 @@ mod tests {
             clusters: vec!["lab".into()],
             entry: Some("lab".into()),
             jobs: [("shop/migrate".into(), "abc".into())].into(),
+            releases: Releases::new(),
         };
         assert_eq!(parse(&first_format(), "id"), Ok(expected));
     }

@@ -11,6 +11,7 @@ mod cluster;
 mod desired;
 pub mod export;
 mod field_set;
+mod helm_record;
 mod hooks;
 mod identify;
 mod ignore;
@@ -35,6 +36,7 @@ mod write;
 
 pub use annotations::{RESTART_DIGEST, check_annotations};
 pub use cluster::{Cluster, Settings};
-pub use hooks::{hook_dependencies, skipped_hook};
+pub use hooks::{first_install, is_hook, release_order, skipped_hook, tasks_of};
 pub use identify::identify;
 pub use order::{implied_dependencies, step};
+pub use readiness::{HealthCondition, HealthRule};

@@ -54,6 +54,8 @@ impl OwnerReference {
 struct Labels {
     #[serde(rename = "applyset.kubernetes.io/part-of")]
     part_of: Option<String>,
+    #[serde(rename = "windlass/hook-of")]
+    hook_of: Option<String>,
     #[serde(rename = "kustomize.toolkit.fluxcd.io/prune")]
     flux_prune: Option<String>,
 }
@@ -86,7 +88,7 @@ pub(crate) struct Entry {
     pub operation: String,
     pub api_version: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    time: Option<String>,
+    pub time: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subresource: Option<String>,
     fields_type: String,
@@ -177,6 +179,11 @@ impl Metadata {
     /// Whether an update was cut short between its requests.
     pub fn has_unfinished_write(&self) -> bool {
         self.managed_fields.iter().any(Entry::is_our_patch)
+    }
+
+    /// Whether it was made for one of this stack's hooks.
+    pub fn is_hook_of(&self, id: &str) -> bool {
+        self.labels.hook_of.as_deref() == Some(id)
     }
 
     pub fn has_label(&self, id: &str) -> bool {

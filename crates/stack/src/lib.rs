@@ -23,6 +23,7 @@ mod yaml;
 
 pub use budget::{Budget, SCALE_VARIABLE};
 pub use config::Source;
+pub use config::{HealthCheck, object_test};
 pub use load::{Loader, SettingsFiles};
 pub use manifest::{Strictness, resources};
 pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, Stack};

@@ -69,6 +69,8 @@ pub struct Stack {
     pub safeguards: Safeguards,
     /// The fields that it leaves to others.
     pub ignore: Vec<Ignore>,
+    /// The entries of `health`.
+    pub health: Vec<crate::HealthCheck>,
     /// How much of the stack the user asked for.
     pub extent: Extent,
 }

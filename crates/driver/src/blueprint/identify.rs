@@ -12,6 +12,7 @@ use windlass_google::Defaults;
 use windlass_kube_convert::canonical_group;
 use windlass_stack::{Document, Stack};
 
+use super::sources::{self, Declaration};
 use super::{site_of, target_of};
 use crate::files::defaults_of;
 
@@ -134,40 +135,37 @@ impl Resolve for Identified {
     }
 }
 
-/// A node for each usable document, and that document. Templates have no inputs yet.
-pub(super) fn nodes<'a>(
-    stack: &'a Stack,
+/// The nodes of the usable documents. Templates have no inputs yet.
+pub(super) fn nodes(
+    stack: &Stack,
     bodies: Vec<Marked>,
     scopes: &Scopes,
     problems: &mut Vec<Problem>,
-) -> (Vec<Node>, Vec<&'a Document>) {
-    let (mut nodes, mut documents): (Vec<Node>, _) = (Vec::new(), Vec::new());
-    let mut seen: HashMap<Address, usize> = HashMap::new();
+) -> Vec<Declaration> {
+    let mut read = Vec::new();
     for (document, body) in stack.documents.iter().zip(bodies) {
         match node(stack, document, body, scopes) {
             Err(problem) => problems.push(problem),
-            Ok(node) => match seen.get(&node.resource.address) {
-                Some(&first) => problems.push(duplicate(&nodes[first].resource, &node.resource)),
-                None => {
-                    if !is_google(&node.resource.body.value) {
-                        problems.extend(windlass_kubernetes::check_annotations(&node.resource).err());
-                    }
-                    seen.insert(node.resource.address.clone(), nodes.len());
-                    nodes.push(node);
-                    documents.push(document);
+            Ok(node) => {
+                if !is_google(&node.resource.body.value) {
+                    problems.extend(windlass_kubernetes::check_annotations(&node.resource).err());
                 }
-            },
+                read.push((node, document));
+            }
         }
     }
-    qualify_clashes(&mut nodes);
-    (nodes, documents)
+    let mut declarations = sources::join(read, problems);
+    qualify_clashes(&mut declarations);
+    declarations
 }
 
 fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -> Result<Node, Problem> {
     let place = |problem: Problem| problem.at(document.origin.locate(&FieldPath::keys(["metadata"]), Part::Key));
     if let Some(hook) = windlass_kubernetes::skipped_hook(&body.value) {
         let (kind, name) = (text(&body.value["kind"]), text(&body.value["metadata"]["name"]));
-        return Err(place(Problem::warning(format!("{kind}/{name} is a Helm {hook} hook, and is skipped"))));
+        return Err(place(Problem::warning(format!(
+            "{kind}/{name} is a `{hook}` hook, which no run has, and is skipped"
+        ))));
     }
     let identifier = Identifier::new(stack, document, &body.value, scopes);
     let mut address = identifier.identify(&mut body).map_err(place)?;
@@ -184,29 +182,21 @@ fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -
         step: step_of(&resource),
         template: document.template.clone().map(template),
         coverage: if document.selected { Coverage::Selected } else { Coverage::Outside },
+        sources: Vec::new(),
         resource: Arc::new(resource),
     })
 }
 
-fn duplicate(first: &Resource, second: &Resource) -> Problem {
-    let place = |resource: &Resource| resource.origin.locate(&FieldPath::keys(["metadata", "name"]), Part::Value);
-    let hint = match place(first) {
-        Some(there) if Some(&there) != place(second).as_ref() => {
-            format!("it is also at {}:{}; remove or rename one", there.file, there.line)
-        }
-        _ => "two sources or two clusters read this document; narrow one, or put `cluster.name` in the name".into(),
-    };
-    second.blame(Problem::error("it is defined twice").hint(hint))
-}
-
 /// Makes addresses print their group where two kinds have one name.
-fn qualify_clashes(nodes: &mut [Node]) {
-    let kinds: HashSet<_> =
-        nodes.iter().map(|node| (&node.resource.address.kind, &node.resource.address.group)).collect();
+fn qualify_clashes(nodes: &mut [Declaration]) {
+    let kinds: HashSet<_> = nodes
+        .iter()
+        .map(|Declaration { node, .. }| (&node.resource.address.kind, &node.resource.address.group))
+        .collect();
     let mut names = HashSet::new();
     let clashing: HashSet<String> =
         kinds.into_iter().filter(|(kind, _)| !names.insert(*kind)).map(|(kind, _)| kind.clone()).collect();
-    for node in nodes.iter_mut().filter(|node| clashing.contains(&node.resource.address.kind)) {
+    for node in nodes.iter_mut().map(|it| &mut it.node).filter(|node| clashing.contains(&node.resource.address.kind)) {
         Arc::make_mut(&mut node.resource).address.qualified = true;
     }
 }

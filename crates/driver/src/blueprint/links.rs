@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
-use windlass_engine::{Dependency, Input, Node, Problem, Reach, Reference, Resource, Selector, Until};
-use windlass_stack::{Document, Stack};
+use windlass_engine::{Dependency, Input, Node, Phase, Problem, Reach, Reference, Resource, Selector, Until};
+use windlass_stack::Stack;
 
 use super::{GOOGLE, cluster_target, restart};
 
@@ -15,17 +15,17 @@ const SUGGESTIONS: usize = 10;
 pub(super) fn link(
     stack: &Stack,
     nodes: &mut [Node],
-    documents: &[&Document],
+    depends_on: &[Vec<Reference>],
     problems: &mut Vec<Problem>,
 ) -> Vec<Dependency> {
     let index = Index::new(stack, nodes);
-    let mut dependencies = implied(nodes, documents);
+    let mut dependencies = implied(nodes);
     let machines = index.machines_by_target();
     let mut templates = Vec::new();
-    for (dependant, (node, document)) in nodes.iter().zip(documents).enumerate() {
+    for (dependant, (node, depends_on)) in nodes.iter().zip(depends_on).enumerate() {
         let report = |problem: Problem| problem.about(&node.resource.address);
         let mut waits_for = machines.get(&node.target).cloned().unwrap_or_default();
-        for reference in &document.depends_on {
+        for reference in depends_on {
             match index.declared(node, reference) {
                 // A source may depend on one of its own resources, meaning that the rest of it does.
                 Ok(on) => waits_for.extend((on != dependant).then_some(on)),
@@ -56,27 +56,29 @@ pub(super) fn link(
 }
 
 /// The dependencies that providers know of, which need no annotation.
-fn implied(nodes: &[Node], documents: &[&Document]) -> Vec<Dependency> {
+fn implied(nodes: &[Node]) -> Vec<Dependency> {
     let (mut targets, mut sources) = (BTreeMap::<_, Vec<usize>>::new(), BTreeMap::<_, Vec<usize>>::new());
-    for (number, (node, document)) in nodes.iter().zip(documents).enumerate() {
+    for (number, node) in nodes.iter().enumerate() {
         targets.entry(node.target).or_default().push(number);
-        if node.target != GOOGLE {
-            sources.entry((node.target, document.source)).or_default().push(number);
+        for source in node.sources.iter().filter(|_| node.target != GOOGLE) {
+            sources.entry((node.target, source)).or_default().push(number);
         }
     }
-    let among = |members: &[usize], find: fn(&[&Resource]) -> Vec<Dependency>| -> Vec<Dependency> {
+    let among = |members: &[usize], find: &dyn Fn(&[&Resource]) -> Vec<Dependency>| -> Vec<Dependency> {
         let resources: Vec<_> = members.iter().map(|&member| &*nodes[member].resource).collect();
         let renumber =
             |found: Dependency| Dependency { dependant: members[found.dependant], on: members[found.on], ..found };
         find(&resources).into_iter().map(renumber).collect()
     };
     let on_targets = targets.iter().flat_map(|(&target, members)| match target {
-        GOOGLE => among(members, windlass_google::implied_dependencies),
-        _ => among(members, windlass_kubernetes::implied_dependencies),
+        GOOGLE => among(members, &windlass_google::implied_dependencies),
+        _ => among(members, &windlass_kubernetes::implied_dependencies),
     });
-    on_targets
-        .chain(sources.values().flat_map(|members| among(members, windlass_kubernetes::hook_dependencies)))
-        .collect()
+    let in_sources = sources.values().flat_map(|members| {
+        let is_shared = |position: usize| nodes[members[position]].sources.len() > 1;
+        among(members, &|resources| windlass_kubernetes::release_order(resources, &is_shared))
+    });
+    on_targets.chain(in_sources).collect()
 }
 
 /// The nodes, by name.
@@ -125,7 +127,19 @@ impl<'a> Index<'a> {
             let cluster = &self.nodes[other].resource.address.cluster;
             selector.cluster.is_some() || cluster.is_none() || node.site.is_none() || *cluster == node.site
         };
-        named.iter().copied().filter(is_named).filter(is_near).collect()
+        let mut found: Vec<_> = named.iter().copied().filter(is_named).filter(is_near).collect();
+        // Of the nodes with one name, the object is meant. Failing that it is the hook's earliest run for its own
+        // source, which comes after that, and its latest for another.
+        let precedence = |&other: &usize| {
+            let Node { resource, sources, .. } = &self.nodes[other];
+            let run = |phase: Phase| (!phase.is_in_graph(), (phase == Phase::Before) != (*sources == node.sources));
+            (resource.address.without_task(), resource.address.phase().map(run))
+        };
+        if found.len() > 1 {
+            found.sort_by_cached_key(precedence);
+            found.dedup_by_key(|other| self.nodes[*other].resource.address.without_task());
+        }
+        found
     }
 
     fn declared(&self, node: &Node, reference: &Reference) -> Result<usize, Problem> {

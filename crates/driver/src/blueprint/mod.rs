@@ -4,6 +4,7 @@ mod identify;
 mod links;
 mod narrowing;
 pub(crate) mod restart;
+mod sources;
 
 use std::sync::Arc;
 
@@ -35,8 +36,10 @@ impl Blueprint {
     /// As much as can be drawn despite the errors that are added to `problems`.
     pub fn sketch(stack: &mut Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> (Vec<Node>, Order) {
         let bodies = stack.documents.iter_mut().map(|document| std::mem::take(&mut document.body)).collect();
-        let (mut nodes, documents) = identify::nodes(stack, bodies, scopes, problems);
-        let dependencies = links::link(stack, &mut nodes, &documents, problems);
+        let declarations = identify::nodes(stack, bodies, scopes, problems);
+        let (mut nodes, depends_on): (Vec<_>, Vec<_>) =
+            declarations.into_iter().map(|it| (it.node, it.depends_on)).unzip();
+        let dependencies = links::link(stack, &mut nodes, &depends_on, problems);
         stack.documents = Vec::new();
         let order = Order::new(&resources(&nodes), dependencies).map_err(|cycles| problems.extend(cycles));
         (nodes, order.unwrap_or_default())

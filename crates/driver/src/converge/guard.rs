@@ -46,7 +46,9 @@ impl<'a> Guard<'a> {
         let is_used = |target: usize| {
             let has_nodes = plan.purpose == windlass_engine::Purpose::Converge
                 && graph.nodes.iter().any(|node| node.target == target);
-            has_nodes || plan.removals.iter().any(|removal| removal.target == target)
+            has_nodes
+                || plan.tasks.iter().any(|(on, _)| *on == target)
+                || plan.removals.iter().any(|removal| removal.target == target)
         };
         // Google's API comes last. It has no lock, and only says whether it changed before the Leases were ours.
         for (number, target) in graph.targets.iter().enumerate().cycle().skip(GOOGLE + 1).take(graph.targets.len()) {

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use windlass_engine::{Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Plan, Problem, Purpose, Snapshot};
+use windlass_engine::{
+    Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Phase, Plan, Problem, Purpose, Snapshot, Task,
+};
 use windlass_stack::{Extent, Loaded, Stack};
 
 use super::rollback::Rollback;
@@ -40,7 +42,8 @@ impl Wanted {
         without_lock: bool,
         report: &mut Report,
     ) -> Result<Self, Failure> {
-        let manner = Manner { thorough: options.thorough, without_lock };
+        let manner =
+            Manner { thorough: options.thorough, without_lock, is_rollback: matches!(options.aim, Aim::Run(_)) };
         let mut problems = Vec::new();
         let mut options = options.clone();
         let reviewed = if let Aim::Saved(path) = &options.aim { Some(SavedPlan::read(path)?) } else { None };
@@ -174,19 +177,25 @@ impl Wanted {
 /// The blueprint of a snapshot, with placeholders still in the marked parts of its resources.
 pub(super) fn redraw(snapshot: &Snapshot, fleet: &Fleet) -> Result<Blueprint, Failure> {
     let node = |recorded: &windlass_engine::Recorded| {
-        let resource = recorded.resource();
+        let mut resource = recorded.resource();
+        // The first release recorded hooks as objects, and did not say of which source, so they are not run.
+        let is_old_hook = resource.address.task.is_none() && windlass_kubernetes::is_hook(&resource.body.value);
+        if is_old_hook {
+            resource.address = resource.address.for_task(Task { phase: Phase::Before, id: String::new() });
+        }
         let target = target_of(&fleet.entries, &resource.address).ok_or_else(|| {
             Problem::error("its cluster is not in `clusters` any more")
                 .hint("put the entry back in windlass.yaml")
                 .about(&resource.address)
         })?;
-        let coverage = if recorded.outside { Coverage::Outside } else { Coverage::Selected };
+        let coverage = if recorded.outside || is_old_hook { Coverage::Outside } else { Coverage::Selected };
         Ok(Node {
             target,
             site: recorded.site.clone(),
             step: step_of(&resource),
             template: None,
             coverage,
+            sources: recorded.sources.clone(),
             resource: Arc::new(resource),
         })
     };

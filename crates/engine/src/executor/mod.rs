@@ -2,6 +2,7 @@
 
 mod removal;
 mod schedule;
+mod tasks;
 mod turn;
 mod waves;
 
@@ -13,10 +14,11 @@ use tokio::task::JoinSet;
 
 use self::removal::{Pruning, Removed};
 use self::schedule::{Schedule, Task};
+use self::tasks::Reached;
 pub use self::waves::Rollout;
 use crate::{
-    Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Plan, Problem, Purpose, Resource,
-    Standing, Timing, Turn,
+    Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Phase, Plan, Problem, Purpose,
+    Resource, Standing, Timing, Turn,
 };
 
 /// How to carry out a plan.
@@ -63,12 +65,17 @@ struct Run {
 struct Gate {
     writers: Semaphore,
     opened: OnceCell<Result<(), Problem>>,
+    /// How its opening tasks ended.
+    opening: OnceCell<Vec<(Change, Outcome)>>,
 }
 
 /// Carries out a plan that has no errors and all its consents, on targets that the caller has locked.
 pub async fn execute(graph: Arc<Graph>, plan: Plan, how: Execution) -> Results {
-    let gate =
-        |target: &crate::Target| Gate { writers: Semaphore::new(target.parallel.max(1)), opened: OnceCell::new() };
+    let gate = |target: &crate::Target| Gate {
+        writers: Semaphore::new(target.parallel.max(1)),
+        opened: OnceCell::new(),
+        opening: OnceCell::new(),
+    };
     let graph = Graph { order: plan.order.clone(), ..Graph::clone(&graph) };
     let removed = plan.removals.iter().map(|_| OnceCell::new()).collect();
     let run = Arc::new(Run { gates: graph.targets.iter().map(gate).collect(), removed, graph, plan, how });
@@ -89,10 +96,11 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
     loop {
         while let Some(task) = schedule.next(tasks.is_empty()).filter(|_| !run.how.turn.stop.is_cancelled()) {
             let (run, resource) = (run.clone(), nodes[task.node()].resource.clone());
+            let is_prerequisite = schedule.is_prerequisite(task.node());
             tasks.spawn(async move {
                 let ending = match task {
                     Task::Write(node) => run.write(node).await,
-                    Task::Wait(node) => run.wait(node, &resource).await,
+                    Task::Wait(node) => run.wait(node, &resource, is_prerequisite).await,
                 };
                 (task, ending)
             });
@@ -110,6 +118,8 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
             run.how.events.emit(Event::Ended(nodes[node].resource.address.clone(), action, ending.outcome));
         }
     }
+    let reached = |(node, &outcome): (usize, &Outcome)| Reached { is_written: schedule.is_written(node), outcome };
+    let reached: Vec<_> = outcomes.iter().enumerate().map(reached).collect();
     for (node, outcome) in nodes.into_iter().zip(outcomes) {
         let had_no_task = match node.fate {
             Fate::Unchanged => outcome == Outcome::Skipped && !run.how.turn.patient,
@@ -124,7 +134,14 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
         }
         results.resources.push(node.resource);
     }
-    schedule.is_complete()
+    let mut all_well = schedule.is_complete();
+    let targets = 0..run.graph.targets.len();
+    for (went_well, settled) in join_all(targets.map(|target| run.settle_sources(target, &reached))).await {
+        all_well &= went_well;
+        results.changes.extend(settled.changes);
+        results.problems.extend(settled.problems);
+    }
+    all_well
 }
 
 /// Removes orphans, from clusters before the clusters themselves.
@@ -137,7 +154,9 @@ async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
             let is_blocked =
                 nodes.any(|(node, planned)| node.target == target && matches!(planned.fate, Fate::Blocked));
             let mut pruning = Pruning::new(run, target, all_well && !is_blocked);
+            pruning.run_tasks(Phase::BeforeRemoval).await;
             pruning.remove(&[Timing::First, Timing::ForSuccessor, Timing::Prune]).await;
+            pruning.run_tasks(Phase::AfterRemoval).await;
             let surveyed = matches!(run.plan.targets[target], Standing::Surveyed(_));
             if locked && (surveyed || matches!(run.gates[target].opened.get(), Some(Ok(())))) {
                 let failure = run.graph.targets[target].provider.finish().await.err();

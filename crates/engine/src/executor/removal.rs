@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::turn::{Ending, Halt, explain};
 use super::{Results, Run};
-use crate::{Address, Change, Event, Outcome, Problem, Removal, Severity, Timing, WriteError};
+use crate::{Address, Change, Event, Outcome, Phase, Problem, Removal, Severity, Timing, WriteError};
 
 /// How a removal ended.
 #[derive(Clone)]
@@ -30,12 +30,22 @@ pub(super) struct Pruning<'r> {
     lingering: Option<&'r Address>,
     /// The orphans that are left for a later run, each with the one that is the cause.
     left: HashMap<&'r Address, &'r Address>,
+    /// The phases whose tasks have had their turn.
+    passed: Vec<Phase>,
     pub results: Results,
 }
 
 impl<'r> Pruning<'r> {
     pub fn new(run: &'r Run, target: usize, all_well: bool) -> Self {
-        Self { run, target, all_well, lingering: None, left: HashMap::new(), results: Results::default() }
+        Self {
+            run,
+            target,
+            all_well,
+            lingering: None,
+            left: HashMap::new(),
+            passed: Vec::new(),
+            results: Results::default(),
+        }
     }
 
     /// Removes the orphans of these timings turn by turn, and within a turn wave by wave.
@@ -43,12 +53,27 @@ impl<'r> Pruning<'r> {
         let (run, target) = (self.run, self.target);
         let due: Vec<_> = run.removals(target).filter(|(_, removal)| timings.contains(&removal.timing)).collect();
         for turn in due.chunk_by(|(_, a), (_, b)| a.turn == b.turn) {
+            let mut preceded = run.plan.tasks_in(target, Phase::AfterRemoval).flat_map(|task| &task.precedes);
+            if preceded.any(|address| turn.iter().any(|(_, removal)| removal.change.address == *address)) {
+                self.run_tasks(Phase::AfterRemoval).await;
+            }
             for wave in run.how.rollout.in_turns(turn.iter().copied(), |&(_, it)| it.site.as_deref()) {
                 let ended = join_all(wave.iter().map(|&(number, removal)| self.attempt(number, removal))).await;
                 for ((_, removal), (removed, cause)) in wave.into_iter().zip(ended) {
                     self.note(removal, removed, cause);
                 }
             }
+        }
+    }
+
+    /// Runs the tasks of a phase, once. While something lingers they are left for a later run, as removals are.
+    pub async fn run_tasks(&mut self, phase: Phase) {
+        if !self.passed.contains(&phase) {
+            self.passed.push(phase);
+            let (tasks, may_run) = (self.run.plan.tasks_in(self.target, phase).collect(), self.lingering.is_none());
+            let went_well =
+                self.run.enter_and_run(self.target, tasks, self.all_well && may_run, &mut self.results).await;
+            self.all_well &= went_well || !may_run;
         }
     }
 

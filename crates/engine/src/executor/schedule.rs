@@ -1,6 +1,6 @@
 //! Decides which write or wait may start next. It does no I/O.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::Execution;
 use super::waves::Waves;
@@ -41,6 +41,9 @@ struct Entry {
     /// How many of its dependencies are not met yet, counting its rank's turn and its site's as one each.
     holds: usize,
     must_be_ready: bool,
+    /// Whether a write, a removal or another site goes ahead once it is ready.
+    is_prerequisite: bool,
+    is_written: bool,
     dependants: Vec<(usize, Until)>,
 }
 
@@ -66,8 +69,10 @@ impl<'a> Schedule<'a> {
         let lanes = graph.targets.iter().map(|_| BTreeMap::new()).collect();
         let mut schedule =
             Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new(), any_failed: false };
-        let waits = waits(graph, plan);
-        for (node, rank) in ranks(graph, &waits).into_iter().enumerate() {
+        let has_changes = plan.changes().next().is_some();
+        let pruned: BTreeSet<_> = plan.removals.iter().map(|removal| removal.target).collect();
+        for (node, rank) in ranks(graph).into_iter().enumerate() {
+            let is_task = plan.nodes[node].fate.change().is_some_and(|change| change.action == Action::Run);
             let target = graph.nodes[node].target;
             let covered = matches!(plan.nodes[node].fate, Fate::Unchanged | Fate::Changed(_));
             let lane = (graph.targets[target].holds_objects && covered).then_some(target);
@@ -80,15 +85,24 @@ impl<'a> Schedule<'a> {
                 state: State::Pending,
                 lane,
                 rank,
-                holds: 1 + waits[node].len() + usize::from(lane.is_some()) + usize::from(schedule.waves.holds(node)),
-                must_be_ready: covered && (how.turn.patient || schedule.waves.holds(node)),
+                holds: 1
+                    + graph.order.waits(node).len()
+                    + usize::from(lane.is_some())
+                    + usize::from(schedule.waves.holds(node)),
+                must_be_ready: is_task || (covered && (how.turn.patient || schedule.waves.holds(node))),
+                is_prerequisite: pruned.contains(&target) || (has_changes && schedule.waves.holds(node)),
+                is_written: false,
                 dependants: Vec::new(),
             });
         }
-        for Dependency { dependant, on, until } in waits.into_iter().flatten() {
+        for Dependency { dependant, on, until } in graph.order.dependencies() {
             let entry = &mut schedule.entries[on];
             entry.dependants.push((dependant, until));
-            entry.must_be_ready |= until == Until::Ready && matches!(plan.nodes[dependant].fate, Fate::Changed(_));
+            let (needs_it_ready, fate) = (until == Until::Ready, &plan.nodes[dependant].fate);
+            let is_idle_task =
+                graph.nodes[on].resource.address.task.is_some() && plan.nodes[on].fate.change().is_none();
+            entry.must_be_ready |= needs_it_ready && matches!(fate, Fate::Changed(_)) && !is_idle_task;
+            entry.is_prerequisite |= needs_it_ready && fate.change().is_some();
         }
         for lane in 0..schedule.lanes.len() {
             schedule.open_first_tier(lane);
@@ -122,7 +136,7 @@ impl<'a> Schedule<'a> {
             return true;
         }
         if let Task::Write(_) = task {
-            self.entries[node].state = State::Waiting;
+            (self.entries[node].state, self.entries[node].is_written) = (State::Waiting, true);
             self.leave_tier(node);
             self.release_dependants(node, |until| until != Until::Ready);
             if self.entries[node].must_be_ready {
@@ -134,6 +148,15 @@ impl<'a> Schedule<'a> {
         self.release_dependants(node, |until| until == Until::Ready);
         self.waves.settle(node);
         true
+    }
+
+    pub fn is_prerequisite(&self, node: usize) -> bool {
+        self.entries[node].is_prerequisite
+    }
+
+    /// Whether the node's turn came, and it was written if it had to be.
+    pub fn is_written(&self, node: usize) -> bool {
+        self.entries[node].is_written
     }
 
     /// Whether every node that could be planned came out well.
@@ -199,27 +222,7 @@ impl<'a> Schedule<'a> {
     }
 }
 
-/// What each node waits for in this plan.
-fn waits(graph: &Graph, plan: &Plan) -> Vec<Vec<Dependency>> {
-    let action = |node: usize| plan.nodes[node].fate.change().map(|change| change.action);
-    let all = || (0..graph.nodes.len()).map(|node| graph.order.waits(node));
-    let shows_an_install =
-        |wait: &&Dependency| wait.until == Until::ReadyUnlessNew && action(wait.dependant) != Some(Action::Create);
-    let upgrading: HashSet<_> = all().flatten().filter(shows_an_install).map(|wait| wait.on).collect();
-    let settle = |&wait: &Dependency| {
-        let counts = match (wait.until, action(wait.dependant)) {
-            // It has nothing to write, and would hold up the new ones behind it when a first install is resumed.
-            (Until::ReadyUnlessNew | Until::ReadyOnUpgrade, None) => false,
-            (Until::ReadyUnlessNew, Some(action)) => action != Action::Create,
-            (Until::ReadyOnUpgrade, Some(_)) => upgrading.contains(&wait.on),
-            _ => return Some(wait),
-        };
-        counts.then_some(Dependency { until: Until::Ready, ..wait })
-    };
-    all().map(|waits| waits.iter().filter_map(settle).collect()).collect()
-}
-
-fn ranks(graph: &Graph, waits: &[Vec<Dependency>]) -> Vec<Rank> {
+fn ranks(graph: &Graph) -> Vec<Rank> {
     let mut ranks = vec![(0, 0); graph.nodes.len()];
     for &node in graph.order.sorted() {
         let step = graph.nodes[node].step;
@@ -228,7 +231,7 @@ fn ranks(graph: &Graph, waits: &[Vec<Dependency>]) -> Vec<Rank> {
             // Within a tier the dependency itself keeps the order.
             round + usize::from(wait.until == Until::Ready || other_step > step)
         };
-        ranks[node] = (waits[node].iter().map(round_after).max().unwrap_or(0), step);
+        ranks[node] = (graph.order.waits(node).iter().map(round_after).max().unwrap_or(0), step);
     }
     ranks
 }

@@ -55,9 +55,12 @@ impl Run {
         Ending::new(result, Some(planned))
     }
 
-    pub(super) async fn wait(&self, node: usize, resource: &Resource) -> Ending {
+    pub(super) async fn wait(&self, node: usize, resource: &Resource, is_prerequisite: bool) -> Ending {
         let provider = &self.graph.targets[self.graph.nodes[node].target].provider;
-        let result = match self.how.turn.stop.run_until_cancelled(provider.wait(resource, &self.how.turn)).await {
+        let turn = &self.how.turn;
+        let wait =
+            if is_prerequisite { provider.wait_as_prerequisite(resource, turn) } else { provider.wait(resource, turn) };
+        let result = match turn.stop.run_until_cancelled(wait).await {
             Some(result) => result.map_err(|problem| name(problem, resource).into()),
             None => Err(Problem::warning("interrupted before it was ready").about(&resource.address).into()),
         };
@@ -75,6 +78,12 @@ impl Run {
             let values =
                 inputs::of(&self.graph, node).map(|(input, reference)| inputs::read(&self.graph, input, reference));
             planned.resource = inputs::resolve(&self.graph, node, join_all(values).await).map_err(Halt::Failed)?;
+        }
+        if reviewed.action == Action::Run {
+            let started = self.graph.targets[target].provider.write(reviewed, Some(&planned.resource), &self.how.turn);
+            return started.await.map_err(|error| explain(error, reviewed).into());
+        }
+        if reviewed.deferred {
             planned.fate = self.plan_again(target, &planned.resource).await?;
         }
         for _ in 0..ATTEMPTS {
@@ -122,7 +131,8 @@ impl Run {
             provider.lock(&self.how.lock).await?;
         }
         self.clear_the_way(target).await;
-        provider.begin().await
+        provider.begin().await?;
+        self.run_opening_tasks(target).await
     }
 
     async fn plan_again(&self, target: usize, resource: &Arc<Resource>) -> Result<Fate, Halt> {

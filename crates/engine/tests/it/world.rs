@@ -65,6 +65,7 @@ impl World {
             step: thing.step,
             template: None,
             coverage: Coverage::Selected,
+            sources: Vec::new(),
         };
         let target = |site: &'static str| Target {
             provider: Arc::new(Site { world: self.clone(), site }),

@@ -306,17 +306,8 @@ impl Observer<'_> {
             return Ok(draft);
         }
         let edited_by = if conflicts.is_empty() { Vec::new() } else { vec!["someone outside windlass".into()] };
-        let mut comparison = Comparison {
-            loss,
-            owner,
-            fields,
-            files_changed,
-            edited_by,
-            conflicts,
-            immutable,
-            attention,
-            ..Comparison::default()
-        };
+        let mut comparison =
+            Comparison { loss, owner, fields, files_changed, edited_by, conflicts, immutable, attention };
         if !comparison.immutable.is_empty() {
             return Ok(self.replaced(document, name, live, comparison));
         }

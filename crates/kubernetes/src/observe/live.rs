@@ -45,11 +45,4 @@ impl Live {
         let stack = self.metadata.mark().map(|mark| mark.stack);
         digest(&json!([uid, self.metadata.is_terminating(), self.ours.is_some(), stack, counter, self.shown.masked()]))
     }
-
-    /// Whether a Job or a Pod has ended in failure.
-    pub fn has_failed(&self) -> bool {
-        let status = &self.object["status"];
-        let is_failure = |condition: &Value| condition["type"] == "Failed" && condition["status"] == "True";
-        status["phase"] == "Failed" || crate::json::items(&status["conditions"]).iter().any(is_failure)
-    }
 }

@@ -33,12 +33,12 @@ pub(crate) use self::handover::{OWNER_MARKS, Tidying};
 pub(crate) use self::intent::Intent;
 pub(crate) use self::live::Live;
 pub(crate) use self::merge::Files;
+use crate::Cluster;
 use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};
 use crate::record::Validity;
 use crate::survey::View;
 use crate::write::Notes;
-use crate::{Cluster, hooks};
 
 /// One list is cheaper than reading each of this many objects of a kind, or of a quarter of them.
 const WORTH_A_LIST: usize = 12;
@@ -239,9 +239,7 @@ impl Observer<'_> {
     }
 
     fn may_skip_dry_run(&self, desired: &Desired) -> bool {
-        // A hook that failed runs again, and only its status tells.
-        let needs_status = kinds::runs_once(&desired.key) && hooks::is_hook(&desired.body.value);
-        !self.cluster.settings.thorough && !needs_status && self.changing_definition(desired.resource).is_none()
+        !self.cluster.settings.thorough && self.changing_definition(desired.resource).is_none()
     }
 
     /// What an object's receipt says of it as the survey listed it.

@@ -15,12 +15,12 @@ use super::predict::{Prediction, estimate};
 use super::provisional::Provisional;
 use super::{Observer, addresses, unreadable};
 use crate::desired::Desired;
+use crate::kinds;
 use crate::marks::MANAGER;
 use crate::prune::loss_by_update;
 use crate::record::{Receipt, Validity};
 use crate::rejection::{Rejection, is_conflict};
 use crate::write::{ATTEMPTS, Notes, Seen};
-use crate::{hooks, kinds};
 
 /// A StatefulSet's refusal only says that some other field of `spec` changed.
 const MUTABLE_IN_STATEFUL_SET: [&str; 7] = [
@@ -109,13 +109,6 @@ impl Observer<'_> {
     ) -> Observation {
         let Prediction { fields, conflicts, stuck, warnings, update } = prediction;
         let mut found = self.comparison(desired, live, fields, conflicts);
-        if found.disposable && found.owner == Owner::Us && kinds::runs_once(&desired.key) {
-            found.attention = live.has_failed().then(|| "its last run failed".to_owned());
-            if found.attention.is_some() || !found.fields.is_empty() {
-                found.immutable = vec!["a hook that has run".into()];
-                return self.replacement(desired, live, found).await;
-            }
-        }
         if addresses::stops_being_headless(&intent.previous, &intent.file, &live.object) {
             let (at, before) = (FieldPath::keys(["spec", "clusterIP"]), "None".into());
             found.immutable = vec![at.to_string()];
@@ -216,7 +209,6 @@ impl Observer<'_> {
             files_changed,
             edited_by: conflicts.managers,
             conflicts: conflicts.paths,
-            disposable: hooks::is_hook(&desired.body.value),
             ..Comparison::default()
         }
     }

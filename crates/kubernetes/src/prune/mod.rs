@@ -29,7 +29,7 @@ pub(crate) use self::update::loss_by_update;
 use self::verdict::{Occasion, Ruling, Verdict};
 use crate::Cluster;
 use crate::desired::Desired;
-use crate::kinds::{self, GroupKind};
+use crate::kinds::GroupKind;
 use crate::metadata::Metadata;
 use crate::survey::View;
 
@@ -109,7 +109,7 @@ impl Cluster {
         let refuse = |why: &str| {
             Problem::error(format!("{} cannot change, and it cannot be replaced: {why}", found.immutable.join(", ")))
         };
-        if wishes.keeps(&object) && !(found.disposable && kinds::runs_once(address)) {
+        if wishes.keeps(&object) {
             return Err(
                 refuse("it is marked to be kept").hint("put the old value back, or first take the annotation off")
             );

@@ -77,7 +77,8 @@ pub(super) fn data<'c>(closure: &Closure<'c>, census: &Census, unread: &[String]
     };
     let is_foreign = |object: &Object| {
         let counts = kinds::is_definition(&root.address) || is_precious(object) || !is_furniture(object);
-        counts && !wishes.owns(object) && !is_bookkeeping(&object.address, wishes)
+        let is_spent_hook = object.metadata.is_hook_of(wishes.id) && !is_precious(object);
+        counts && !is_spent_hook && !wishes.owns(object) && !is_bookkeeping(&object.address, wishes)
     };
     let foreign = by(&[Edge::Inside], &is_foreign);
     let own = by(&[Edge::Inside], &|object| wishes.owns(object) && is_precious(object));

@@ -176,7 +176,9 @@ fn key(object: &Value) -> Key {
 
 /// Drops the bulk that readiness never reads: ownership, and a CRD's schemas.
 fn slim(mut object: Value) -> Arc<Value> {
-    for pointer in ["/metadata/managedFields", "/spec/versions", "/spec/validation"] {
+    let is_definition = object["spec"]["names"]["plural"].is_string();
+    let schemas = ["/spec/versions", "/spec/validation"].into_iter().filter(|_| is_definition);
+    for pointer in schemas.chain(["/metadata/managedFields"]) {
         object.pointer_mut(pointer).map(Value::take);
     }
     Arc::new(object)

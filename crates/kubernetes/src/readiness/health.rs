@@ -16,6 +16,7 @@ impl Waiter {
             None => (Condition::Missing, String::new()),
             Some(object) => match self.judge(resource, object).await {
                 Verdict::Ready(detail) => (Condition::Healthy, detail),
+                Verdict::Unreported => (Condition::Healthy, String::new()),
                 Verdict::Pending(detail) => match self.fault(address, resource, object).await {
                     Some(fault) => (Condition::Unhealthy, format!("{detail}; {fault}")),
                     None if has_lost_its_pods(object) => (Condition::Unhealthy, detail),

@@ -12,13 +12,13 @@ use windlass_kube_client::{ApiResource, Client, Error};
 use super::claims::Claims;
 use super::diagnosis;
 use super::feed::{Feeds, Seen};
+use super::first_report::{FirstReport, Reporters};
 use super::follower::{Follower, Subject};
-use super::verdict::{Verdict, assess, is_custom};
+use super::rules::{HealthRule, Rule};
+use super::verdict::Verdict;
 
 /// How long a stall must last. What was stalled before this run may recover from a change made beside it.
 const STALL_PATIENCE: Duration = Duration::from_secs(8);
-/// How long a new custom object with no status is given, in case a controller is about to report on it.
-const FIRST_STATUS: Duration = Duration::from_secs(1);
 /// How long a wait runs before its Pods are looked at, and then between looks.
 const LOOK_AFTER: Duration = Duration::from_secs(15);
 /// The least time between two such looks in one cluster, however many waits there are.
@@ -28,44 +28,90 @@ pub(super) const LAST_LOOK: Duration = Duration::from_secs(15);
 
 /// Waits for objects of one cluster. All waits on a kind share one watch, or one list per interval where streams
 /// are scarce.
-#[derive(Debug)]
 pub struct Waiter {
     pub(super) client: Client,
     pub(super) feeds: Feeds,
+    rules: Vec<HealthRule>,
     claims: Claims,
+    reporters: Reporters,
     next_look: Mutex<Instant>,
 }
 
+/// How long a wait for readiness goes on.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// When it fails.
+    pub limit: Duration,
+    /// For an object with no status.
+    pub first_report: FirstReport,
+    /// Whether absence counts as done unless the object is known to have failed, as for a Job with a TTL.
+    pub may_vanish: bool,
+}
+
+/// On what grounds an object counts as ready.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readiness {
+    /// Its rule says so.
+    Shown,
+    /// No controller has reported on it.
+    Assumed,
+}
+
+const NO_REPORT: &str = "no controller has reported on it";
+
 /// How a wait for readiness ended.
 enum End {
-    Ready,
+    Ready(Readiness),
     Failed { object: Arc<Value>, why: String },
     Missing,
 }
 
 impl Waiter {
     /// A waiter for the objects that the label selector `labels` matches. Any other is polled on its own.
-    pub fn new(client: Client, labels: String) -> Self {
+    pub fn new(client: Client, labels: String, rules: Vec<HealthRule>) -> Self {
         let feeds = Feeds::new(client.clone(), labels);
-        Self { client, feeds, claims: Claims::default(), next_look: Mutex::new(Instant::now()) }
+        Self {
+            client,
+            feeds,
+            rules,
+            claims: Claims::default(),
+            reporters: Reporters::default(),
+            next_look: Mutex::new(Instant::now()),
+        }
     }
 
-    /// Waits until the object is ready, and fails early once it never will be. If it `may_vanish`, as a Job with
-    /// a TTL does, then its absence counts as done unless it is known to have failed.
+    /// Whether an object can exist without being ready. If not, there is nothing to wait for.
+    pub fn needs_wait(&self, resource: &ApiResource, object: &Value) -> bool {
+        self.rule(resource).needs_wait(object)
+    }
+
+    /// How long a controller is given to report on an object that was last changed `age` ago.
+    pub async fn first_report(&self, resource: &ApiResource, age: Duration, is_prerequisite: bool) -> FirstReport {
+        let may_be_silent = matches!(self.rule(resource), Rule::Conditions);
+        self.reporters.first_report(&self.client, resource, age, is_prerequisite && may_be_silent).await
+    }
+
+    fn rule(&self, resource: &ApiResource) -> Rule<'_> {
+        Rule::of(resource, &self.rules)
+    }
+
+    /// Waits until the object is ready, and fails early once it never will be.
     pub async fn ready(
         &self,
         subject: Subject<'_>,
-        may_vanish: bool,
-        limit: Duration,
+        patience: Patience,
         progress: &(dyn Fn(&str) + Sync),
-    ) -> Result<(), Problem> {
-        let (end, late) = match timeout(limit, self.follow(subject, progress)).await {
+    ) -> Result<Readiness, Problem> {
+        let Patience { limit, may_vanish, .. } = patience;
+        let (end, late) = match timeout(limit, self.follow(subject, patience, progress)).await {
             Ok(end) => (end?, false),
-            Err(_) => (self.last_look(subject).await?, true),
+            Err(_) => (self.last_look(subject, patience).await?, true),
         };
         match end {
-            End::Ready => Ok(()),
-            End::Missing if may_vanish => diagnosis::vanished_job(&self.client, subject).await,
+            End::Ready(readiness) => Ok(readiness),
+            End::Missing if may_vanish => {
+                diagnosis::vanished_job(&self.client, subject).await.map(|()| Readiness::Shown)
+            }
             End::Missing => Err(Problem::error("it was deleted before it became ready")
                 .hint("find out what deletes it, then apply again")),
             End::Failed { object, why } => {
@@ -77,8 +123,9 @@ impl Waiter {
 
     /// The verdict on an object, with the one exception that takes a request to establish.
     pub(super) async fn judge(&self, resource: &ApiResource, object: &Value) -> Verdict {
-        let is_claim = resource.group.is_empty() && resource.kind == "PersistentVolumeClaim";
-        match assess(resource, object) {
+        let rule = self.rule(resource);
+        let is_claim = matches!(rule, Rule::BuiltIn(_)) && resource.kind == "PersistentVolumeClaim";
+        match rule.assess(resource, object) {
             Verdict::Pending(_) if is_claim && self.claims.awaits_consumer(&self.client, object).await => {
                 Verdict::Ready("binds when a Pod uses it".into())
             }
@@ -86,13 +133,17 @@ impl Waiter {
         }
     }
 
-    async fn follow(&self, subject: Subject<'_>, progress: &(dyn Fn(&str) + Sync)) -> Result<End, Problem> {
+    async fn follow(
+        &self,
+        subject: Subject<'_>,
+        patience: Patience,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<End, Problem> {
         let mut follower = Follower::start(&self.feeds, subject, false).await;
         let just_written = subject.resource_version.is_some();
         if just_written && follower.is_live() && matches!(follower.seen(), Seen::Nothing) {
             follower.pause().await;
         }
-        let mut expects_status = just_written && is_custom(subject.resource);
         let (mut looked, mut stalled_since) = (Instant::now(), None);
         let (mut shown, mut trouble) = (String::new(), String::new());
         loop {
@@ -106,16 +157,24 @@ impl Waiter {
                 }
                 Err(error) => return Err(unreadable(&error)),
             };
-            if std::mem::take(&mut expects_status) && object["status"].is_null() {
-                let _ = timeout(FIRST_STATUS, follower.pause()).await;
-                continue;
-            }
             let verdict = self.judge(subject.resource, &object).await;
             let stalled = matches!(verdict, Verdict::Stalled(_));
             stalled_since = stalled.then(|| stalled_since.unwrap_or_else(Instant::now));
             let given_up = stalled_since.is_some_and(|since| since.elapsed() >= STALL_PATIENCE);
             let state = match verdict {
-                Verdict::Ready(_) => return Ok(End::Ready),
+                Verdict::Ready(_) => return Ok(End::Ready(Readiness::Shown)),
+                Verdict::Unreported if patience.first_report.time_left().is_zero() => {
+                    return Ok(End::Ready(Readiness::Assumed));
+                }
+                Verdict::Unreported => {
+                    // The moment that any new object is given is not worth a line.
+                    if patience.first_report.is_expected && shown != NO_REPORT {
+                        progress(NO_REPORT);
+                        shown = NO_REPORT.into();
+                    }
+                    let _ = timeout(patience.first_report.time_left(), follower.pause()).await;
+                    continue;
+                }
                 Verdict::Failed(why) => return Ok(End::Failed { object, why: format!("it has failed: {why}") }),
                 Verdict::Stalled(why) if given_up => {
                     return Ok(End::Failed { object, why: format!("it is stuck: {why}") });
@@ -140,19 +199,27 @@ impl Waiter {
     }
 
     async fn current(&self, subject: Subject<'_>, follower: &mut Follower<'_>) -> Result<Option<Arc<Value>>, Error> {
+        let has_failed =
+            |last: &Value| matches!(self.rule(subject.resource).assess(subject.resource, last), Verdict::Failed(_));
         match follower.seen() {
             Seen::Present(object) => Ok(Some(object)),
             // How a Job ended, just before its TTL removed it.
-            Seen::Left(last) if matches!(assess(subject.resource, &last), Verdict::Failed(_)) => Ok(Some(last)),
+            Seen::Left(last) if has_failed(&last) => Ok(Some(last)),
             Seen::Left(_) | Seen::Nothing => Ok(subject.read(&self.client).await?.map(Arc::new)),
         }
     }
 
     /// Reads the object once more, so that a timeout never rests on old news.
-    async fn last_look(&self, subject: Subject<'_>) -> Result<End, Problem> {
+    async fn last_look(&self, subject: Subject<'_>, patience: Patience) -> Result<End, Problem> {
         let Some(object) = self.read_at_last(subject).await? else { return Ok(End::Missing) };
         Ok(match self.judge(subject.resource, &object).await {
-            Verdict::Ready(_) => End::Ready,
+            Verdict::Ready(_) => End::Ready(Readiness::Shown),
+            Verdict::Unreported
+                if !patience.first_report.is_expected || patience.first_report.time_left().is_zero() =>
+            {
+                End::Ready(Readiness::Assumed)
+            }
+            Verdict::Unreported => End::Failed { object: Arc::new(object), why: NO_REPORT.into() },
             Verdict::Pending(why) | Verdict::Stalled(why) | Verdict::Failed(why) => {
                 End::Failed { object: Arc::new(object), why }
             }

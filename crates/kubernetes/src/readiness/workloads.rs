@@ -114,7 +114,7 @@ pub(super) fn job(object: &Value) -> Verdict {
 }
 
 pub(super) fn pod(object: &Value) -> Verdict {
-    let is_hook = object["metadata"]["annotations"].get("helm.sh/hook").is_some();
+    let is_hook = crate::hooks::has_hook_annotation(object);
     let runs_to_its_end = is_hook && object["spec"]["restartPolicy"] != "Always";
     match object["status"]["phase"].as_str().unwrap_or("Pending") {
         "Succeeded" => Verdict::Ready("complete".into()),

@@ -86,6 +86,12 @@ impl Cluster {
     ) -> Result<(), WriteError> {
         self.permit.stop.get_or_init(|| turn.stop.clone());
         self.lock.check().await?;
+        if change.address.task.is_some() {
+            return match change.memo.read() {
+                Some(set_aside) => Ok(self.set_aside(&change.address, set_aside).await?),
+                None => self.run_task(change, resource, turn).await,
+            };
+        }
         let (resource, notes) = match (resource, change.memo.read()) {
             (None, Some(Notes::Remove(seen))) => return self.remove(change, seen, turn).await,
             (None, _) if self.inventory.is_at(&change.address) => return self.remove_inventory(&change.address).await,
@@ -135,7 +141,7 @@ impl Cluster {
     }
 
     /// Prepares a resource, waiting for its kind if an operator is still installing it.
-    async fn once_served<'r>(&self, resource: &'r Resource, turn: &Turn) -> Result<Desired<'r>, WriteError> {
+    pub(crate) async fn once_served<'r>(&self, resource: &'r Resource, turn: &Turn) -> Result<Desired<'r>, WriteError> {
         let mut backoff = Backoff::new(turn);
         loop {
             if let Some(desired) = Desired::served(resource, &*self.discovery_with(resource).await?, &self.settings)? {
@@ -181,7 +187,7 @@ impl Cluster {
     }
 
     /// Sends a request, again and again while a webhook of this stack is still coming up.
-    async fn persistently<T, F>(
+    pub(crate) async fn persistently<T, F>(
         &self,
         desired: &Desired<'_>,
         turn: &Turn,
@@ -255,7 +261,7 @@ impl<'t> Backoff<'t> {
 }
 
 /// A refusal as one problem, at the first field that it is about.
-fn rejected(desired: &Desired, error: &Error) -> WriteError {
+pub(crate) fn rejected(desired: &Desired, error: &Error) -> WriteError {
     let join =
         |first: Problem, next: Problem| Problem { message: format!("{}\n{}", first.message, next.message), ..first };
     explain(desired.resource, error).into_iter().reduce(join).map_or(WriteError::Stale, WriteError::Failed)

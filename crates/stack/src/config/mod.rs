@@ -1,6 +1,7 @@
 //! `windlass.yaml`, joined with the command line.
 
 mod fields;
+mod health;
 mod ignore;
 mod names;
 mod source;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use windlass_engine::{FieldPath, Marked, Problem, Safeguards, Selector};
 
 pub(crate) use self::fields::Field;
+pub use self::health::{HealthCheck, object_test};
 pub use self::source::Source;
 use crate::expr::{Respelt, Scope, graft};
 use crate::manifest::is_user_cluster;
@@ -17,7 +19,7 @@ use crate::root::Root;
 use crate::yaml::{Place, Reading};
 use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, SettingsFiles, Stack};
 
-const KEYS: [&str; 8] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore", "protect"];
+const KEYS: [&str; 9] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore", "protect", "health"];
 
 /// A stack's settings.
 pub(crate) struct Config {
@@ -57,6 +59,7 @@ impl Config {
             clusters: clusters.iter().map(|cluster| cluster.entry.clone()).collect(),
             extent: root.extent,
             safeguards: Safeguards { protect: protect(&file.get("protect"), &scope, problems), unread: Vec::new() },
+            health: health::read(&file.get("health"), problems),
             ignore: ignore::read(&file.get("ignore"), problems),
             ..settings(&file, options, &scope, problems)
         };

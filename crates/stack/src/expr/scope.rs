@@ -48,6 +48,13 @@ impl Scope {
         Self { names: Vec::new(), respelt: Vec::new(), shared: Arc::new(shared) }
     }
 
+    /// A scope for expressions that run against live objects. It has no files, and draws on no run's budget.
+    pub fn detached() -> Self {
+        let shared = Shared::default();
+        _ = shared.budget.close();
+        Self { names: Vec::new(), respelt: Vec::new(), shared: Arc::new(shared) }
+    }
+
     pub fn budget(&self) -> &Budget {
         &self.shared.budget
     }

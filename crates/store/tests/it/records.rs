@@ -19,6 +19,7 @@ async fn a_run_is_kept_with_its_report_and_snapshot(database: Database) {
     let resource = Recorded {
         address,
         site: None,
+        sources: vec![],
         body,
         secret: vec![],
         unknown: vec![],

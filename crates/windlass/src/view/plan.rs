@@ -11,8 +11,8 @@ use super::{Text, count, field, style};
 /// Notes are aligned after addresses up to this long.
 const WIDEST_ALIGNED_ADDRESS: usize = 56;
 const MOST_NAMED_CLUSTERS: usize = 6;
-pub(super) const TO_DO_WORDS: [&str; 4] = ["to create", "to update", "to replace", "to delete"];
-pub(super) const DONE_WORDS: [&str; 4] = ["created", "updated", "replaced", "deleted"];
+pub(super) const TO_DO_WORDS: [&str; 5] = ["to create", "to update", "to replace", "to delete", "to run"];
+pub(super) const DONE_WORDS: [&str; 5] = ["created", "updated", "replaced", "deleted", "ran"];
 
 /// The same change on one or more clusters.
 pub(super) struct Group<'a> {
@@ -41,7 +41,7 @@ impl Group<'_> {
         match change.action {
             Action::Enroll | Action::Unenroll => notes.push((change.action.name().to_owned(), false)),
             Action::Release => notes.push(("released: it stays, and is no longer managed".into(), false)),
-            Action::Update | Action::Replace => notes.push((change.reason.clone(), false)),
+            Action::Update | Action::Replace | Action::Run => notes.push((change.reason.clone(), false)),
             // The first reason goes without saying, or its consent gives it.
             Action::Adopt | Action::Delete => {
                 notes.extend(change.reason.split_once("; ").map(|(_, more)| (more.to_owned(), false)))
@@ -90,6 +90,7 @@ pub(super) fn sign(action: Action) -> (&'static str, Style) {
     match action {
         Action::Create | Action::Enroll => ("+", style::GOOD),
         Action::Update | Action::Adopt | Action::Release | Action::Refresh => ("~", style::CAUTION),
+        Action::Run => (">", style::CAUTION),
         Action::Replace => ("±", style::BAD),
         Action::Delete | Action::Unenroll => ("-", style::BAD),
     }
@@ -163,9 +164,9 @@ pub(super) fn unchecked(changes: &[ReportedChange]) -> Vec<String> {
     by_reason.into_iter().map(sentence).collect()
 }
 
-/// The counts that are not zero, with the given words for creates, updates, replaces and deletes.
-pub(super) fn counts(summary: &Summary, words: [&str; 4]) -> String {
-    let numbers = [summary.create, summary.update, summary.replace, summary.delete];
+/// The counts that are not zero, with the given words for creates, updates, replaces, deletes and hooks.
+pub(super) fn counts(summary: &Summary, words: [&str; 5]) -> String {
+    let numbers = [summary.create, summary.update, summary.replace, summary.delete, summary.run];
     let mut parts: Vec<_> = numbers
         .iter()
         .zip(words)

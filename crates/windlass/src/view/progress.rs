@@ -164,5 +164,6 @@ fn past_tense(action: Action) -> &'static str {
         Action::Delete => "deleted",
         Action::Unenroll => "unenrolled",
         Action::Release => "released",
+        Action::Run => "ran",
     }
 }

@@ -176,3 +176,60 @@ fn an_api_service_that_nothing_serves_fails_with_its_reason_and_can_be_destroyed
     project.run("destroy --yes").succeeds();
     assert_eq!(cluster.get(path), None);
 }
+
+/// A stack with a CRD that has a status, a Gauge, and a ConfigMap that waits for it. Returns the Gauge's path too.
+fn gauge_with_a_dependant(prefix: &str) -> (Project, String, String) {
+    let (project, namespace) = Project::on(cluster(), prefix);
+    let group = format!("{namespace}.example");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("gauges.{group}")},
+        "spec": {
+            "group": group, "scope": "Namespaced", "names": {"kind": "Gauge", "plural": "gauges"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+        },
+    });
+    let gauge = json!({"apiVersion": format!("{group}/v1"), "kind": "Gauge", "metadata": {"name": "one"}});
+    let metadata = json!({"name": "after", "annotations": {"windlass/depends-on": "Gauge/one"}});
+    let after = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"take": "first"}});
+    project.write(
+        "app.json",
+        &json!({"apiVersion": "v1", "kind": "List", "items": [definition, gauge, after]}).to_string(),
+    );
+    let path = format!("/apis/{group}/v1/namespaces/{namespace}/gauges/one");
+    (project, namespace, path)
+}
+
+#[test]
+fn a_silent_controller_is_given_time_once_and_a_refusal_holds_dependants_back() {
+    let (project, namespace, gauge) = gauge_with_a_dependant("silent");
+    let after = || cluster().get(&format!("/api/v1/namespaces/{namespace}/configmaps/after"));
+    project.run("apply --yes --timeout 3s").fails().says("no controller has reported on it");
+    assert_eq!(after(), None);
+    project.run("apply --yes").succeeds();
+    project.edit("app.json", "first", "second").run("apply --yes --timeout 3s").succeeds().never_says("no controller");
+
+    let refusal = json!([{"type": "Programmed", "status": "False", "reason": "NoAddress"}]);
+    cluster().patch(&format!("{gauge}/status"), &json!({"status": {"conditions": refusal}}));
+    project.edit("app.json", "second", "third").run("apply --yes --timeout 1s").fails().says("NoAddress");
+    assert_eq!(after().unwrap()["data"]["take"], "second");
+}
+
+#[test]
+fn health_says_when_a_kind_is_ready_and_when_it_has_failed() {
+    let (project, namespace, gauge) = gauge_with_a_dependant("health");
+    let rule = |ready: &str| {
+        let row = format!("{{kind: Gauge.{namespace}.example, ready: \"{ready}\", failed: \"status.level < 0\"}}");
+        project.write("windlass.yaml", &format!("name: {namespace}\nnamespace: {namespace}\nhealth: [{row}]\n"))
+    };
+    let report = |level: i64| cluster().patch(&format!("{gauge}/status"), &json!({"status": {"level": level}}));
+    rule("staus.level >= 2").run("validate").fails().says("did you mean `status`?");
+    rule("status.level >= 2").run("apply --yes --timeout 1s").fails().says("`status.level >= 2` has no answer yet");
+    report(1);
+    project.run("plan --out ../plan.json").succeeds();
+    project.run("apply --plan ../plan.json --yes --timeout 1s").fails().says("`status.level >= 2` is false");
+    report(-1);
+    project.run("status").says("`status.level < 0` is true");
+    report(2);
+    project.run("apply --yes").succeeds();
+}

@@ -55,6 +55,8 @@ struct SavedStack {
     safeguards: Safeguards,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignore: Vec<Ignore>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    health: Vec<windlass_stack::HealthCheck>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -90,6 +92,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
             clusters: clusters.iter().map(entry).collect(),
             safeguards: wanted.stack.safeguards.clone(),
             ignore: wanted.stack.ignore.clone(),
+            health: wanted.stack.health.clone(),
         },
         destroy: wanted.purpose == Purpose::Destroy,
         narrowing: wanted.narrowing.clone(),
@@ -190,6 +193,7 @@ impl SavedPlan {
             clusters: saved.clusters.iter().map(entry).collect(),
             safeguards: saved.safeguards.clone(),
             ignore: saved.ignore.clone(),
+            health: saved.health.clone(),
             ..Stack::default()
         })
     }

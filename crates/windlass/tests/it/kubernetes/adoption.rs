@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::lab::*;
+use crate::harness::Ran;
 
 /// What the previous tool applied. The stack's own files lack `legacy`.
 fn previous() -> [Value; 4] {
@@ -125,4 +126,33 @@ fn finalizers_outlast_an_adoption() {
     lab.declare([&notes]).apply("--adopt");
     assert_eq!(lab.live(&notes)["metadata"]["finalizers"], guarded["metadata"]["finalizers"]);
     lab.is_settled();
+}
+
+#[test]
+#[ignore = "needs Helm"]
+fn helm_cannot_uninstall_what_was_adopted_until_it_is_given_back() {
+    let lab = Lab::new();
+    let (notes, extra) = (config_map("notes", json!({"mode": "slow"})), config_map("extra", json!({})));
+    let seed = with(&config_map("seed", json!({})), "/metadata/annotations/helm.sh~1hook", "post-install");
+    lab.write("../chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    for (file, object) in [("notes", &notes), ("extra", &extra), ("seed", &seed)] {
+        lab.write(&format!("../chart/templates/{file}.yaml"), &format!("{object:#}"));
+    }
+    let helm = |line: &str| Ran::of(lab.program("helm").args(line.split(' ')).args(["-n", &lab.name]));
+    helm("install shop ../chart").succeeds();
+    helm("upgrade shop ../chart").succeeds();
+    lab.delete(&seed);
+
+    let plan = lab.declare([&notes, &seed]).plan().says(&format!("no longer managed: ConfigMap/{}/extra\"", lab.name));
+    let record = format!("update Secret/{}/sh.helm.release.v1.shop.v2", lab.name);
+    assert_eq!(plan.changes(), [record, format!("adopt ConfigMap/{}/notes", lab.name)]);
+    lab.refused("");
+    lab.apply("--adopt");
+    helm("uninstall shop").fails().says("not found");
+    assert!(lab.live(&notes).is_object() && lab.live(&extra).is_object() && lab.live(&seed).is_null());
+    lab.is_settled();
+
+    let ours = "owner=helm-set-aside,name=shop";
+    lab.cluster.kubectl(&["label", "secrets", "-n", &lab.name, "-l", ours, "owner=helm", "--overwrite"]);
+    helm("history shop").succeeds().says("Upgrade complete");
 }

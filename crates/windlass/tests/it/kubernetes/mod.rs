@@ -3,6 +3,7 @@
 mod adoption;
 mod data_loss;
 mod guarantee;
+mod hooks;
 mod lab;
 mod locking;
 mod old_servers;

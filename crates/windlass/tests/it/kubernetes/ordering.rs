@@ -1,6 +1,6 @@
-//! Objects that rest on others of the same apply: CRDs, operators, webhooks and hooks.
+//! Objects that rest on others of the same apply: CRDs, operators and webhooks.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use windlass_testkit::{cluster_with_nodes, eventually};
 
 use super::lab::*;
@@ -67,32 +67,6 @@ fn what_the_stacks_own_webhook_guards_is_unchecked_and_retried() {
     assert!(writes(requests).iter().filter(|write| write.name == "notes").count() > 1);
 }
 
-fn hook(name: &str, events: &str) -> Value {
-    with(&job(name), "/metadata/annotations", json!({"helm.sh/hook": events}))
-}
-
-#[test]
-fn hooks_run_around_the_rest_and_again_when_they_change() {
-    let lab = Lab::on(cluster_with_nodes());
-    let (before, after) = (hook("before", "pre-install,pre-upgrade"), hook("after", "post-install"));
-    let notes = config_map("notes", json!({}));
-    let (ran, requests) =
-        lab.declare([&after, &notes, &before, &hook("uninstall", "pre-delete")]).audited("apply --yes");
-    ran.succeeds().says("pre-delete");
-    let names = writes(requests)
-        .into_iter()
-        .map(|write| write.name)
-        .filter(|name| !name.starts_with("windlass") && !name.is_empty());
-    assert_eq!(names.collect::<Vec<_>>(), ["before", "notes", "after"]);
-    lab.is_settled();
-
-    let relabelled = with(&before, "/metadata/labels/chart", "2");
-    assert_eq!(
-        lab.declare([&after, &notes, &relabelled]).apply("-o json").changes(),
-        [format!("replace Job/{}/before", lab.name)]
-    );
-}
-
 #[test]
 fn a_job_that_removes_itself_runs_again_only_when_it_changes() {
     let lab = Lab::on(cluster_with_nodes());
@@ -102,34 +76,6 @@ fn a_job_that_removes_itself_runs_again_only_when_it_changes() {
     lab.is_settled();
     let changed = with(&once, &format!("{CONTAINER}/image"), "app:2");
     assert_eq!(lab.declare([&changed]).plan().changes(), [format!("create Job/{}/once", lab.name)]);
-}
-
-#[test]
-fn an_upgrade_hook_may_need_the_rest_at_a_first_install() {
-    let lab = Lab::on(cluster_with_nodes());
-    let migrate = with(&hook("migrate", "post-install,pre-upgrade"), &format!("{POD}/serviceAccountName"), "app");
-    let account = object("v1", "ServiceAccount", "app", json!({}));
-    let later = |name: &str| with(&hook(name, "pre-upgrade"), "/metadata/annotations/helm.sh~1hook-weight", "5");
-    let first = [&migrate, &later("seed-1"), &account, &config_map("notes", json!({"a": "1"}))];
-    lab.declare(first).run("apply --yes").succeeds();
-
-    let stuck = with(&migrate, &format!("{POD}/nodeSelector"), json!({"no": "such-node"}));
-    let notes = config_map("notes", json!({"a": "2"}));
-    let always = with(&later("check"), "/metadata/annotations/helm.sh~1hook", "pre-install,pre-upgrade");
-    lab.declare([&stuck, &later("seed-2"), &always, &account, &notes]).run("apply --yes --timeout 2s").fails();
-    assert!(lab.live(&later("seed-2")).is_null() && lab.live(&always).is_null());
-    assert_eq!(lab.live(&notes)["data"]["a"], "1");
-}
-
-#[test]
-fn a_first_install_that_was_cut_short_does_not_wait_for_an_upgrade_hook() {
-    let lab = Lab::on(cluster_with_nodes());
-    let migrate = with(&hook("migrate", "post-install,pre-upgrade"), &format!("{POD}/serviceAccountName"), "app");
-    let check = with(&hook("check", "pre-install"), "/metadata/annotations/helm.sh~1hook-weight", "5");
-    let notes = config_map("notes", json!({}));
-    lab.declare([&check, &notes]).run("apply --yes").succeeds();
-    let account = object("v1", "ServiceAccount", "app", json!({}));
-    lab.declare([&migrate, &check, &notes, &account]).run("apply --yes --timeout 60s").succeeds();
 }
 
 #[test]

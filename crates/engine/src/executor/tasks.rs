@@ -1,0 +1,98 @@
+//! Runs the tasks that are not nodes of the graph, one at a time.
+
+use super::{Results, Run};
+use crate::{Action, Event, Node, Outcome, Phase, PlannedTask, Problem};
+
+/// How far a node has got, once nothing more will happen to it.
+#[derive(Clone, Copy)]
+pub(super) struct Reached {
+    pub is_written: bool,
+    pub outcome: Outcome,
+}
+
+impl Run {
+    /// Runs a target's opening tasks, and keeps their results for [`Run::settle_sources`].
+    pub(super) async fn run_opening_tasks(&self, target: usize) -> Result<(), Problem> {
+        let mut results = Results::default();
+        self.run_tasks(target, self.plan.tasks_in(target, Phase::Opening).collect(), true, &mut results).await;
+        let failure = results.problems.pop();
+        _ = self.gates[target].opening.set(results.changes);
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Runs what follows the success or the failure of each source on a target. Returns whether all of that went well.
+    pub(super) async fn settle_sources(&self, target: usize, reached: &[Reached]) -> (bool, Results) {
+        let mut results = Results::default();
+        let is_due = |task: &&PlannedTask| {
+            let is_part = |(node, _): &(&Node, &Reached)| {
+                node.target == target && task.source.as_ref().is_some_and(|source| node.sources.contains(source))
+            };
+            let mut parts = self.graph.nodes.iter().zip(reached).filter(is_part);
+            match task.phase() {
+                Phase::OnFailure => parts.any(|(_, reached)| reached.outcome == Outcome::Failed),
+                // A resource that is slow to get ready does not make its source's tasks run again.
+                _ => parts.all(|(node, reached)| {
+                    reached.is_written && (node.resource.address.task.is_none() || reached.outcome != Outcome::Failed)
+                }),
+            }
+        };
+        let mut all_well = true;
+        for phase in [Phase::Closing, Phase::OnFailure] {
+            let due: Vec<_> = self.plan.tasks_in(target, phase).filter(is_due).collect();
+            for tasks in due.chunk_by(|a, b| a.source == b.source) {
+                all_well &= self.enter_and_run(target, tasks.to_vec(), true, &mut results).await;
+            }
+        }
+        match self.gates[target].opening.get() {
+            Some(changes) => results.changes.extend(changes.iter().cloned()),
+            None => {
+                let unopened = self.plan.tasks_in(target, Phase::Opening).collect();
+                self.run_tasks(target, unopened, false, &mut results).await;
+            }
+        }
+        (all_well, results)
+    }
+
+    /// Runs tasks until one fails, or skips them all unless `all_well`. Returns whether all is still well.
+    pub(super) async fn enter_and_run(
+        &self,
+        target: usize,
+        tasks: Vec<&PlannedTask>,
+        mut all_well: bool,
+        results: &mut Results,
+    ) -> bool {
+        if all_well && !tasks.is_empty() {
+            let entered = self.enter(target).await.map(drop);
+            all_well = entered.is_ok();
+            results.problems.extend(super::turn::Ending::new(entered, None).problems);
+        }
+        self.run_tasks(target, tasks, all_well, results).await
+    }
+
+    async fn run_tasks(
+        &self,
+        target: usize,
+        tasks: Vec<&PlannedTask>,
+        mut all_well: bool,
+        results: &mut Results,
+    ) -> bool {
+        for PlannedTask { change, .. } in tasks {
+            let is_shown = change.action != Action::Refresh;
+            let mut outcome = Outcome::Skipped;
+            if all_well {
+                if is_shown {
+                    self.how.events.emit(Event::Started(change.address.clone(), change.action));
+                }
+                let written = self.graph.targets[target].provider.write(change, None, &self.how.turn).await;
+                all_well = written.is_ok();
+                outcome = if all_well { Outcome::Done } else { Outcome::Failed };
+                if is_shown {
+                    self.how.events.emit(Event::Ended(change.address.clone(), Some(change.action), outcome));
+                }
+                results.problems.extend(written.err().map(|error| super::turn::explain(error, change)));
+            }
+            results.changes.extend(is_shown.then(|| (change.clone(), outcome)));
+        }
+        all_well
+    }
+}

@@ -1,0 +1,93 @@
+//! Work that a run does once and does not keep, such as a source's hooks.
+//!
+//! A task is never observed, owned or pruned. Once all else is planned, its provider says which tasks are due.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Address, Change, Node, PlannedNode, Problem, Purpose};
+
+/// What tells a task from the resource of the same name, and from other tasks of that name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Task {
+    /// When it runs.
+    pub phase: Phase,
+    /// The provider's name for it.
+    pub id: String,
+}
+
+/// The moments of a run at which a task can run, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// Before the first write to its target.
+    Opening,
+    /// Before its source's resources are written.
+    Before,
+    /// Among them.
+    Alongside,
+    /// After them.
+    After,
+    /// Once its source's resources are written and its other tasks have succeeded.
+    Closing,
+    /// Once a resource or a task of its source has failed.
+    OnFailure,
+    /// Before anything is removed from its target.
+    BeforeRemoval,
+    /// After the removals, but for those that it [precedes](PlannedTask::precedes).
+    AfterRemoval,
+    /// At no time.
+    Never,
+}
+
+impl Phase {
+    /// Whether its tasks are nodes of the graph, which their dependencies put in order.
+    pub fn is_in_graph(self) -> bool {
+        matches!(self, Self::Before | Self::Alongside | Self::After)
+    }
+}
+
+/// What a plan does to one target, before its tasks are chosen.
+pub struct Draft<'a> {
+    /// Converging or destroying.
+    pub purpose: Purpose,
+    /// Whether this run makes the target, so that it cannot be asked anything.
+    pub is_new: bool,
+    /// The target's nodes. Those that are tasks are resolved, and so far left alone.
+    pub nodes: Vec<(&'a Node, &'a PlannedNode)>,
+    /// What is let go of.
+    pub removals: Vec<&'a Change>,
+    /// Whether the run would cover an orphan at an address.
+    pub prunes: &'a (dyn Fn(&Address) -> bool + Sync),
+}
+
+/// The tasks that are due on one target.
+#[derive(Debug, Default)]
+pub struct Agenda {
+    /// Those of one phase outside the graph run one at a time, in this order.
+    pub tasks: Vec<PlannedTask>,
+    /// Warnings, and errors that stop the run.
+    pub problems: Vec<Problem>,
+}
+
+/// A task that is due.
+#[derive(Clone, Debug)]
+pub struct PlannedTask {
+    /// What it does. Its address has the phase. A [`Action::Refresh`] only keeps the provider's records.
+    pub change: Change,
+    /// The source that it belongs to, if any.
+    pub source: Option<String>,
+    /// The removals that must wait for it.
+    pub precedes: Vec<Address>,
+}
+
+impl PlannedTask {
+    /// When it runs.
+    pub fn phase(&self) -> Phase {
+        self.change.address.phase().unwrap_or(Phase::Never)
+    }
+
+    /// Whether a plan lists it. What runs only after a failure is not part of the plan.
+    pub fn is_listed(&self) -> bool {
+        self.change.action != Action::Refresh && self.phase() != Phase::OnFailure
+    }
+}

@@ -1,0 +1,159 @@
+//! Plans a cluster's hooks: gathers what `due` needs to know, and has the server judge what it chooses.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde_json::Value;
+use windlass_catalog::{Catalog, KubeVersion};
+use windlass_engine::{
+    Address, Agenda, Change, Consent, Coverage, Draft, Memo, Need, Phase, Problem, Purpose, Resource, Survey,
+};
+use windlass_kube_client::WriteOptions;
+
+use super::HOOK_ID;
+use super::annotations::{Hook, Operation};
+use super::due::{Facts, agenda};
+use super::release::task_id;
+use super::run::{Notes, Occupant};
+use crate::desired::Desired;
+use crate::rejection::{Rejection, explain, failed, is_conflict, lacks_right};
+use crate::{Cluster, check};
+
+impl Cluster {
+    /// Surveys the stack's objects, among which its hooks are not.
+    pub(crate) async fn survey_beside_hooks(
+        &self,
+        declared: &[Arc<Resource>],
+        purpose: Purpose,
+    ) -> Result<Survey, Problem> {
+        let (hooks, objects): (Vec<_>, Vec<_>) = declared.iter().cloned().partition(|it| it.address.task.is_some());
+        let mut survey = self.take_stock(&objects, purpose).await?;
+        // The first release owned the objects of these hooks. Each stays as it is until its hook next runs.
+        let was_owned = |hook: &&Arc<Resource>| {
+            hook.address.phase().is_some_and(Phase::is_in_graph)
+                || Hook::of(&hook.body.value).is_some_and(Hook::awaits_health)
+        };
+        let spared: HashSet<_> = hooks.iter().filter(was_owned).map(|hook| hook.address.without_task()).collect();
+        survey.orphans.retain(|orphan| purpose == Purpose::Destroy || !spared.contains(&orphan.address));
+        Ok(survey)
+    }
+
+    pub(crate) async fn plan_hooks(&self, draft: &Draft<'_>) -> Agenda {
+        let view = self.view();
+        let hooks: Vec<_> = draft.nodes.iter().filter(|(node, _)| node.resource.address.task.is_some()).collect();
+        if hooks.is_empty() && view.inventory.releases.is_empty() {
+            return Agenda::default();
+        }
+        let is_covered = |coverage| coverage != Coverage::Outside && draft.purpose == Purpose::Converge;
+        let covered = hooks.iter().filter(|(node, _)| is_covered(node.coverage));
+        let outdated = join_all(covered.map(|(_, planned)| self.outdated(&planned.resource)).collect::<Vec<_>>()).await;
+        let removed_jobs = view.inventory.jobs.keys().filter_map(|job| job.split_once('/'));
+        let removed_jobs = removed_jobs.map(|(scope, name)| self.here(Address::new("batch", "Job", Some(scope), name)));
+        let hook_objects: HashSet<_> = hooks.iter().map(|(node, _)| node.resource.address.without_task()).collect();
+        let facts = Facts {
+            releases: view.inventory.releases.clone(),
+            owned: view.live.keys().cloned().chain(removed_jobs.filter(|job| hook_objects.contains(job))).collect(),
+            outdated: outdated.into_iter().flatten().collect(),
+        };
+        let mut agenda = agenda(draft, &facts, self.settings.inventory_address(), self.settings.is_rollback);
+        let mut checks = Vec::new();
+        for task in agenda.tasks.iter_mut() {
+            let in_files = hooks.iter().find(|(node, _)| node.resource.address == task.change.address);
+            checks.push(self.check_hook(&mut task.change, in_files.map(|(_, planned)| &*planned.resource)));
+        }
+        let problems = join_all(checks).await;
+        agenda.problems.extend(problems.into_iter().flatten());
+        agenda
+    }
+
+    /// The address of an upgrade hook whose object has other secret values than its file. No digest of those is kept.
+    async fn outdated(&self, hook: &Resource) -> Option<Address> {
+        let phase = hook.address.phase().filter(|phase| phase.is_in_graph() && !hook.body.hidden().is_empty())?;
+        Hook::of(&hook.body.value).filter(|it| !it.is_deleted(true))?.event(Operation::Upgrade, phase)?;
+        let desired = Desired::served(hook, &*self.discovery().await.ok()?, &self.settings).ok()??;
+        let live: Value = self.client.get(desired.object()).await.ok()??;
+        let differs = |path: &windlass_engine::FieldPath| {
+            // The server drops what is empty.
+            let [live, wanted] =
+                [&live, &desired.body.value].map(|it| path.get(it).filter(|it| *it != "" && !it.is_null()));
+            !desired.body.has_unknown_at(path)
+                && !live.zip(wanted).map_or(live == wanted, |(it, wanted)| holds(it, wanted))
+        };
+        let made_for = live["metadata"]["annotations"][HOOK_ID].as_str();
+        // Of several hooks with one name, the object is the last one's. One from before hooks were tasks names none.
+        let is_this_hook = made_for.is_none_or(|id| id == task_id(&hook.address));
+        (is_this_hook && desired.body.hidden().iter().any(differs)).then(|| hook.address.clone())
+    }
+
+    /// Finds out now what would make a hook fail to start, and what it would take the place of.
+    async fn check_hook(&self, change: &mut Change, in_files: Option<&Resource>) -> Vec<Problem> {
+        let Some(Notes::Run(mut run)) = change.memo.read() else { return Vec::new() };
+        if let Err(problem) = self.restore_secrets(&mut run.hook).await {
+            return vec![problem.about(&change.address)];
+        }
+        let origin = in_files.map(|hook| hook.origin.clone()).unwrap_or_default();
+        let hook = Resource { origin, ..run.hook.resource(self.settings.entry.as_deref()) };
+        let judged = self.judge_hook(change, &hook, run.needs_own_name).await;
+        change.memo = Memo::new(&Notes::Run(run));
+        match judged {
+            Ok(None) => Vec::new(),
+            Ok(Some(reason)) => {
+                change.unchecked = Some(reason.into());
+                let version = self.client.version().await.map(|version| KubeVersion::from_minor(version.minor));
+                let catalog = Catalog::builtin().for_version(version.unwrap_or_default());
+                check::object(&hook, &catalog).into_iter().filter(Problem::is_error).collect()
+            }
+            Err(problems) => problems,
+        }
+    }
+
+    /// Returns why the server cannot judge the hook yet, if it cannot.
+    async fn judge_hook(
+        &self,
+        change: &mut Change,
+        hook: &Resource,
+        needs_own_name: bool,
+    ) -> Result<Option<&'static str>, Vec<Problem>> {
+        let discovery = self.discovery().await.map_err(|problem| vec![problem])?;
+        let Some(mut desired) = Desired::served(hook, &discovery, &self.settings).map_err(|problem| vec![problem])?
+        else {
+            return Ok(Some("its kind is not served yet"));
+        };
+        self.prepare_hook(&mut desired, needs_own_name);
+        let live = self.client.get::<Value>(desired.object()).await;
+        let live = live.map_err(|error| vec![hook.blame(failed("cannot read it", &error))])?;
+        if live.as_ref().is_some_and(|live| self.occupant(live) == Occupant::Stranger) {
+            let because = "an object that is no hook has its name, and would be deleted".into();
+            change.needs.push(Need { consent: Consent::Adopt, because });
+        }
+        if !desired.is_judgeable() {
+            return Ok(Some("some of its values are not known yet"));
+        }
+        let dry_run = WriteOptions { dry_run: true, metadata_only: true, ..WriteOptions::default() };
+        let tried = match live {
+            // The server validates a create before it looks for the name.
+            Some(_) => {
+                self.client.create(&desired.api, desired.key.scope.as_deref(), &desired.body.value, dry_run).await
+            }
+            None => self.apply(desired.object(), desired.body.value.clone(), dry_run).await,
+        };
+        match tried {
+            Err(error) if is_conflict(&error) => Ok(None),
+            Err(error) if Rejection::of(&error).is_the_objects_fault() || lacks_right(&error) => {
+                Err(explain(hook, &error))
+            }
+            Err(_) => Ok(Some("it may rest on what comes before it")),
+            Ok(_) => Ok(None),
+        }
+    }
+}
+
+/// Whether a live value has all that is wanted, beside what the server adds.
+fn holds(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Object(map) => map.iter().all(|(key, wanted)| holds(&live[key], wanted)),
+        Value::Array(items) => items.iter().enumerate().all(|(index, wanted)| holds(&live[index], wanted)),
+        _ => live == wanted,
+    }
+}
