@@ -9,6 +9,7 @@ use windlass_kube_client::ApiResource;
 
 use crate::field_set::FieldSet;
 use crate::json::{self, items};
+use crate::marks::{MANAGER, PART_OF};
 
 const CONTROL_PLANE: [&str; 5] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "clusterrole-aggregation-controller"];
@@ -36,7 +37,11 @@ pub(super) fn retain_authored(objects: &mut Vec<(&ApiResource, Value)>) {
         let default_account = core(resource, "ServiceAccount") && metadata["name"] == "default";
         let generated = untouched && (default_account || !entries(object).is_empty());
         let requested_token = object["type"] == MACHINE_SECRETS[0] && !untouched;
-        let is_inventory = metadata["labels"].get("applyset.kubernetes.io/id").is_some();
+        let is_only_ours = !entries(object).is_empty() && entries(object).iter().all(|it| it["manager"] == MANAGER);
+        let is_record = is_only_ours
+            && metadata["name"].as_str().is_some_and(|name| name.starts_with("windlass-"))
+            && metadata["labels"].get(PART_OF).is_none();
+        let is_inventory = is_record || metadata["labels"].get("applyset.kubernetes.io/id").is_some();
         let owned = !json::is_empty(&metadata["ownerReferences"]);
         let leaving = !metadata["deletionTimestamp"].is_null();
         !(made_for_a_service || (machine_secret && !requested_token) || generated || is_inventory || owned || leaving)

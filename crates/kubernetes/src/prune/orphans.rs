@@ -17,7 +17,7 @@ use crate::Cluster;
 use crate::kinds::{self, GroupKind, RBAC};
 use crate::metadata::Metadata;
 use crate::rejection::{failed, lacks_right};
-use crate::survey::{View, api_of};
+use crate::survey::View;
 use crate::write::{Notes, Seen};
 
 /// The server refuses to delete these.
@@ -36,7 +36,7 @@ impl Cluster {
         has_inventory: bool,
         problems: &mut Vec<Problem>,
     ) -> Vec<Orphan> {
-        let candidates = self.candidates(view, discovery, problems);
+        let candidates = self.candidates(view, problems);
         if !candidates.is_empty() {
             return self.judge_all(candidates, view, discovery, problems).await;
         }
@@ -49,7 +49,7 @@ impl Cluster {
         lone.into_iter().collect()
     }
 
-    fn candidates<'d>(&self, view: &View, discovery: &'d Discovery, problems: &mut Vec<Problem>) -> Vec<Candidate<'d>> {
+    fn candidates<'d>(&self, view: &'d View, problems: &mut Vec<Problem>) -> Vec<Candidate<'d>> {
         let wishes = self.wishes(view);
         let unwanted: BTreeMap<_, _> = view.live.iter().filter(|(address, _)| !wishes.declares(address)).collect();
         let mut candidates = Vec::new();
@@ -60,8 +60,7 @@ impl Cluster {
                 body: listed.object.clone().unwrap_or_default(),
             };
             if wishes.owns(&object) {
-                let api = api_of(discovery, &GroupKind::of(address)).ok().flatten();
-                candidates.extend(api.map(|api| Candidate { object, api }));
+                candidates.push(Candidate { object, api: &listed.api });
             } else if !object.metadata.is_made_by_a_controller() {
                 let warning = Problem::warning(
                     "it has this stack's label, but windlass did not put it there, so it is left alone",

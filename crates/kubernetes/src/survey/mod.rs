@@ -196,19 +196,25 @@ impl Cluster {
     }
 
     async fn list_kind(&self, api: &ApiResource, namespaces: &BTreeSet<String>) -> Listing<Listed> {
-        let kind = Address::new(&api.group, &api.kind, None, "");
+        let (kind, shared) = (Address::new(&api.group, &api.kind, None, ""), Arc::new(api.clone()));
         // A receipt alone cannot vouch for the first two, and a refusal may rest on the third.
         if kinds::is_secret(&kind) || !kinds::is_built_in(&kind) || api.group == kinds::ADMISSION {
             let (objects, failure) = self.list_whole(api, namespaces).await;
             let listed = |mut object: Value| {
                 let metadata = Metadata::of(&object);
                 json::remove(&mut object, &["metadata", "managedFields"]);
-                Listed { metadata, object: Some(object) }
+                Listed { metadata, object: Some(object), api: shared.clone() }
             };
             return (objects.into_iter().map(listed).collect(), failure);
         }
         let (members, failure) = self.list_across::<Partial>(api, namespaces, Some(self.label()), true).await;
-        (members.into_iter().map(|Partial { metadata }| Listed { metadata, object: None }).collect(), failure)
+        (
+            members
+                .into_iter()
+                .map(|Partial { metadata }| Listed { metadata, object: None, api: shared.clone() })
+                .collect(),
+            failure,
+        )
     }
 
     /// The whole of each object of a kind that has the stack's label.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use windlass_engine::{Address, Purpose, Resource};
-use windlass_kube_client::Discovery;
+use windlass_kube_client::{ApiResource, Discovery};
 
 use crate::desired::{Desired, needs_salt, scoped};
 use crate::inventory::{Contents, job_key};
@@ -21,6 +21,8 @@ pub(crate) struct Listed {
     pub metadata: Metadata,
     /// The whole object but for its `managedFields`, if its kind is listed whole.
     pub object: Option<Value>,
+    /// Its kind, in the version that could be listed.
+    pub api: Arc<ApiResource>,
 }
 
 pub(crate) struct View {

@@ -39,7 +39,10 @@ impl Cluster {
     pub(super) async fn remove(&self, change: &Change, mut seen: Seen, turn: &Turn) -> Result<(), WriteError> {
         let address = &change.address;
         // This run may have changed its CRD, so that the version in which it was found is not served any more.
-        if let Ok(Some(api)) = api_of(&*self.discovery().await?, &GroupKind::of(address)) {
+        let discovery = self.discovery().await?;
+        if matches!(discovery.find(&seen.api.api_version(), &seen.api.kind), Ok(None))
+            && let Ok(Some(api)) = api_of(&discovery, &GroupKind::of(address))
+        {
             seen.api.version.clone_from(&api.version);
         }
         match change.action {

@@ -97,10 +97,10 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         result
     }
 
-    /// The respelt variable that a number, or an item of a list, came from.
+    /// The respelt variable that a value, or an item of a list, came from.
     pub fn respelt_in(&self, value: &Value) -> Option<&Digits> {
         match value {
-            Value::Number(number) => self.respelt.iter().find(|digits| digits.read == *number),
+            Value::Number(_) | Value::Bool(_) => self.respelt.iter().find(|digits| digits.read == *value),
             Value::Array(items) => items.iter().find_map(|item| self.respelt_in(item)),
             _ => None,
         }

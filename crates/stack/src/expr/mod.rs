@@ -151,7 +151,7 @@ impl Expander<'_, '_> {
         let pieces = parse::pieces(text).map_err(|fault| self.fail(fault, path, OPEN)).ok()?;
         if let [Piece::Expression(written)] = pieces[..] {
             let made = self.expression(written, path)?;
-            if let Some(digits) = self.evaluator.respelt_in(&made.value).filter(|_| made.value.is_number()) {
+            if let Some(digits) = self.evaluator.respelt_in(&made.value).filter(|_| !made.value.is_array()) {
                 self.expansion.respelt.insert(path.clone(), digits.clone());
             }
             return Some(made);

@@ -1,6 +1,6 @@
-//! Variables that YAML reads as a number which prints otherwise, such as `0123`, `1.10` and `1e3`.
+//! Variables that YAML reads as a number or a boolean which prints otherwise, such as `0123`, `1.10` and `NO`.
 //!
-//! As a whole value such a number is what its author meant, as in `mode: 0644`. Inside text it would be other digits.
+//! As a whole value that is what its author meant, as in `mode: 0644`. Inside text it would be other characters.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,24 +12,25 @@ use super::Fault;
 use crate::budget::Budget;
 use crate::yaml::{self, Place, Text};
 
-/// One such number, and the file or the flag that it is written in.
+/// One such value, and the file or the flag that it is written in.
 #[derive(Clone)]
 pub(crate) struct Digits {
-    pub read: Number,
+    pub read: Value,
     origin: Arc<str>,
 }
 
 impl Digits {
-    /// The refusal to make text of it. The number may be a secret, so it is not quoted.
+    /// The refusal to make text of it. The value may be a secret, so it is not quoted.
     pub fn fault(&self) -> Fault {
+        let kind = if self.read.is_boolean() { "a boolean" } else { "a number" };
         Fault::new(
-            format!("{} is read as a number, and would not keep its spelling inside text", self.origin),
+            format!("{} is read as {kind}, and would not keep its spelling inside text", self.origin),
             "put its value, or the default that it overrides, in quotes",
         )
     }
 }
 
-/// The respelt numbers of a value, by path.
+/// The respelt parts of a value, by path.
 #[derive(Clone, Default)]
 pub(crate) struct Respelt(HashMap<FieldPath, Digits>);
 
@@ -49,8 +50,8 @@ impl Respelt {
 
     /// Adds those of a variable that is written at `place`.
     pub fn note_written(&mut self, path: &FieldPath, value: &Value, place: &Place) {
-        for (below, written) in place.numbers() {
-            if let Some(Value::Number(read)) = below.get(value).filter(|read| is_respelt(read, written)) {
+        for (below, written) in place.numbers_and_booleans() {
+            if let Some(read) = below.get(value).filter(|read| is_respelt(read, written)) {
                 let path = FieldPath([&path.0[..], &below.0].concat());
                 let origin = format!("`{path}` in {}", place.file()).into();
                 self.insert(path, Digits { read: read.clone(), origin });
@@ -68,7 +69,11 @@ impl Respelt {
 }
 
 fn is_respelt(read: &Value, written: &str) -> bool {
-    read.as_number().is_some_and(|number| as_text(number) != written)
+    match read {
+        Value::Number(number) => as_text(number) != written,
+        Value::Bool(flag) => !written.eq_ignore_ascii_case(&flag.to_string()),
+        _ => false,
+    }
 }
 
 /// As CEL's `string` has it, a whole decimal is `2` and not `2.0`.

@@ -64,10 +64,9 @@ impl Term {
         self.name == Some("vars") && self.path.0.is_empty()
     }
 
-    /// How it is written, if it is a variable whose number prints otherwise.
+    /// How it is written, if it is a variable that prints otherwise.
     pub fn respelt<'s>(&self, scope: &'s Scope) -> Option<&'s Digits> {
-        let number = self.value().as_number()?;
-        scope.respelt(self.name?, &self.path).filter(|digits| digits.read == *number)
+        scope.respelt(self.name?, &self.path).filter(|digits| digits.read == *self.value())
     }
 
     /// Marks all of it secret, if a secret went into making or choosing it.

@@ -169,13 +169,16 @@ impl Place {
         &self.page.file.name
     }
 
-    /// How each number in this value is written, with its path from here.
-    pub fn numbers(&self) -> impl Iterator<Item = (FieldPath, &str)> {
+    /// How each number and boolean in this value is written, with its path from here.
+    pub fn numbers_and_booleans(&self) -> impl Iterator<Item = (FieldPath, &str)> {
         let all = self.page.numbers.get_or_init(|| {
-            let is_number = |(_, bytes): &(FieldPath, Range<usize>)| {
-                matches!(self.text().get(bytes.clone()).and_then(unquoted), Some(Scalar::Int(_) | Scalar::Float(_)))
+            let is_typed = |(_, bytes): &(FieldPath, Range<usize>)| {
+                matches!(
+                    self.text().get(bytes.clone()).and_then(unquoted),
+                    Some(Scalar::Int(_) | Scalar::Float(_) | Scalar::Bool(_))
+                )
             };
-            self.page.survey().outline.scalars().into_iter().filter(is_number).collect()
+            self.page.survey().outline.scalars().into_iter().filter(is_typed).collect()
         });
         let below = all.range(&self.path..).take_while(|(path, _)| self.path.covers(path));
         below.map(|(path, bytes)| (FieldPath(path.0[self.path.0.len()..].to_vec()), &self.text()[bytes.clone()]))

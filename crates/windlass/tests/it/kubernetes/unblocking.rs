@@ -87,7 +87,7 @@ fn a_broken_conversion_stops_neither_a_prune_nor_its_own_repair() {
     let broken = in_two_versions(&lab.name, json!({"strategy": "Webhook", "webhook": config}));
     lab.declare([&sound, &one, &two]).apply("");
     lab.declare([&broken, &one, &two]).apply("");
-    lab.declare([&broken, &one]).plan().says("/two");
+    lab.declare([&broken, &one]).apply("").says("1 deleted");
     lab.declare([&sound, &newer]).apply("");
     lab.is_settled();
 }

@@ -60,4 +60,5 @@ fn digits_that_would_change_inside_text_are_refused() {
     project.run("render").succeeds().says("1.1:80").says("mode: 83");
     project.run("render --var port=1.50").fails().says("`port` in --var");
     project.write("../vars.yaml", "port: 080").run("render --var-file ../vars.yaml").fails().says("in ../vars.yaml");
+    with_variables("{country: NO}", "a: 'x-${{ vars.country }}'").run("render").fails().says("read as a boolean");
 }
