@@ -14,7 +14,7 @@ use crate::root::Root;
 use crate::source::{COMMAND_TIMEOUT, Input};
 
 const KEYS: [&str; 9] =
-    ["path", "command", "cluster", "expand", "namespace", "depends-on", "timeout", "when", "optional"];
+    ["path", "command", "cluster", "when", "optional", "expand", "namespace", "depends-on", "timeout"];
 
 /// One entry of `sources`, for one of its clusters.
 pub struct Source {

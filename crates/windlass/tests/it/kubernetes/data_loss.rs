@@ -1,6 +1,7 @@
 //! Changes that take data along without naming it.
 
 use serde_json::{Value, json};
+use windlass_testkit::eventually;
 
 use super::lab::*;
 
@@ -130,4 +131,26 @@ fn protect_asks_before_a_prune_a_replacement_and_a_saved_plan() {
     lab.run("plan --out ../saved").succeeds();
     lab.refused("--plan ../saved --replace").says("`protect`");
     lab.apply("--replace --allow-data-loss=ConfigMap/db-*");
+}
+
+#[test]
+fn a_volume_waits_for_its_claim_and_once_released_is_saved_only_by_its_policy() {
+    let lab = Lab::new();
+    let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": lab.name,
+        "hostPath": {"path": "/srv/disk"}, "persistentVolumeReclaimPolicy": "Retain"});
+    let volume = object("v1", "PersistentVolume", &lab.name, json!({"spec": spec}));
+    let books = with(&claim("books"), "/spec/storageClassName", lab.name.as_str());
+    let path = format!("/api/v1/persistentvolumes/{}", lab.name);
+    let reaches = |phase: &str| eventually(phase, || lab.cluster.get(&path).unwrap()["status"]["phase"] == phase);
+    lab.declare([&service("web"), &volume]).apply("");
+    reaches("Available");
+    lab.declare([&service("web"), &volume, &books]).apply("");
+    reaches("Bound");
+    lab.declare([&service("web"), &books]).refused("--allow-data-loss").says("books is bound to it");
+    let narrowed = lab.declare([&service("web")]).run("apply --yes --allow-data-loss --target PersistentVolume/*");
+    narrowed.fails().says("books is bound to it");
+    lab.apply("--allow-data-loss --target PersistentVolumeClaim/*");
+    reaches("Released");
+    let deleting = with(&volume, "/spec/persistentVolumeReclaimPolicy", "Delete");
+    lab.declare([&service("web"), &deleting]).refused("").says("only its reclaim policy");
 }
