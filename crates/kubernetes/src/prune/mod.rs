@@ -24,7 +24,7 @@ use windlass_engine::{Address, Comparison, Loss, Problem, WriteError};
 use windlass_kube_client::Discovery;
 
 use self::census::{Census, Object, Scope, kind_defined_by};
-use self::closure::{Deletion, Doomed, Wishes};
+use self::closure::{Deletion, Doomed, Wishes, claim_of};
 pub(crate) use self::update::loss_by_update;
 use self::verdict::{Occasion, Ruling, Verdict};
 use crate::Cluster;
@@ -163,10 +163,20 @@ impl Cluster {
             return Err(problem.hint("run the command again to see the new plan").into());
         }
         if is_pruned && !object.metadata.is_terminating() {
+            self.check_unbound(object, &census)?;
             self.check_unused(address, &wishes, &view, &discovery).await?;
         }
         let Verdict { detach, needs_a_controller, .. } = verdict;
         Ok(Clearance { detach, hands_over: planned.occasion == Occasion::Handover, needs_a_controller })
+    }
+
+    /// The plan counts on a claim that has left the files to go before its volume, but a narrowed run may not cover it.
+    fn check_unbound(&self, volume: &Object, census: &Census) -> Result<(), Problem> {
+        let stays = |claim: &&Object| self.progress.lock().remaining.contains(&claim.address);
+        claim_of(volume, census).filter(stays).map_or(Ok(()), |claim| {
+            let problem = Problem::error(format!("it cannot be deleted while {} is bound to it", claim.address));
+            Err(problem.hint("have the run cover that claim too"))
+        })
     }
 
     /// What a live Pod or an unfinished Job still names is left for a later run.

@@ -19,7 +19,7 @@ use crate::root::Root;
 use crate::yaml::{Place, Reading};
 use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, SettingsFiles, Stack};
 
-const KEYS: [&str; 9] = ["name", "namespace", "vars", "google", "clusters", "sources", "ignore", "protect", "health"];
+const KEYS: [&str; 9] = ["name", "namespace", "vars", "google", "clusters", "protect", "sources", "health", "ignore"];
 
 /// A stack's settings.
 pub(crate) struct Config {

@@ -154,6 +154,15 @@ fn a_kept_resource_is_released() {
 }
 
 #[test]
+fn keep_in_a_file_and_protect_count_for_googles_resources_too() {
+    let service = Service::applied();
+    service.project.edit("windlass.yaml", "name: edge\n", "name: edge\nprotect: ['Vmware*Pool/*']\n");
+    service.refuses("destroy --yes").says("`protect` in windlass.yaml names it");
+    service.project.edit("pool.yaml", "name: workers", "annotations: {windlass/keep: 'true'}, name: workers");
+    service.refuses("destroy --yes --allow-data-loss").says("which has `windlass/keep`");
+}
+
+#[test]
 fn one_clusters_operations_queue_while_clusters_run_side_by_side() {
     let service = Service::new(SLOW / 2).with_files();
     service.project.write("more.yaml", &(cluster("other") + &pool("site", "spare") + &pool("other", "own")));
