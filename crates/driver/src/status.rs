@@ -100,10 +100,7 @@ impl Watcher {
 }
 
 async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Health)> {
-    let is_here = |&node: &usize| {
-        let node = &graph.nodes[node];
-        node.target == target && node.coverage != Coverage::Outside && node.resource.address.task.is_none()
-    };
+    let is_here = |&node: &usize| graph.nodes[node].target == target && graph.nodes[node].coverage != Coverage::Outside;
     let nodes: Vec<_> = (0..graph.nodes.len()).filter(is_here).collect();
     let resources: Vec<_> = nodes.iter().map(|&node| plan.nodes[node].resource.clone()).collect();
     let all = |condition, detail| {
@@ -114,7 +111,12 @@ async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Hea
         Standing::Unborn => all(Condition::Missing, "its cluster is not running"),
         Standing::Untouched | Standing::Unreachable(_) => all(Condition::Unknown, "out of reach"),
     };
-    nodes.into_iter().zip(health).collect()
+    // A hook is only worth a line while a run has left it undone.
+    let is_surveyed = matches!(plan.targets[target], Standing::Surveyed(_));
+    let is_shown = |(_, health): &(usize, Health)| {
+        health.address.task.is_none() || (is_surveyed && health.condition != Condition::Healthy)
+    };
+    nodes.into_iter().zip(health).filter(is_shown).collect()
 }
 
 fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> ResourceStatus {

@@ -128,8 +128,11 @@ impl Cluster {
         let api = |resource: &Resource| api_of(&discovery, &GroupKind::of(&resource.address));
         let mut namespaces = self.namespaces_of(&self.view());
         namespaces.extend(resources.iter().filter_map(|resource| resource.address.scope.clone()));
-        let mut lists: HashMap<&ApiResource, HashMap<String, Value>> =
-            resources.iter().filter_map(|resource| Some((api(resource).ok()??, HashMap::new()))).collect();
+        let mut lists: HashMap<&ApiResource, HashMap<String, Value>> = resources
+            .iter()
+            .filter(|it| it.address.task.is_none())
+            .filter_map(|resource| Some((api(resource).ok()??, HashMap::new())))
+            .collect();
         let listed = join_all(lists.keys().map(|api| self.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
         for (list, (objects, _)) in lists.values_mut().zip(listed) {
             let text =
@@ -152,6 +155,9 @@ impl Cluster {
         lists: &HashMap<&ApiResource, HashMap<String, Value>>,
     ) -> Health {
         let address = &resource.address;
+        if address.task.is_some() && !self.is_left_to_run(resource) {
+            return plain(address, Condition::Healthy, "not due");
+        }
         let api = match api {
             Ok(Some(api)) => api,
             Ok(None) => return plain(address, Condition::Missing, "its kind is not served"),
@@ -168,6 +174,9 @@ impl Cluster {
                 Err(error) => return plain(address, Condition::Unknown, &error.to_string()),
             },
         };
+        if live.is_none() && address.task.is_some() {
+            return plain(address, Condition::Progressing, "the next apply runs this hook");
+        }
         if live.is_none() && vanishes(resource) && self.view().inventory.jobs.contains_key(&job_key(&key)) {
             return plain(address, Condition::Healthy, "finished and removed");
         }

@@ -67,6 +67,17 @@ impl Cluster {
         agenda
     }
 
+    /// Whether a hook belongs to an operation that a run left unfinished, and has not succeeded in it.
+    pub(crate) fn is_left_to_run(&self, Resource { address, body, .. }: &Resource) -> bool {
+        let (id, phase) = (task_id(address), address.phase().filter(|phase| *phase != Phase::OnFailure));
+        let is_part_of = |operation| {
+            Hook::of(&body.value).zip(phase).is_some_and(|(it, phase)| it.event(operation, phase).is_some())
+        };
+        let view = self.view();
+        let mut releases = view.inventory.releases.values();
+        releases.any(|it| it.hooks.contains(id) && !it.done.contains(id) && it.unfinished.is_some_and(is_part_of))
+    }
+
     /// The address of an upgrade hook whose object has other secret values than its file. No digest of those is kept.
     async fn outdated(&self, hook: &Resource) -> Option<Address> {
         let phase = hook.address.phase().filter(|phase| phase.is_in_graph() && !hook.body.hidden().is_empty())?;

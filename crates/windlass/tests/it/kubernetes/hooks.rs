@@ -108,6 +108,7 @@ fn a_failed_hook_stops_its_source_and_runs_again_at_the_next_apply() {
     let rest = [account("app"), check, migrate.clone()];
     let fail = |objects: &[&Value]| lab.declare(rest.iter().chain(objects.iter().copied())).run("apply --yes").fails();
     fail(&[&crashing(&seed), &app("1")]).says("BackoffLimitExceeded");
+    lab.run("status").says("/seed").says("BackoffLimitExceeded").never_says("/check");
     assert_eq!(lab.plan().changes(), [format!("run Job/{}/seed", lab.name)]);
     assert_eq!(steps(lab.declare(rest.iter().chain([&seed, &app("1")])), "apply"), ["-seed", "+seed"]);
     lab.is_settled();
