@@ -41,7 +41,10 @@ impl SavedPlan {
         let positions: HashMap<_, _> = self.snapshot.resources.iter().map(|saved| &saved.address).zip(0..).collect();
         for position in incomplete {
             let node = &mut blueprint.nodes[position];
-            let twin = twins.get(&node.resource.address).copied();
+            // A plan of the first release has a hook under the address of its object.
+            let saved = &self.snapshot.resources[position].address;
+            let as_a_task = || current.iter().find(|twin| twin.resource.address.without_task() == *saved);
+            let twin = twins.get(saved).copied().or_else(as_a_task);
             if twin.and_then(|twin| complete(node, twin, &current, &positions)).is_none() {
                 let folder = files.path.display();
                 let message = format!("its hidden values are read again from {folder}, and it is not there as it was");
