@@ -86,7 +86,7 @@ impl Fleet {
     /// Whether each of the stack's kinds lives in namespaces, asking the clusters about those that only they know.
     pub async fn scopes(&self, stack: &Stack, narrowing: &Narrowing) -> Result<Scopes, Problem> {
         let mut scopes = Scopes::offline(stack, &windlass_catalog::Catalog::builtin());
-        let covers = narrowing.covers_site();
+        let covers = narrowing.covers_site(&self.entries);
         let objects = stack.documents.iter().filter(|document| covers(document.cluster.as_deref()));
         let questions: BTreeSet<_> = objects
             .filter_map(|object| {
@@ -147,7 +147,7 @@ impl Fleet {
                 holds_objects: true,
                 parallel: self.session.parallel(),
                 selected: is_needed(targets.len())
-                    || (is_meant && pruning.is_some_and(|part| part.reaches_cluster(site.entry()))),
+                    || (is_meant && pruning.is_some_and(|part| part.reaches_cluster(&self.entries, site.entry()))),
             });
         }
         Ok(Graph { targets, nodes, order })

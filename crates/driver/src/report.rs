@@ -97,7 +97,7 @@ impl Report {
 
 /// The nodes by target and step, with clusters before their pools, and hooks in their own order around the rest.
 pub(crate) fn in_order(graph: &windlass_engine::Graph) -> Vec<usize> {
-    let mut nodes = graph.order.sorted().to_vec();
+    let mut nodes = graph.order.sorted();
     nodes.sort_by_key(|&node| {
         let windlass_engine::Node { target, step, .. } = graph.nodes[node];
         let phase = graph.nodes[node].resource.address.phase().unwrap_or(Phase::Alongside);

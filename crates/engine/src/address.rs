@@ -153,6 +153,15 @@ impl Selector {
         is_glob(&self.kind)
     }
 
+    /// Whether any of its parts is a glob.
+    pub fn has_glob(&self) -> bool {
+        [&self.cluster, &self.group, &self.scope]
+            .into_iter()
+            .flatten()
+            .chain([&self.kind, &self.name])
+            .any(|it| is_glob(it))
+    }
+
     /// Whether it stands for many names.
     pub fn has_glob_for_name(&self) -> bool {
         is_glob(&self.name)

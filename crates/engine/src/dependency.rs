@@ -13,6 +13,17 @@ pub struct Dependency {
     pub until: Until,
 }
 
+/// Many resources that wait for many others, as one source does for another. It stands for a dependency between each pair.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Barrier {
+    /// The resources that wait.
+    pub dependants: Vec<usize>,
+    /// Those that they wait for.
+    pub on: Vec<usize>,
+    /// What they wait for.
+    pub until: Until,
+}
+
 /// What a dependant waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

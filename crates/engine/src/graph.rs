@@ -5,7 +5,7 @@ use std::sync::Arc;
 use petgraph::algo::{has_path_connecting, tarjan_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::{Dependency, Problem, Provider, Resolve, Resource, Selector, Until};
+use crate::{Barrier, Dependency, Problem, Provider, Resolve, Resource, Selector, Until};
 
 /// Somewhere that resources live.
 #[derive(Clone)]
@@ -41,6 +41,8 @@ pub struct Node {
     pub coverage: Coverage,
     /// The names of the sources that declare it.
     pub sources: Vec<String>,
+    /// Whether a run waits for it to be ready even if nothing else does.
+    pub wait: bool,
 }
 
 /// Whether a narrowed run covers a resource.
@@ -73,47 +75,81 @@ pub enum Input {
 }
 
 /// The order between a list of resources, known to have no cycle.
+///
+/// Its vertices are the resources and, numbered after them, the barriers. A barrier waits for one group and is waited
+/// for by another, which takes an edge for each resource and not one for each pair.
 #[derive(Clone, Debug, Default)]
 pub struct Order {
-    /// For each resource, what it waits for.
-    waits: Vec<Vec<Dependency>>,
-    /// Every resource, after all that it waits for.
-    sorted: Vec<usize>,
+    /// For each vertex, what it waits for, with barriers first.
+    edges: Vec<Vec<Dependency>>,
+    /// Every vertex, after all that it waits for.
+    vertices: Vec<usize>,
+    barriers: Vec<Barrier>,
 }
 
 impl Order {
     /// Orders the resources, or reports each cycle.
-    pub fn new(resources: &[&Resource], mut dependencies: Vec<Dependency>) -> Result<Self, Vec<Problem>> {
+    pub fn new(
+        resources: &[&Resource],
+        mut dependencies: Vec<Dependency>,
+        barriers: Vec<Barrier>,
+    ) -> Result<Self, Vec<Problem>> {
+        let size = resources.len() + barriers.len();
+        for (&Barrier { ref dependants, ref on, until }, barrier) in barriers.iter().zip(resources.len()..) {
+            dependencies.extend(dependants.iter().map(|&dependant| Dependency { dependant, on: barrier, until }));
+            dependencies.extend(on.iter().map(|&on| Dependency { dependant: barrier, on, until }));
+        }
         // Of several dependencies between two resources, the strongest stands.
         dependencies.sort_unstable_by(|a, b| b.cmp(a));
         dependencies.dedup_by_key(|dependency| (dependency.dependant, dependency.on));
-        let mut sorted = components(resources.len(), &dependencies);
-        if sorted.len() < resources.len() {
-            dependencies = without_optional_cycles(resources.len(), dependencies, &sorted);
-            sorted = components(resources.len(), &dependencies);
+        let mut sorted = components(size, &dependencies);
+        if sorted.len() < size {
+            dependencies = without_optional_cycles(size, dependencies, &sorted);
+            sorted = components(size, &dependencies);
         }
-        let mut waits = vec![Vec::new(); resources.len()];
+        let mut waits = vec![Vec::new(); size];
+        dependencies.sort_unstable_by(|a, b| b.cmp(a));
         for dependency in dependencies {
             waits[dependency.dependant].push(dependency);
         }
         let is_cycle = |group: &&Vec<usize>| group.len() > 1 || waits[group[0]].iter().any(|wait| wait.on == group[0]);
         let cycles: Vec<_> = sorted.iter().filter(is_cycle).map(|group| cycle(group, &waits, resources)).collect();
-        if cycles.is_empty() { Ok(Self { waits, sorted: sorted.concat() }) } else { Err(cycles) }
+        if cycles.is_empty() { Ok(Self { edges: waits, vertices: sorted.concat(), barriers }) } else { Err(cycles) }
     }
 
-    /// What a resource waits for.
+    /// The resources that a resource waits for one by one.
     pub fn waits(&self, node: usize) -> &[Dependency] {
-        &self.waits[node]
+        let edges = &self.edges[node];
+        &edges[edges.partition_point(|edge| edge.on >= self.resources())..]
     }
 
     /// Every resource, after all that it waits for.
-    pub fn sorted(&self) -> &[usize] {
-        &self.sorted
+    pub fn sorted(&self) -> Vec<usize> {
+        self.vertices.iter().copied().filter(|&vertex| vertex < self.resources()).collect()
     }
 
-    /// Every dependency.
+    /// Every dependency between two resources.
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> + '_ {
-        self.waits.iter().flatten().copied()
+        (0..self.resources()).flat_map(|node| self.waits(node)).copied()
+    }
+
+    /// The rest of the order.
+    pub fn barriers(&self) -> &[Barrier] {
+        &self.barriers
+    }
+
+    /// Every resource and barrier, after all that it waits for.
+    pub fn vertices(&self) -> &[usize] {
+        &self.vertices
+    }
+
+    /// All that a resource or a barrier waits for.
+    pub fn edges(&self, vertex: usize) -> &[Dependency] {
+        &self.edges[vertex]
+    }
+
+    fn resources(&self) -> usize {
+        self.edges.len() - self.barriers.len()
     }
 }
 
@@ -157,15 +193,17 @@ fn cycle(group: &[usize], waits: &[Vec<Dependency>], resources: &[&Resource]) ->
     let mut trail = vec![group.iter().copied().min().unwrap_or_default()];
     while let Some(next) = waits[trail[trail.len() - 1]].iter().map(|wait| wait.on).find(|on| group.contains(on)) {
         let seen_at = trail.iter().position(|&node| node == next);
-        trail.push(next);
         if let Some(start) = seen_at {
             trail.drain(..start);
             break;
         }
+        trail.push(next);
     }
+    trail.retain(|&vertex| vertex < resources.len());
+    trail.push(trail[0]);
     let names: Vec<_> = trail.iter().map(|&node| resources[node].address.to_string()).collect();
     let problem = Problem::error(format!("dependency cycle: {}", names.join(" → ")))
-        .hint("remove one of the references or `windlass/depends-on` entries between them");
+        .hint("remove one of the references or `depends-on` entries between them");
     resources[trail[0]].blame(problem)
 }
 
@@ -200,7 +238,7 @@ mod tests {
         };
         let resources: Vec<_> = (0..size).map(resource).collect();
         let edges = edges.iter().map(|&(dependant, on, until)| Dependency { dependant, on, until }).collect();
-        Order::new(&resources.iter().collect::<Vec<_>>(), edges)
+        Order::new(&resources.iter().collect::<Vec<_>>(), edges, Vec::new())
     }
 
     #[test]

@@ -45,7 +45,7 @@ pub trait Locate: Send + Sync {
 }
 
 /// What is remembered of where a resource was declared. It is the same from any folder, and is a stored format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Provenance {
     /// The source's path from the stack's folder, or its command's program.
@@ -55,6 +55,19 @@ pub struct Provenance {
     /// The addresses that it depended on or referred to, as they were typed. They outlive it when all are pruned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
+    /// The source's `name`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The names of the sources that it depended on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+}
+
+impl Provenance {
+    /// What users call its source.
+    pub fn source_name(&self) -> &String {
+        self.name.as_ref().unwrap_or(&self.source)
+    }
 }
 
 /// The text behind a resource. One that came from the store has none.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::secrecy::Secrets;
-use crate::{Action, Change, Needed, Order, Phase, PlannedTask, Problem, Purpose, Resource, Safeguards};
+use crate::{Action, Change, Needed, Order, Phase, PlannedTask, Problem, Provenance, Purpose, Resource, Safeguards};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -76,6 +76,8 @@ pub struct Removal {
     pub step: u8,
     /// The site that it belongs to, if any.
     pub site: Option<String>,
+    /// Where it was declared, if that is remembered.
+    pub provenance: Option<Provenance>,
     /// Who still needs it.
     pub need: Needed,
     /// In which part of the run it goes.

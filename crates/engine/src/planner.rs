@@ -24,7 +24,7 @@ pub struct Goal<'a> {
     /// What the files say about deleting.
     pub safeguards: &'a Safeguards,
     /// Whether the run covers an orphan.
-    pub prunes: &'a (dyn Fn(&Address) -> bool + Sync),
+    pub prunes: &'a (dyn Fn(&Address, Option<&crate::Provenance>) -> bool + Sync),
     /// The site that an orphan belongs to.
     pub site_of: &'a (dyn Fn(&Address) -> Option<String> + Sync),
 }
@@ -66,17 +66,21 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
 
 /// For each node, how many rounds of planning must come before its own: what it refers to, and its host.
 fn layers(graph: &Graph) -> Vec<usize> {
-    let mut layers = vec![0; graph.nodes.len()];
-    for &node in graph.order.sorted() {
+    let mut layers = vec![0; graph.order.vertices().len()];
+    for &node in graph.order.vertices() {
+        // A provider must see a parent no later than its children, to know what becomes of them.
+        layers[node] = graph.order.edges(node).iter().map(|wait| layers[wait.on]).max().unwrap_or(0);
+        if node >= graph.nodes.len() {
+            continue;
+        }
         let referred = inputs::of(graph, node).filter_map(|(input, _)| match input {
             Input::Node(other) => Some(*other),
             Input::Live(target, _) => graph.targets[*target].host,
         });
         let earlier = referred.chain(graph.targets[graph.nodes[node].target].host).map(|other| layers[other] + 1);
-        // A provider must see a parent no later than its children, to know what becomes of them.
-        let alongside = graph.order.waits(node).iter().map(|wait| layers[wait.on]);
-        layers[node] = earlier.chain(alongside).max().unwrap_or(0);
+        layers[node] = earlier.fold(layers[node], usize::max);
     }
+    layers.truncate(graph.nodes.len());
     layers
 }
 
@@ -121,7 +125,7 @@ impl Planner<'_> {
     fn take(&mut self, target: usize, survey: Survey) -> Standing {
         let reason = if self.goal.purpose == Purpose::Destroy { "destroy" } else { "no longer in the files" };
         for mut orphan in survey.orphans {
-            if !(self.goal.prunes)(&orphan.address) {
+            if !(self.goal.prunes)(&orphan.address, orphan.provenance.as_ref()) {
                 self.uncovered.insert(orphan.address);
                 continue;
             }
@@ -134,7 +138,7 @@ impl Planner<'_> {
                 self.goal.safeguards.doubt(&mut change, site.as_deref(), provenance.as_ref());
             }
             let timing = if need.by_the_run { Timing::Last } else { Timing::Prune };
-            self.plan.removals.push(Removal { change, target, step, site, need, timing, turn: 0 });
+            self.plan.removals.push(Removal { change, target, step, site, provenance, need, timing, turn: 0 });
         }
         self.plan.problems.extend(survey.problems);
         self.plan.remembered_clusters.extend(survey.remembered_clusters);
@@ -173,7 +177,7 @@ impl Planner<'_> {
                 is_new: plan.targets[target] == Standing::Unborn,
                 nodes: graph.nodes.iter().zip(&plan.nodes).filter(|(node, _)| node.target == target).collect(),
                 removals: plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect(),
-                prunes: goal.prunes,
+                prunes: &|address| (goal.prunes)(address, None),
             };
             (target, graph.targets[target].provider.tasks(&draft).await)
         };

@@ -115,7 +115,7 @@ mod tests {
         let doubts = |file: Option<&str>, site: &str, from: Option<&str>| {
             let (source, cluster) = ("db".to_owned(), Some("one".to_owned()));
             let provenance =
-                from.map(|file| Provenance { source: source.clone(), file: file.into(), depends_on: Vec::new() });
+                from.map(|file| Provenance { source: source.clone(), file: file.into(), ..Provenance::default() });
             let unread = Unread { source, file: file.map(str::to_owned), cluster, fault: "blank".into() };
             let mut change = deletion();
             Safeguards { protect: Vec::new(), unread: vec![unread] }.doubt(

@@ -34,7 +34,8 @@ pub(crate) fn unblock(graph: &Graph, plan: &mut Plan, uncovered: &HashSet<Addres
     }
     if !dependencies.is_empty() {
         let resources: Vec<_> = nodes.iter().map(|node| &*node.resource).collect();
-        match Order::new(&resources, graph.order.dependencies().chain(dependencies).collect()) {
+        dependencies.extend(graph.order.dependencies());
+        match Order::new(&resources, dependencies, graph.order.barriers().to_vec()) {
             Ok(unblocking) => *order = unblocking,
             Err(cycles) => problems.extend(cycles.into_iter().map(|cycle| {
                 cycle.hint("one of them cannot be written until another has changed: make the change in two runs")
@@ -79,10 +80,19 @@ pub(crate) fn outlive_dependants(graph: &Graph, plan: &mut Plan) {
 /// own controller.
 pub(crate) fn number_turns(removals: &mut [Removal]) {
     let at: HashMap<_, _> = removals.iter().enumerate().map(|(at, it)| (&it.change.address, at)).collect();
-    let earlier: Vec<Vec<usize>> = removals
-        .iter()
-        .map(|removal| removal.need.outlives.iter().filter_map(|other| at.get(other).copied()).collect())
-        .collect();
+    // A source outlives those that named it in `depends-on`.
+    let mut dependants: HashMap<_, Vec<_>> = HashMap::new();
+    for (position, removal) in removals.iter().enumerate() {
+        for source in removal.provenance.iter().flat_map(|provenance| &provenance.after) {
+            dependants.entry(source).or_default().push(position);
+        }
+    }
+    let outlived = |removal: &Removal| {
+        let source = removal.provenance.as_ref().filter(|_| !removal.need.is_served_by_dependants);
+        let of_sources = source.and_then(|it| dependants.get(it.name.as_ref()?)).into_iter().flatten();
+        removal.need.outlives.iter().filter_map(|other| at.get(other)).chain(of_sources).copied().collect()
+    };
+    let earlier: Vec<Vec<usize>> = removals.iter().map(outlived).collect();
     let mut urgency: Vec<_> = removals.iter().map(|removal| removal.step).collect();
     let mut raised: Vec<_> = (0..removals.len()).collect();
     while let Some(later) = raised.pop() {
@@ -121,6 +131,7 @@ mod tests {
             target: 0,
             step: *step,
             site: None,
+            provenance: None,
             need: Needed { outlives: outlives.iter().map(address).collect(), ..Needed::default() },
             timing: Timing::Prune,
             turn: 0,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Address, Coverage, Dependency, FieldPath, Graph, Marked, Origin, Provenance, Resource};
+use crate::{Address, Barrier, Coverage, Dependency, FieldPath, Graph, Marked, Origin, Provenance, Resource};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub struct Snapshot {
     pub resources: Vec<Recorded>,
     /// What waits for what.
     pub dependencies: Vec<Dependency>,
+    /// Which groups wait for which.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub barriers: Vec<Barrier>,
     /// Whether the run was narrowed, so that these may not be all of the stack's resources.
     #[serde(default)]
     pub partial: bool,
@@ -53,6 +56,9 @@ pub struct Recorded {
     /// Whether a narrowed run left it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+    /// Whether its source had `wait: false`.
+    #[serde(default, rename = "noWait", skip_serializing_if = "std::ops::Not::not")]
+    pub no_wait: bool,
 }
 
 impl Snapshot {
@@ -68,9 +74,11 @@ impl Snapshot {
             referred: node.resource.body.unknown.clone(),
             provenance: resource.origin.provenance().cloned(),
             outside: node.coverage != Coverage::Selected,
+            no_wait: !node.wait,
         };
         let resources = graph.nodes.iter().zip(resources).map(record).collect();
-        Self { resources, dependencies: graph.order.dependencies().collect(), partial, ..Self::default() }
+        let (dependencies, barriers) = (graph.order.dependencies().collect(), graph.order.barriers().to_vec());
+        Self { resources, dependencies, barriers, partial, ..Self::default() }
     }
 
     /// Gives a site the name that its entry has now.
@@ -93,6 +101,9 @@ impl Snapshot {
             Some(Dependency { dependant: (*positions.get(edge.dependant)?)?, on: (*positions.get(edge.on)?)?, ..*edge })
         };
         self.dependencies = self.dependencies.iter().filter_map(renumber).collect();
+        for members in self.barriers.iter_mut().flat_map(|it| [&mut it.dependants, &mut it.on]) {
+            *members = members.iter().filter_map(|&member| *positions.get(member)?).collect();
+        }
         self.resources.retain(keep);
     }
 }

@@ -8,6 +8,7 @@ mod command;
 mod context;
 mod decrypt;
 mod files;
+mod import;
 mod kustomize;
 mod load;
 #[allow(dead_code)]
@@ -20,5 +21,6 @@ mod text;
 mod walk;
 
 use context::Context;
+pub use import::{Imported, import};
 pub use load::{find_runnable, load};
 pub use text::read_file;

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use windlass_engine::Problem;
 use windlass_stack::{Batch, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Strictness};
 
-use crate::{Context, command, files, root, stray, text};
+use crate::{Context, blocking, command, files, import, root, stray, text};
 
 /// Reads a stack, and reports every problem in one run. It runs the stack's commands, and dropping it stops them.
 pub async fn load(options: &LoadOptions) -> Loaded {
     let mut loaded = read(options).await.map_or_else(Loaded::from, |(loader, _)| loader.finish());
+    loaded.problems.extend(import::unsubstituted(&loaded.stack));
     stray::scrub(&mut loaded.problems, options);
     loaded
 }
@@ -30,7 +31,12 @@ pub async fn find_runnable(
 
 async fn read(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
     let context = Context::new(root::find(&options.path)?, options);
-    let mut loader = Loader::new(context.root.clone(), options, settings_files(options, &context).await);
+    let files = settings_files(options, &context).await;
+    let read_named = |path: &std::path::Path| {
+        let name = context.root.name(path);
+        blocking::wait(|| context.read_values(path, &name)).unwrap_or_else(Into::into)
+    };
+    let mut loader = Loader::new(context.root.clone(), options, files, &read_named);
     let sources: Vec<_> = loader.sources().iter().map(|source| (source.input.clone(), source.optional)).collect();
     // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
     let mut kept: HashMap<&Input, Vec<Batch>> = HashMap::new();
@@ -66,6 +72,9 @@ async fn fetch(input: &Input, context: &Context) -> Vec<Batch> {
     let reading = match input {
         Input::Path(path) => return files::read(path, context).await,
         Input::Command(command, timeout) => command::read_repeatably(command, *timeout, context).await,
+        Input::Url(_) | Input::Git(_) | Input::Chart(_) => {
+            Problem::error("this release cannot read such a source").hint("use `path` or `command`").into()
+        }
         Input::Stdin => context.resources(text::STDIN, context.parse(text::stdin()), Strictness::Required).await,
     };
     vec![Batch { reading, selected: context.root.extent != Extent::Narrowed, ..Batch::default() }]

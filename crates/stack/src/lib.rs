@@ -19,18 +19,21 @@ mod runnable;
 mod source;
 mod swamp;
 mod template;
+mod transform;
 mod yaml;
 
 pub use budget::{Budget, SCALE_VARIABLE};
 pub use config::Source;
+pub use config::input::{COMMAND_TIMEOUT, Chart, ChartLocation, Git, Input, ReadNamed, Release, Values};
 pub use config::{HealthCheck, object_test};
 pub use load::{Loader, SettingsFiles};
 pub use manifest::{Strictness, resources};
-pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, Stack};
+pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, SourceEntry, Stack};
 pub use root::{ReadFile, Root};
 pub use runnable::{Evaluated, Need, Runnable, Settings, State, find_runnable};
-pub use source::{Batch, COMMAND_TIMEOUT, Gap, Input};
+pub use source::{Batch, Gap};
 pub use swamp::Identity;
+pub use transform::{has_variable, patch_objects, substitute_object};
 pub use yaml::{Parsed, Place, Reading, Text, read as parse, read_text, read_text_warning, to_yaml};
 
 /// The file that makes a folder a stack.

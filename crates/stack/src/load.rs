@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::json;
 use windlass_engine::secrecy::{is_literal, mark_secret_values};
 use windlass_engine::{FieldPath, Marked, Origin, Part, Problem, Provenance, Unread};
 
 use crate::budget::Cost;
+use crate::config::input::ReadNamed;
 use crate::config::{Config, Field, Source, variables};
 use crate::expr::has_expression;
 use crate::manifest::{is_gke, is_user_cluster};
@@ -14,10 +16,12 @@ use crate::root::Root;
 use crate::source::{Batch, Gap, Input};
 use crate::swamp::{self, Definition};
 use crate::template::{self, Draft};
+use crate::transform::unmatched_patches;
 use crate::yaml::{Parsed, Reading};
 use crate::{CONFIG_FILE, Document, Extent, LoadOptions, Loaded, Stack, discretion};
 
 const DEPENDS_ON: &str = "windlass/depends-on";
+const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 /// An address, with its place and the problem that it may become, takes as much memory as this many values.
 const REFERENCE_VALUES: usize = 20;
 
@@ -60,9 +64,9 @@ struct Gathered {
 
 impl Loader {
     /// Reads the settings.
-    pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles) -> Self {
+    pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles, read_named: ReadNamed) -> Self {
         let mut problems = Vec::new();
-        let config = Config::read(&root, options, files, &mut problems);
+        let config = Config::read(&root, options, files, read_named, &mut problems);
         Self { config, definitions: Vec::new(), problems, root, options: options.clone() }
     }
 
@@ -97,6 +101,7 @@ impl Loader {
     pub fn finish(mut self) -> Loaded {
         if self.root.budget.check().is_ok() {
             self.convert_definitions();
+            self.create_namespaces();
         }
         // Other problems may only be the consequence of an excess, so it is reported alone.
         if let Err(excess) = self.root.budget.close() {
@@ -161,6 +166,7 @@ impl Loader {
             mark_secret_values(&mut body);
             Some(Draft { body, template: None })
         };
+        let draft = draft.and_then(|draft| source.transform.apply(draft, &place, &mut self.problems));
         let Some(draft) = draft else { return };
 
         let annotation = &draft.body.value["metadata"]["annotations"][DEPENDS_ON];
@@ -172,10 +178,13 @@ impl Loader {
         if let Some(mut document) = self.place(draft, place.origin(), setting) {
             document.depends_on.extend(annotation.iter().flat_map(|field| field.references(&mut self.problems)));
             let referred = document.template.iter().flat_map(|template| template.references());
+            let entries = &self.config.stack.sources;
             let provenance = Provenance {
                 source: self.config.sources[setting.source].input.name(&self.root),
                 file: file.to_owned(),
                 depends_on: document.depends_on.iter().chain(referred).map(|it| it.selector.to_string()).collect(),
+                name: entries[setting.source].name.clone(),
+                after: entries[setting.source].after.iter().filter_map(|&it| entries[it].name.clone()).collect(),
             };
             document.origin = document.origin.within(Arc::new(provenance));
             self.config.stack.documents.push(document);
@@ -208,6 +217,27 @@ impl Loader {
             template: draft.template,
             selected: setting.selected,
         })
+    }
+
+    /// Declares the Namespace of each source with `create-namespace`, unless a source has it already. As with Helm, it
+    /// outlives the source.
+    fn create_namespaces(&mut self) {
+        let mut made = Vec::new();
+        for (position, source) in self.config.sources.iter().enumerate().filter(|(_, it)| it.create_namespace) {
+            let stack = &self.config.stack;
+            let name = source.namespace.as_deref().or(stack.namespace.as_deref()).unwrap_or("default");
+            let Some(first) = stack.documents.iter().find(|it| stack.source_of(it) == Some(position)) else { continue };
+            let is_it = |other: &Document| {
+                let body = &other.body.value;
+                other.cluster == first.cluster && body["kind"] == "Namespace" && body["metadata"]["name"] == name
+            };
+            if !BUILT_IN_NAMESPACES.contains(&name) && !stack.documents.iter().any(is_it) {
+                let metadata = json!({"name": name, "annotations": {"windlass/keep": "true"}});
+                let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).into();
+                made.push(Document { body, template: None, depends_on: source.depends_on.clone(), ..first.clone() });
+            }
+        }
+        self.config.stack.documents.extend(made);
     }
 
     fn convert_definitions(&mut self) {
@@ -251,6 +281,8 @@ impl Loader {
                     .hint("give a path that one of its `sources` reads, or the stack's own folder"),
             );
         }
+        let patches: Vec<_> = self.config.sources.iter().flat_map(|source| &*source.transform.patches).collect();
+        self.problems.extend(unmatched_patches(&patches));
         self.problems.extend(variables::unused(&self.config.declared_variables, &self.options, &self.config.scope));
     }
 }

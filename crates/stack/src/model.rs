@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_engine::{Ignore, Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
+use windlass_engine::{Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
 
 /// What to read, and the settings from the command line.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +63,8 @@ pub struct Stack {
     pub names_google: bool,
     /// The entries of `clusters`, as ordered in the file.
     pub clusters: Vec<ClusterEntry>,
+    /// Each copy of an entry of `sources` that is turned on.
+    pub sources: Vec<SourceEntry>,
     /// The resources, by source, then cluster, then file name.
     pub documents: Vec<Document>,
     /// What it protects, and what of it could not be read.
@@ -73,6 +75,15 @@ pub struct Stack {
     pub health: Vec<crate::HealthCheck>,
     /// How much of the stack the user asked for.
     pub extent: Extent,
+}
+
+impl Stack {
+    /// The position in `sources` of the copy that a document came from.
+    pub fn source_of(&self, document: &Document) -> Option<usize> {
+        let is_its =
+            |it: &SourceEntry| it.index == document.source && (it.cluster.is_none() || it.cluster == document.cluster);
+        self.sources.iter().position(is_its)
+    }
 }
 
 /// How much of a stack a path stands for, which decides whether it may be pruned.
@@ -88,7 +99,7 @@ pub enum Extent {
 }
 
 /// One entry of `clusters`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ClusterEntry {
     /// Its key, which prefixes the addresses of its objects.
     pub name: String,
@@ -100,8 +111,29 @@ pub struct ClusterEntry {
     pub uid: Option<String>,
     /// The name that it had before.
     pub renamed_from: Option<String>,
+    /// What patterns such as `ring=canary` choose it by.
+    pub labels: Labels,
     /// Where it is written.
     pub location: Option<Location>,
+}
+
+/// One entry of `sources`, for one of its clusters.
+#[derive(Clone, Debug)]
+pub struct SourceEntry {
+    /// The entry's position in `sources`.
+    pub index: usize,
+    /// The cluster that it asked for.
+    pub cluster: Option<String>,
+    /// Its `name`.
+    pub name: Option<String>,
+    /// The local file or folder that it reads. Absolute.
+    pub path: Option<PathBuf>,
+    /// Whether it replaces `${VAR}`.
+    pub substitute: bool,
+    /// Whether a run waits for its resources to be ready.
+    pub wait: bool,
+    /// The copies that its `depends-on` names, by position in [`Stack::sources`].
+    pub after: Vec<usize>,
 }
 
 /// One resource, for one cluster.

@@ -68,7 +68,7 @@ pub(crate) fn draft(document: Parsed, scope: &Scope, problems: &mut Vec<Problem>
     Some(Draft { body, template })
 }
 
-fn unsettled_identity(body: &Marked) -> Option<FieldPath> {
+pub(crate) fn unsettled_identity(body: &Marked) -> Option<FieldPath> {
     let marks = || body.unknown.iter().chain(&body.secret);
     // A whole map of annotations may come from a reference. It then says nothing about order.
     let touches = |path: &FieldPath| marks().any(|mark| mark.overlaps(path) && (path.0.len() < 3 || path.covers(mark)));

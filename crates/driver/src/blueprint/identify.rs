@@ -83,7 +83,8 @@ impl Identifier {
         if is_google(body) {
             return Self::Google(defaults_of(stack));
         }
-        let depends_on: Vec<_> = document.depends_on.iter().map(|reference| reference.selector.to_string()).collect();
+        let sources = document.origin.provenance().into_iter().flat_map(|provenance| provenance.after.clone());
+        let depends_on: Vec<_> = document.depends_on.iter().map(|it| it.selector.to_string()).chain(sources).collect();
         Self::Object {
             namespace: document.namespace.as_deref().or(stack.namespace.as_deref()).unwrap_or("default").to_owned(),
             namespaced: scopes.is_namespaced(body),
@@ -154,7 +155,7 @@ pub(super) fn nodes(
             }
         }
     }
-    let mut declarations = sources::join(read, problems);
+    let mut declarations = sources::join(stack, read, problems);
     qualify_clashes(&mut declarations);
     declarations
 }
@@ -183,6 +184,7 @@ fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -
         template: document.template.clone().map(template),
         coverage: if document.selected { Coverage::Selected } else { Coverage::Outside },
         sources: Vec::new(),
+        wait: true,
         resource: Arc::new(resource),
     })
 }

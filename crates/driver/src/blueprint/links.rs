@@ -25,7 +25,7 @@ pub(super) fn link(
     for (dependant, (node, depends_on)) in nodes.iter().zip(depends_on).enumerate() {
         let report = |problem: Problem| problem.about(&node.resource.address);
         let mut waits_for = machines.get(&node.target).cloned().unwrap_or_default();
-        for reference in depends_on {
+        for reference in depends_on.iter().filter(|reference| !reference.selector.has_glob()) {
             match index.declared(node, reference) {
                 // A source may depend on one of its own resources, meaning that the rest of it does.
                 Ok(on) => waits_for.extend((on != dependant).then_some(on)),

@@ -1,5 +1,6 @@
 //! A stack's documents as a graph of resources, before anything is connected.
 
+mod barriers;
 mod identify;
 mod links;
 mod narrowing;
@@ -37,11 +38,12 @@ impl Blueprint {
     pub fn sketch(stack: &mut Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> (Vec<Node>, Order) {
         let bodies = stack.documents.iter_mut().map(|document| std::mem::take(&mut document.body)).collect();
         let declarations = identify::nodes(stack, bodies, scopes, problems);
+        let barriers = barriers::of(stack, &declarations, problems);
         let (mut nodes, depends_on): (Vec<_>, Vec<_>) =
             declarations.into_iter().map(|it| (it.node, it.depends_on)).unzip();
         let dependencies = links::link(stack, &mut nodes, &depends_on, problems);
         stack.documents = Vec::new();
-        let order = Order::new(&resources(&nodes), dependencies).map_err(|cycles| problems.extend(cycles));
+        let order = Order::new(&resources(&nodes), dependencies, barriers).map_err(|cycles| problems.extend(cycles));
         (nodes, order.unwrap_or_default())
     }
 }

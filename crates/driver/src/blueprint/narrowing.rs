@@ -1,8 +1,7 @@
 //! `--cluster` and `--target`: which part of a stack a run covers.
 
-use globset::Glob;
 use serde::{Deserialize, Serialize};
-use windlass_engine::{Address, Coverage, Problem, Selector};
+use windlass_engine::{Address, ClusterPattern, Coverage, Labels, Problem, Subset};
 use windlass_stack::ClusterEntry;
 
 use super::Blueprint;
@@ -11,9 +10,9 @@ use super::Blueprint;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Narrowing {
     /// Patterns of entries of `clusters`.
-    pub clusters: Vec<Glob>,
-    /// Resources.
-    pub targets: Vec<Selector>,
+    pub clusters: Vec<ClusterPattern>,
+    /// Resources and sources.
+    pub targets: Vec<Subset>,
 }
 
 impl Narrowing {
@@ -22,47 +21,56 @@ impl Narrowing {
         !self.clusters.is_empty() || !self.targets.is_empty()
     }
 
-    /// A test of whether the run covers a resource that belongs to a site, or to none.
-    pub(crate) fn covers(&self) -> impl Fn(&Address, Option<&str>) -> bool + Sync {
-        let covers_site = self.covers_site();
-        move |address, site| {
-            covers_site(site) && (self.targets.is_empty() || self.targets.iter().any(|target| target.matches(address)))
+    /// A test of whether the run covers a resource, given its site and the names of its sources.
+    pub(crate) fn covers(&self, entries: &[ClusterEntry]) -> impl Fn(&Address, Option<&str>, &[String]) -> bool + Sync {
+        let covers_site = self.covers_site(entries);
+        move |address, site, sources| {
+            covers_site(site)
+                && (self.targets.is_empty() || self.targets.iter().any(|it| it.contains(address, site, sources)))
         }
     }
 
-    pub(crate) fn covers_site(&self) -> impl Fn(Option<&str>) -> bool + Sync + use<> {
-        let patterns: Vec<_> = self.clusters.iter().map(Glob::compile_matcher).collect();
+    pub(crate) fn covers_site(&self, entries: &[ClusterEntry]) -> impl Fn(Option<&str>) -> bool + Sync {
         move |site| {
-            patterns.is_empty() || site.is_some_and(|site| patterns.iter().any(|pattern| pattern.is_match(site)))
+            // A site that has left the files has no labels any more.
+            let none = Labels::new();
+            let labels = entries.iter().find(|entry| Some(&*entry.name) == site).map_or(&none, |entry| &entry.labels);
+            self.clusters.is_empty() || site.is_some_and(|site| ClusterPattern::choose(&self.clusters, site, labels))
         }
     }
 
     /// Whether a resource that the run covers could be on a cluster.
-    pub(crate) fn reaches_cluster(&self, entry: Option<&str>) -> bool {
-        let is_here = |target: &Selector| !windlass_google::is_kind(&target.kind) && target.matches_cluster(entry);
-        self.covers_site()(entry) && (self.targets.is_empty() || self.targets.iter().any(is_here))
+    pub(crate) fn reaches_cluster(&self, entries: &[ClusterEntry], entry: Option<&str>) -> bool {
+        let is_here = |target: &Subset| match target {
+            Subset::Resources(it) => !windlass_google::is_kind(&it.kind) && it.matches_cluster(entry),
+            Subset::Sources(it) => it.matches_cluster(entry),
+        };
+        self.covers_site(entries)(entry) && (self.targets.is_empty() || self.targets.iter().any(is_here))
     }
 
-    /// Whether a resource that the run covers could be one of Google's.
+    /// Whether an orphan that the run covers could be one of Google's. Their sources are not remembered.
     pub(crate) fn reaches_google(&self, entries: &[ClusterEntry]) -> bool {
-        let covers = self.covers_site();
-        let is_there = |target: &Selector| target.has_glob_for_kind() || windlass_google::is_kind(&target.kind);
+        let covers = self.covers_site(entries);
+        let is_there = |target: &Subset| matches!(target, Subset::Resources(it) if it.has_glob_for_kind() || windlass_google::is_kind(&it.kind));
         (covers(None) || entries.iter().any(|entry| entry.from.is_some() && covers(Some(&entry.name))))
             && (self.targets.is_empty() || self.targets.iter().any(is_there))
     }
 
     /// Leaves out the nodes that the run does not cover, but for what the others cannot be made without.
-    pub(crate) fn apply(&self, blueprint: &mut Blueprint) {
-        let covers = self.covers();
-        for node in blueprint.nodes.iter_mut().filter(|node| !covers(&node.resource.address, node.site.as_deref())) {
-            node.coverage = Coverage::Outside;
-        }
-        for &node in blueprint.order.sorted().iter().rev() {
-            if blueprint.nodes[node].coverage != Coverage::Outside {
-                for wait in blueprint.order.waits(node) {
-                    let needed = &mut blueprint.nodes[wait.on].coverage;
-                    *needed = if *needed == Coverage::Outside { Coverage::Prerequisite } else { *needed };
+    pub(crate) fn apply(&self, Blueprint { nodes, order }: &mut Blueprint, entries: &[ClusterEntry]) {
+        let covers = self.covers(entries);
+        let mut is_needed = vec![false; order.vertices().len()];
+        for &vertex in order.vertices().iter().rev() {
+            if let Some(node) = nodes.get_mut(vertex) {
+                if node.coverage == Coverage::Outside
+                    || !covers(&node.resource.address, node.site.as_deref(), &node.sources)
+                {
+                    node.coverage = if is_needed[vertex] { Coverage::Prerequisite } else { Coverage::Outside };
                 }
+                is_needed[vertex] = node.coverage != Coverage::Outside;
+            }
+            if is_needed[vertex] {
+                order.edges(vertex).iter().for_each(|edge| is_needed[edge.on] = true);
             }
         }
     }
@@ -71,15 +79,19 @@ impl Narrowing {
 /// An error for each pattern that matches no entry, since a run that silently does nothing looks like success.
 pub(crate) fn unmatched<'a>(
     flag: &str,
-    patterns: impl IntoIterator<Item = &'a Glob>,
+    patterns: impl IntoIterator<Item = &'a ClusterPattern>,
     entries: &[ClusterEntry],
 ) -> Vec<Problem> {
-    let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-    let hint = match names[..] {
-        [] => "this stack has no `clusters` in its windlass.yaml".into(),
-        _ => format!("the stack's clusters are {}", names.join(", ")),
+    let describe = |entry: &ClusterEntry| {
+        let labels: Vec<_> = entry.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        if labels.is_empty() { entry.name.clone() } else { format!("{} ({})", entry.name, labels.join(",")) }
     };
-    let is_unmatched = |pattern: &&Glob| !names.iter().any(|name| pattern.compile_matcher().is_match(name));
+    let hint = match entries {
+        [] => "this stack has no `clusters` in its windlass.yaml".into(),
+        _ => format!("the stack's clusters are {}", Vec::from_iter(entries.iter().map(describe)).join(", ")),
+    };
+    let is_unmatched =
+        |pattern: &&ClusterPattern| !entries.iter().any(|entry| pattern.names(&entry.name, &entry.labels));
     patterns
         .into_iter()
         .filter(is_unmatched)

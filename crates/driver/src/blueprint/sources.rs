@@ -5,22 +5,26 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use windlass_engine::{Address, Coverage, FieldPath, Node, Part, Problem, Reference, Resource, Task};
-use windlass_stack::Document;
+use windlass_stack::{Document, Stack};
 
 /// A node, with what its document or documents say that it waits for.
 pub(super) struct Declaration {
     pub node: Node,
     pub depends_on: Vec<Reference>,
+    /// The sources that declare it, by position in the stack's.
+    pub copies: Vec<usize>,
 }
 
 /// The nodes, in the order of their documents, with the hooks last.
-pub(super) fn join(read: Vec<(Node, &Document)>, problems: &mut Vec<Problem>) -> Vec<Declaration> {
+pub(super) fn join(stack: &Stack, read: Vec<(Node, &Document)>, problems: &mut Vec<Problem>) -> Vec<Declaration> {
     let (mut joined, mut names) = (Vec::<Declaration>::new(), Names::default());
     let mut hooks: BTreeMap<_, Vec<Declaration>> = BTreeMap::new();
     let mut seen: HashMap<Address, usize> = HashMap::new();
     for (node, document) in read {
         let sources = vec![names.of(node.target, document)];
-        let next = Declaration { node: Node { sources, ..node }, depends_on: document.depends_on.clone() };
+        let copy = stack.source_of(document);
+        let node = Node { sources, wait: copy.is_none_or(|copy| stack.sources[copy].wait), ..node };
+        let next = Declaration { node, depends_on: document.depends_on.clone(), copies: Vec::from_iter(copy) };
         let resource = &next.node.resource;
         if windlass_kubernetes::is_hook(&resource.body.value) {
             hooks.entry((next.node.target, document.source)).or_default().push(next);
@@ -53,6 +57,8 @@ impl Declaration {
         self.depends_on.retain(|wait| other.depends_on.iter().any(|also| also.selector == wait.selector));
         node.sources.extend(twin.sources);
         node.sources.dedup();
+        node.wait |= twin.wait;
+        self.copies.extend(other.copies);
         if twin.coverage == Coverage::Selected {
             node.coverage = Coverage::Selected;
         }
@@ -66,7 +72,11 @@ impl Declaration {
             task.id.push('+');
         }
         let resource = Arc::new(Resource { address: address(&task), ..Resource::clone(&self.node.resource) });
-        Self { node: Node { resource, ..self.node.clone() }, depends_on: self.depends_on.clone() }
+        Self {
+            node: Node { resource, ..self.node.clone() },
+            depends_on: self.depends_on.clone(),
+            copies: self.copies.clone(),
+        }
     }
 }
 
@@ -79,7 +89,7 @@ impl Names {
         if let Some(name) = self.0.get(&(target, document.source)) {
             return name.clone();
         }
-        let plain = document.origin.provenance().map_or("source", |provenance| &provenance.source);
+        let plain = document.origin.provenance().map_or("source", |provenance| provenance.source_name());
         let is_free = |name: &String| !self.0.iter().any(|((on, _), other)| *on == target && other == name);
         let numbered = (2..=self.0.len() + 1).map(|number| format!("{plain} ({number})"));
         let name = std::iter::once(plain.to_owned()).chain(numbered).find(is_free).unwrap_or_default();

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    Consents, Event, Execution, Failure, Freshness, LockRequest, Moment, Plan, Problem, Rollout, Standing, Turn,
-    execute,
+    ClusterPattern, Consents, Event, Execution, Failure, Freshness, LockRequest, Moment, Plan, Problem, Rollout,
+    Standing, Turn, execute,
 };
 
 use super::guard::Guard;
@@ -22,8 +22,10 @@ use crate::{Report, Session};
 pub struct ApplyOptions {
     /// The consent flags.
     pub consents: Consents,
-    /// `--stage` and `--max-clusters`.
-    pub rollout: Rollout,
+    /// `--stage`.
+    pub stages: Vec<ClusterPattern>,
+    /// `--max-clusters`.
+    pub max_clusters: Option<usize>,
     /// Whether to skip the wait for readiness.
     pub no_wait: bool,
     /// How long one wait may take, if not the provider's default.
@@ -66,11 +68,7 @@ async fn attempt(
     report: &mut Report,
 ) -> Result<(), Failure> {
     let wanted = until_stopped(session, Wanted::gather(session, what, how.no_lock, report)).await?;
-    stop_at_errors(&mut unmatched(
-        "--stage",
-        how.rollout.stages.iter().map(|stage| stage.glob()),
-        &wanted.fleet.entries,
-    ))?;
+    stop_at_errors(&mut unmatched("--stage", &how.stages, &wanted.fleet.entries))?;
     let request = LockRequest { holder: record::holder(), timeout: how.lock_timeout };
     let mut guard = Guard::new(&wanted, request.clone()).await?;
     let outcome = async {
@@ -160,9 +158,14 @@ async fn run(
     let settings = &wanted.session.settings;
     let stop = settings.stop.child_token();
     let turn = Turn { journal: recorder.journal(), stop: stop.clone(), timeout: how.timeout, patient: !how.no_wait };
+    let sites_of = |stage: &ClusterPattern| {
+        let entries = wanted.fleet.entries.iter();
+        let chosen = entries.filter(|it| ClusterPattern::choose(std::slice::from_ref(stage), &it.name, &it.labels));
+        chosen.map(|entry| entry.name.clone()).collect()
+    };
     let execution = Execution {
         consents: how.consents.clone(),
-        rollout: how.rollout.clone(),
+        rollout: Rollout { stages: how.stages.iter().map(sites_of).collect(), max_sites: how.max_clusters },
         lock,
         turn,
         events: settings.events.clone(),

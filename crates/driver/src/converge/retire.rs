@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use globset::Glob;
-use windlass_engine::{Plan, Problem, Purpose};
+use windlass_engine::{ClusterPattern, Plan, Problem, Purpose};
 use windlass_store::Store;
 
 use super::Wanted;
@@ -13,12 +12,17 @@ use crate::fleet::Fleet;
 
 /// Refuses a `--cluster` that matches no entry. A destroy may name one that has left the files, to have it forgotten.
 pub(super) fn check_patterns(narrowing: &Narrowing, fleet: &Fleet, purpose: Purpose) -> Vec<Problem> {
-    let may_be_former = |pattern: &&Glob| purpose == Purpose::Destroy && is_name(pattern);
-    unmatched("--cluster", narrowing.clusters.iter().filter(|pattern| !may_be_former(pattern)), &fleet.entries)
-}
-
-fn is_name(pattern: &Glob) -> bool {
-    globset::escape(pattern.glob()) == pattern.glob()
+    let may_be_former = |pattern: &&ClusterPattern| purpose == Purpose::Destroy && pattern.as_name().is_some();
+    let patterns = narrowing.clusters.iter().filter(|pattern| !may_be_former(pattern));
+    let (mut problems, covers) =
+        (unmatched("--cluster", patterns, &fleet.entries), narrowing.covers_site(&fleet.entries));
+    let names = fleet.entries.iter().map(|entry| entry.name.as_str());
+    let mut names = names.chain(narrowing.clusters.iter().filter_map(ClusterPattern::as_name));
+    if problems.is_empty() && !narrowing.clusters.is_empty() && !names.any(|name| covers(Some(name))) {
+        problems
+            .push(Problem::error("--cluster leaves out every cluster").hint("check the patterns that start with `!`"));
+    }
+    problems
 }
 
 /// A warning for each entry that the clusters or the store remember and the files no longer have.
@@ -45,7 +49,7 @@ pub(super) async fn forgotten(wanted: &Wanted, plan: &Plan) -> Vec<Problem> {
 
 /// What to say of each name in a destroy's `--cluster` that the files do not have. One that nothing remembers is misspelt.
 async fn named_former(wanted: &Wanted) -> Vec<Problem> {
-    let is_former = |pattern: &&Glob| is_name(pattern) && !is_current(wanted, pattern.glob());
+    let is_former = |pattern: &&ClusterPattern| pattern.as_name().is_some_and(|name| !is_current(wanted, name));
     let former: Vec<_> = wanted.narrowing.clusters.iter().filter(is_former).collect();
     if former.is_empty() {
         return Vec::new();
@@ -53,7 +57,7 @@ async fn named_former(wanted: &Wanted) -> Vec<Problem> {
     let mut names = in_store(wanted).await;
     let inventories = join_all(wanted.fleet.sites.iter().map(|site| site.remembered_entries())).await;
     names.extend(inventories.into_iter().flatten().flatten());
-    let (known, unknown): (Vec<_>, Vec<_>) = former.into_iter().partition(|name| names.contains(name.glob()));
+    let (known, unknown): (Vec<_>, Vec<_>) = former.into_iter().partition(|name| names.contains(&name.to_string()));
     let warn = |name| {
         Problem::warning(format!("`clusters` has no entry {name}, so nothing is deleted there; it is only forgotten"))
     };
@@ -77,14 +81,14 @@ async fn in_store(wanted: &Wanted) -> BTreeSet<String> {
 
 /// After a run that went well, takes the entries that it retired or renamed out of the store and the inventories.
 pub(super) async fn forget_entries(wanted: &Wanted, store: &Store) -> Vec<Problem> {
-    let covers = wanted.narrowing.covers_site();
+    let covers = wanted.narrowing.covers_site(&wanted.fleet.entries);
     let is_destroy = wanted.purpose == Purpose::Destroy;
     let names: BTreeSet<_> = if !is_destroy {
         former_names(wanted).collect()
     } else if wanted.is_whole && wanted.narrowing.targets.is_empty() {
         let current = wanted.fleet.entries.iter().map(|entry| entry.name.as_str());
-        let named = wanted.narrowing.clusters.iter().filter(|pattern| is_name(pattern)).map(Glob::glob);
-        current.filter(|name| covers(Some(name))).chain(named).collect()
+        let named = wanted.narrowing.clusters.iter().filter_map(ClusterPattern::as_name);
+        current.chain(named).filter(|name| covers(Some(name))).collect()
     } else {
         return Vec::new();
     };

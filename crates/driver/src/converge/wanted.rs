@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use windlass_engine::{
-    Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Phase, Plan, Problem, Purpose, Snapshot, Task,
+    Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Phase, Plan, Problem, Provenance, Purpose, Snapshot,
+    Subset, Task,
 };
 use windlass_stack::{Extent, Loaded, Stack};
 
@@ -83,7 +84,7 @@ impl Wanted {
             let hint = "check the path and `sources`; to delete all that the stack owns, run `windlass destroy`";
             return Err(Problem::error("the stack has no resources").hint(hint).into());
         }
-        narrowing.apply(&mut blueprint);
+        narrowing.apply(&mut blueprint, &fleet.entries);
         let mut graph = fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?;
         rollback.iter().for_each(|rollback| rollback.confine(&mut graph));
         let graph = Arc::new(graph);
@@ -146,32 +147,39 @@ impl Wanted {
     }
 
     /// Which orphans the run covers. Of a stack that is not whole, a destroy takes only what was named.
-    fn prunes(&self) -> impl Fn(&Address) -> bool + Sync {
+    fn prunes(&self) -> impl Fn(&Address, Option<&Provenance>) -> bool + Sync {
         let is_named =
             |node: &&Node| !self.is_whole && self.purpose == Purpose::Destroy && node.coverage == Coverage::Selected;
         let named: HashSet<_> = self.graph.nodes.iter().filter(is_named).map(|node| &node.resource.address).collect();
-        let covers = self.narrowing.covers();
-        move |address| {
+        let covers = self.narrowing.covers(&self.fleet.entries);
+        move |address, provenance| {
             let site = self.fleet.site_of(&self.graph, address);
             (self.is_whole || named.contains(address))
-                && covers(address, site)
+                && covers(address, site, source_of(provenance))
                 && self.rollback.as_ref().is_none_or(|rollback| rollback.may_prune(address, site))
         }
     }
 
     fn unmatched_targets(&self, plan: &Plan) -> Vec<Problem> {
-        let covers = self.narrowing.covers_site();
-        let declared =
-            self.graph.nodes.iter().filter(|node| covers(node.site.as_deref())).map(|node| &node.resource.address);
-        let known: Vec<_> = declared.chain(plan.removals.iter().map(|removal| &removal.change.address)).collect();
-        let unmatched =
-            self.narrowing.targets.iter().filter(|target| !known.iter().any(|address| target.matches(address)));
-        let hint = "write it as the plan does, such as Deployment/NAMESPACE/NAME";
+        let covers = self.narrowing.covers_site(&self.fleet.entries);
+        let declared = self.graph.nodes.iter().map(|it| (&it.resource.address, it.site.as_deref(), &it.sources[..]));
+        let removed =
+            plan.removals.iter().map(|it| (&it.change.address, it.site.as_deref(), source_of(it.provenance.as_ref())));
+        let known: Vec<_> = declared.filter(|(_, site, _)| covers(*site)).chain(removed).collect();
+        let is_known =
+            |target: &Subset| known.iter().any(|(address, site, sources)| target.contains(address, *site, sources));
+        let unmatched = self.narrowing.targets.iter().filter(|target| !is_known(target));
+        let hint = "give a source's `name`, or an address as the plan has it, such as Deployment/NAMESPACE/NAME";
         let place = if self.narrowing.clusters.is_empty() { "in this stack" } else { "on the clusters of --cluster" };
         unmatched
             .map(|target| Problem::error(format!("--target {target} matches nothing {place}")).hint(hint))
             .collect()
     }
+}
+
+/// The name of an orphan's source, if that is remembered.
+fn source_of(provenance: Option<&Provenance>) -> &[String] {
+    provenance.map_or(&[], |provenance| std::slice::from_ref(provenance.source_name()))
 }
 
 /// The blueprint of a snapshot, with placeholders still in the marked parts of its resources.
@@ -196,13 +204,22 @@ pub(super) fn redraw(snapshot: &Snapshot, fleet: &Fleet) -> Result<Blueprint, Fa
             template: None,
             coverage,
             sources: recorded.sources.clone(),
+            wait: !recorded.no_wait,
             resource: Arc::new(resource),
         })
     };
     let nodes = snapshot.resources.iter().map(node).collect::<Result<Vec<_>, Problem>>()?;
-    if snapshot.dependencies.iter().any(|dependency| dependency.dependant.max(dependency.on) >= nodes.len()) {
+    let in_barriers = snapshot.barriers.iter().flat_map(|barrier| barrier.dependants.iter().chain(&barrier.on));
+    if snapshot
+        .dependencies
+        .iter()
+        .flat_map(|it| [&it.dependant, &it.on])
+        .chain(in_barriers)
+        .any(|&it| it >= nodes.len())
+    {
         return Err(Problem::error("the recorded resources are damaged").into());
     }
-    let order = Order::new(&blueprint::resources(&nodes), snapshot.dependencies.clone()).map_err(Failure)?;
+    let order = Order::new(&blueprint::resources(&nodes), snapshot.dependencies.clone(), snapshot.barriers.clone())
+        .map_err(Failure)?;
     Ok(Blueprint { nodes, order })
 }

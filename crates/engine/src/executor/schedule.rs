@@ -24,8 +24,9 @@ impl Task {
 /// dependant to a later round, so the two kinds of order never contradict each other.
 type Rank = (usize, u8);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
+    #[default]
     Pending,
     Writing,
     Waiting,
@@ -33,6 +34,8 @@ enum State {
     Lost,
 }
 
+/// A node, or one of the order's barriers, which opens as soon as nothing holds it.
+#[derive(Default)]
 struct Entry {
     state: State,
     /// The queue of ranks that it stands in: its target's, if that is written step by step.
@@ -71,7 +74,7 @@ impl<'a> Schedule<'a> {
             Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new(), any_failed: false };
         let has_changes = plan.changes().next().is_some();
         let pruned: BTreeSet<_> = plan.removals.iter().map(|removal| removal.target).collect();
-        for (node, rank) in ranks(graph).into_iter().enumerate() {
+        for (node, rank) in ranks(graph).into_iter().enumerate().take(graph.nodes.len()) {
             let is_task = plan.nodes[node].fate.change().is_some_and(|change| change.action == Action::Run);
             let target = graph.nodes[node].target;
             let covered = matches!(plan.nodes[node].fate, Fate::Unchanged | Fate::Changed(_));
@@ -86,28 +89,38 @@ impl<'a> Schedule<'a> {
                 lane,
                 rank,
                 holds: 1
-                    + graph.order.waits(node).len()
+                    + graph.order.edges(node).len()
                     + usize::from(lane.is_some())
                     + usize::from(schedule.waves.holds(node)),
-                must_be_ready: is_task || (covered && (how.turn.patient || schedule.waves.holds(node))),
+                must_be_ready: is_task
+                    || (covered && graph.nodes[node].wait && (how.turn.patient || schedule.waves.holds(node))),
                 is_prerequisite: pruned.contains(&target) || (has_changes && schedule.waves.holds(node)),
                 is_written: false,
                 dependants: Vec::new(),
             });
         }
-        for Dependency { dependant, on, until } in graph.order.dependencies() {
+        let vertices = 0..graph.order.vertices().len();
+        let barriers = vertices.clone().skip(graph.nodes.len());
+        schedule
+            .entries
+            .extend(barriers.map(|it| Entry { holds: 1 + graph.order.edges(it).len(), ..Entry::default() }));
+        // The barriers come last, so each knows by then what its dependants need.
+        for &Dependency { dependant, on, until } in vertices.clone().flat_map(|vertex| graph.order.edges(vertex)) {
+            let (is_written, is_changed) = match plan.nodes.get(dependant) {
+                Some(node) => (matches!(node.fate, Fate::Changed(_)), node.fate.change().is_some()),
+                None => (schedule.entries[dependant].must_be_ready, schedule.entries[dependant].is_prerequisite),
+            };
+            let is_idle_task =
+                plan.nodes.get(on).is_some_and(|it| it.resource.address.task.is_some() && it.fate.change().is_none());
             let entry = &mut schedule.entries[on];
             entry.dependants.push((dependant, until));
-            let (needs_it_ready, fate) = (until == Until::Ready, &plan.nodes[dependant].fate);
-            let is_idle_task =
-                graph.nodes[on].resource.address.task.is_some() && plan.nodes[on].fate.change().is_none();
-            entry.must_be_ready |= needs_it_ready && matches!(fate, Fate::Changed(_)) && !is_idle_task;
-            entry.is_prerequisite |= needs_it_ready && fate.change().is_some();
+            entry.must_be_ready |= until == Until::Ready && is_written && !is_idle_task;
+            entry.is_prerequisite |= until == Until::Ready && is_changed;
         }
         for lane in 0..schedule.lanes.len() {
             schedule.open_first_tier(lane);
         }
-        (0..graph.nodes.len()).for_each(|node| schedule.release(node));
+        vertices.for_each(|vertex| schedule.release(vertex));
         schedule
     }
 
@@ -115,7 +128,12 @@ impl<'a> Schedule<'a> {
     pub fn next(&mut self, idle: bool) -> Option<Task> {
         loop {
             while let Some(task) = self.startable.pop_front() {
-                match (task, &self.plan.nodes[task.node()].fate) {
+                let Some(planned) = self.plan.nodes.get(task.node()) else {
+                    self.entries[task.node()].state = State::Done;
+                    self.release_dependants(task.node(), |_| true);
+                    continue;
+                };
+                match (task, &planned.fate) {
                     (Task::Write(_), Fate::Changed(_)) | (Task::Wait(_), _) => return Some(task),
                     (Task::Write(node), Fate::Blocked) => self.lose(node),
                     (Task::Write(_), Fate::Unchanged | Fate::LeftAlone) => drop(self.end(task, true)),
@@ -223,15 +241,15 @@ impl<'a> Schedule<'a> {
 }
 
 fn ranks(graph: &Graph) -> Vec<Rank> {
-    let mut ranks = vec![(0, 0); graph.nodes.len()];
-    for &node in graph.order.sorted() {
-        let step = graph.nodes[node].step;
+    let mut ranks = vec![(0, 0); graph.order.vertices().len()];
+    for &node in graph.order.vertices() {
+        let step = graph.nodes.get(node).map_or(0, |node| node.step);
         let round_after = |wait: &Dependency| {
             let (round, other_step) = ranks[wait.on];
             // Within a tier the dependency itself keeps the order.
             round + usize::from(wait.until == Until::Ready || other_step > step)
         };
-        ranks[node] = (graph.order.waits(node).iter().map(round_after).max().unwrap_or(0), step);
+        ranks[node] = (graph.order.edges(node).iter().map(round_after).max().unwrap_or(0), step);
     }
     ranks
 }

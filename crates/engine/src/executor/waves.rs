@@ -1,16 +1,14 @@
 //! Lets sites into a run a few at a time, and no more after a failure.
 
-use std::collections::{BTreeMap, VecDeque};
-
-use globset::GlobMatcher;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::{Fate, Graph, Plan};
 
 /// How a change spreads over the sites. The default changes all of them at once.
 #[derive(Clone, Debug, Default)]
 pub struct Rollout {
-    /// The waves, each ready before the next starts. Sites that match none form a last wave.
-    pub stages: Vec<GlobMatcher>,
+    /// The sites of each wave, which is ready before the next starts. The others form a last wave.
+    pub stages: Vec<BTreeSet<String>>,
     /// How many sites may change at once.
     pub max_sites: Option<usize>,
 }
@@ -18,7 +16,7 @@ pub struct Rollout {
 impl Rollout {
     /// The number of a site's wave.
     pub fn wave(&self, site: &str) -> usize {
-        self.stages.iter().position(|stage| stage.is_match(site)).unwrap_or(self.stages.len())
+        self.stages.iter().position(|stage| stage.contains(site)).unwrap_or(self.stages.len())
     }
 
     /// The targets in groups that are pruned side by side: clusters wave by wave, and then what makes clusters.
@@ -114,7 +112,7 @@ impl Waves {
 
     /// Takes note that nothing more will happen to a node.
     pub fn settle(&mut self, node: usize) {
-        if let Some(site) = self.site_of[node] {
+        if let Some(&Some(site)) = self.site_of.get(node) {
             self.sites[site].unsettled -= 1;
         }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use globset::Glob;
 use serde_json::json;
 use windlass_engine::*;
 
@@ -12,11 +11,8 @@ fn one_on_each_site(value: u8) -> Vec<Thing> {
     (0..3).map(|site| Thing { site, step: 0, value }).collect()
 }
 
-fn stages(patterns: &[&str]) -> Rollout {
-    Rollout {
-        stages: patterns.iter().map(|pattern| Glob::new(pattern).unwrap().compile_matcher()).collect(),
-        max_sites: None,
-    }
+fn stages(sites: &[&str]) -> Rollout {
+    Rollout { stages: sites.iter().map(|site| [(*site).to_owned()].into()).collect(), max_sites: None }
 }
 
 fn outcomes(results: &Results) -> Vec<Outcome> {

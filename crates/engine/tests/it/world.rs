@@ -65,6 +65,7 @@ impl World {
             step: thing.step,
             template: None,
             coverage: Coverage::Selected,
+            wait: true,
             sources: Vec::new(),
         };
         let target = |site: &'static str| Target {
@@ -76,7 +77,8 @@ impl World {
             selected: true,
         };
         let nodes: Vec<_> = things.iter().enumerate().map(node).collect();
-        let order = Order::new(&nodes.iter().map(|node| &*node.resource).collect::<Vec<_>>(), dependencies).unwrap();
+        let order = Order::new(&nodes.iter().map(|node| &*node.resource).collect::<Vec<_>>(), dependencies, Vec::new())
+            .unwrap();
         Graph { targets: SITES.map(target).into(), nodes, order }
     }
 }
@@ -89,7 +91,7 @@ pub fn make_plan(graph: &Graph) -> Plan {
             purpose: Purpose::Converge,
             moment: Moment::BeforeApply,
             safeguards: &Safeguards::default(),
-            prunes: &|_| true,
+            prunes: &|_, _| true,
             site_of: &site_of,
         },
     ))

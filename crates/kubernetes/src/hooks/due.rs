@@ -384,7 +384,10 @@ mod tests {
                 };
                 let (sources, coverage) = (vec![source.into()], Coverage::Selected);
                 let planned = PlannedNode { resource: resource.clone(), fate };
-                (Node { resource, target: 0, site: None, step: 0, template: None, coverage, sources }, planned)
+                (
+                    Node { wait: true, resource, target: 0, site: None, step: 0, template: None, coverage, sources },
+                    planned,
+                )
             };
             let nodes: Vec<_> = expanded(resources).into_iter().map(plan).collect();
             let declared: HashSet<_> = nodes.iter().map(|(node, _)| node.resource.address.clone()).collect();

@@ -1,8 +1,10 @@
 //! Reads typed settings out of `windlass.yaml`, noting each problem and carrying on.
 
+use std::str::FromStr;
+
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{Problem, Reach, Reference};
+use windlass_engine::{BadAddress, Location, Problem, Reach, Reference};
 
 use crate::expr::{Scope, expand_now, type_name};
 use crate::limits::PROBLEMS_PER_FILE;
@@ -116,24 +118,45 @@ impl Field {
         Some(text)
     }
 
+    /// A key that is true or false, if it is there. Nothing else counts as false, since a source that is off is pruned.
+    pub fn flag(&self, key: &str, scope: &Scope, problems: &mut Vec<Problem>) -> Option<bool> {
+        self.value.get(key)?;
+        let known = problems.len();
+        let field = self.get(key).expanded(scope, problems);
+        if !field.value.is_boolean() && problems.len() == known {
+            let hint = format!("write `{key}: true`, or an expression that compares");
+            problems.push(field.wrong_type("true or false", &hint));
+        }
+        field.value.as_bool()
+    }
+
     /// Addresses, as a list or separated by commas or spaces.
     pub fn references(&self, problems: &mut Vec<Problem>) -> Vec<Reference> {
-        let mut references = Vec::new();
+        let reference = |(selector, location)| Reference { selector, reach: Reach::Stack, location };
+        self.words(problems).into_iter().map(reference).collect()
+    }
+
+    /// The same for anything that is written like an address, each with its place.
+    pub fn words<T: FromStr<Err = BadAddress>>(&self, problems: &mut Vec<Problem>) -> Vec<(T, Option<Location>)> {
+        let mut read = Vec::new();
         for item in self.items().iter().filter(|item| item.value != "") {
-            let text = item.text(problems).unwrap_or_default();
-            let words = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
-            for (number, word) in words.enumerate() {
+            let (text, mut is_in_braces) = (item.text(problems).unwrap_or_default(), false);
+            let words = text.split(|c: char| {
+                is_in_braces = c == '{' || (is_in_braces && c != '}');
+                (c == ',' && !is_in_braces) || c.is_whitespace()
+            });
+            for (number, word) in words.filter(|word| !word.is_empty()).enumerate() {
                 // Finding a word means searching the whole text, so the later ones of thousands point at its start.
                 let piece = if number < PROBLEMS_PER_FILE { word } else { "" };
                 let location = Some(item.place.piece(&Default::default(), piece));
-                match word.parse() {
-                    Ok(selector) => references.push(Reference { selector, reach: Reach::Stack, location }),
+                match word.parse::<T>() {
+                    Ok(parsed) => read.push((parsed, location)),
                     Err(error) => {
                         problems.push(Problem::error(error).hint("for example, Deployment/ops/operator").at(location))
                     }
                 }
             }
         }
-        references
+        read
     }
 }

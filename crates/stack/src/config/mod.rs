@@ -3,15 +3,18 @@
 mod fields;
 mod health;
 mod ignore;
+pub(crate) mod input;
 mod names;
+mod patches;
 mod source;
 pub(crate) mod variables;
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Marked, Problem, Safeguards, Selector};
+use windlass_engine::{FieldPath, Labels, Marked, Problem, Safeguards, Selector};
 
 pub(crate) use self::fields::Field;
 pub use self::health::{HealthCheck, object_test};
+use self::input::{NamedFiles, ReadNamed};
 pub use self::source::Source;
 use crate::expr::{Respelt, Scope, graft};
 use crate::manifest::is_user_cluster;
@@ -37,7 +40,13 @@ struct Cluster {
 }
 
 impl Config {
-    pub fn read(root: &Root, options: &LoadOptions, files: SettingsFiles, problems: &mut Vec<Problem>) -> Self {
+    pub fn read(
+        root: &Root,
+        options: &LoadOptions,
+        files: SettingsFiles,
+        read: ReadNamed,
+        problems: &mut Vec<Problem>,
+    ) -> Self {
         let file = only_document(files.config, problems);
         let is_readable = !problems.iter().any(Problem::is_error);
         file.allow(&KEYS, "name: shops", problems);
@@ -74,17 +83,20 @@ impl Config {
             // The unknown key may be a misspelt `sources`, and then the whole folder is not what was meant.
             None if !has_known_keys => Vec::new(),
             None => vec![Source::default_for(root, only_scope.clone())],
-            Some(Value::Array(items)) if !items.is_empty() => {
-                let entries = file.get("sources").items();
-                let copies = |(index, entry)| source::copies(index, entry, root, &clusters, only_scope, problems);
-                entries.iter().enumerate().flat_map(copies).collect()
-            }
+            Some(Value::Array(items)) if !items.is_empty() => source::read(
+                &file.get("sources"),
+                NamedFiles { folder: &root.folder, read },
+                &clusters,
+                only_scope,
+                problems,
+            ),
             Some(_) => {
                 let hint = "list entries such as `- path: apps`, or remove `sources` to read the whole folder";
                 problems.push(file.get("sources").error("`sources` must be a list with at least one entry", hint));
                 Vec::new()
             }
         };
+        let stack = Stack { sources: source::entries(&sources), ..stack };
         Self { stack, sources, scope, declared_variables: declared.into_iter().map(|field| field.name).collect() }
     }
 }
@@ -168,9 +180,11 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
     if let Err(hint) = names::cluster(&name) {
         problems.push(Problem::error(format!("`{name}` is not a valid cluster name")).hint(hint).at(location.clone()));
     }
-    entry.allow(&["from", "context", "uid", "renamed-from", "vars"], "lab: {context: lab}", problems);
+    entry.allow(&["from", "context", "uid", "renamed-from", "labels", "vars"], "lab: {context: lab}", problems);
 
-    let mut cluster = Marked::from(json!({"name": name}));
+    let labels = labels(&entry.get("labels").expanded(scope, problems), problems);
+
+    let mut cluster = Marked::from(json!({"name": name, "labels": labels}));
     let own = entry.get("vars").entries("vars: {vip: 10.1.0.10}", problems);
     let own = variables::expand_entries(&own, &scope.with("cluster", cluster.clone()), variable_problems);
     cluster.value["vars"] = graft(&mut cluster, &FieldPath::keys(["vars"]), own.values);
@@ -190,7 +204,24 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
         }
         selector
     });
-    Cluster { entry: ClusterEntry { name, from, context, uid, renamed_from, location: Some(location) }, scope }
+    Cluster { entry: ClusterEntry { name, from, context, uid, renamed_from, labels, location: Some(location) }, scope }
+}
+
+/// A label goes into patterns as a name does, so the same characters are allowed, and a key may have a `/`.
+fn labels(map: &Field, problems: &mut Vec<Problem>) -> Labels {
+    let entries = map.entries("labels: {ring: canary}", problems);
+    let label = |entry: &Field| {
+        // `release: 1.10` is the label that `release=1.10` chooses.
+        let exact = entry.place.numbers_and_booleans().find(|(path, _)| path.0.is_empty());
+        let value = exact.map(|(_, written)| written.to_owned()).or_else(|| entry.text(problems))?;
+        let checked = entry.name.split('/').chain([&*value]).try_for_each(names::cluster);
+        match checked {
+            Ok(()) => return Some((entry.name.clone(), value)),
+            Err(hint) => problems.push(entry.error(format!("`{}={value}` is not a valid label", entry.name), hint)),
+        }
+        None
+    };
+    entries.iter().filter_map(label).collect()
 }
 
 /// A former name that is still in use, or that two entries give, would let one entry take another's cluster.

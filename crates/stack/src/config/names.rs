@@ -2,6 +2,7 @@
 
 /// So that `windlass-NAME` fits in a label.
 const LONGEST_STACK_NAME: usize = 54;
+const LONGEST_RELEASE: usize = 53;
 const LONGEST_LABEL: usize = 63;
 
 pub(super) fn stack(name: &str) -> Result<(), String> {
@@ -12,6 +13,12 @@ pub(super) fn namespace(name: &str) -> Result<(), String> {
     label(name, LONGEST_LABEL)
 }
 
+/// Helm's rule.
+pub(super) fn release(name: &str) -> Result<(), String> {
+    let is_valid = name.len() <= LONGEST_RELEASE && name.split('.').all(|part| label(part, LONGEST_RELEASE).is_ok());
+    is_valid.then_some(()).ok_or_else(|| format!("use up to {LONGEST_RELEASE} of a-z, 0-9, `-` and `.`"))
+}
+
 fn label(name: &str, longest: usize) -> Result<(), String> {
     let is_valid = (1..=longest).contains(&name.len())
         && name.trim_matches('-') == name
@@ -19,7 +26,7 @@ fn label(name: &str, longest: usize) -> Result<(), String> {
     is_valid.then_some(()).ok_or_else(|| format!("use up to {longest} of a-z, 0-9 and `-`, with no `-` at either end"))
 }
 
-/// An entry's name goes into addresses, flags and globs, so it has none of their punctuation.
+/// The name of a cluster or a source goes into addresses, flags and globs, so it has none of their punctuation.
 pub(super) fn cluster(name: &str) -> Result<(), String> {
     let is_valid = name.len() <= LONGEST_LABEL
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -1,27 +1,55 @@
 //! The entries of `sources`.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use globset::Glob;
-use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{Location, Problem, Reference};
+use windlass_engine::{ClusterPattern, Location, Problem, Reach, Reference, SourcePattern, Subset};
 
-use super::{Cluster, Field, names};
+use super::input::{self, Input, NamedFiles, Release};
+use super::{Cluster, Field, names, patches, variables};
+use crate::SourceEntry;
 use crate::expr::Scope;
 use crate::root::Root;
-use crate::source::{COMMAND_TIMEOUT, Input};
+use crate::transform::{Substitution, Transform};
 
-const KEYS: [&str; 9] =
-    ["path", "command", "cluster", "when", "optional", "expand", "namespace", "depends-on", "timeout"];
+const KEYS: [&str; 25] = [
+    "name",
+    "path",
+    "command",
+    "url",
+    "git",
+    "ref",
+    "chart",
+    "repository",
+    "version",
+    "release",
+    "create-namespace",
+    "values",
+    "cluster",
+    "namespace",
+    "depends-on",
+    "expand",
+    "vars",
+    "substitute",
+    "components",
+    "patches",
+    "when",
+    "optional",
+    "wait",
+    "prune",
+    "timeout",
+];
 
 /// One entry of `sources`, for one of its clusters.
 pub struct Source {
     /// Its position in `sources`.
     pub index: usize,
+    /// Its `name`.
+    pub name: Option<String>,
     /// Where its text comes from.
     pub input: Input,
+    /// Set for a chart.
+    pub release: Option<Release>,
+    /// Folders of kustomize components, from the stack's folder or from the root of the source's repository.
+    pub components: Vec<String>,
     /// The cluster that the entry asked for.
     pub cluster: Option<String>,
     pub(crate) scope: Scope,
@@ -30,142 +58,211 @@ pub struct Source {
     pub optional: bool,
     /// The namespace of its objects that name none.
     pub namespace: Option<String>,
+    pub(crate) create_namespace: bool,
     pub(crate) depends_on: Vec<Reference>,
+    /// The sources in its `depends-on`.
+    after: Vec<(SourcePattern, Option<Location>)>,
+    wait: bool,
+    /// What is done to each of its documents.
+    pub(crate) transform: Transform,
     /// Where the entry is written, unless it is the default one.
     pub location: Option<Location>,
 }
 
 impl Source {
-    /// What a stack with no `sources` reads.
-    pub(crate) fn default_for(root: &Root, scope: Scope) -> Self {
+    fn new(index: usize, input: Input, scope: Scope) -> Self {
         Self {
-            index: 0,
-            input: root.default_input.clone(),
+            index,
+            name: None,
+            input,
+            release: None,
+            components: Vec::new(),
             cluster: None,
             scope,
             expand: false,
             optional: false,
             namespace: None,
+            create_namespace: false,
             depends_on: Vec::new(),
+            after: Vec::new(),
+            wait: true,
+            transform: Transform::default(),
             location: None,
         }
     }
+
+    /// What a stack with no `sources` reads.
+    pub(crate) fn default_for(root: &Root, scope: Scope) -> Self {
+        Self::new(0, root.default_input.clone(), scope)
+    }
 }
 
-/// An entry's copy for each cluster that it matches. `scope` is for an entry that names none.
-pub(super) fn copies(
-    index: usize,
-    entry: &Field,
-    root: &Root,
+/// The copies of all entries that are turned on. `scope` is for an entry with no `cluster`.
+pub(super) fn read(
+    list: &Field,
+    files: NamedFiles,
     clusters: &[Cluster],
     scope: &Scope,
     problems: &mut Vec<Problem>,
 ) -> Vec<Source> {
-    let entry = Field { name: "a source".into(), ..entry.clone() };
-    let known = problems.len();
-    entry.allow(&KEYS, "- path: apps", problems);
-    if entry.get("path").is_absent() == entry.get("command").is_absent() && problems.len() == known {
-        problems.push(entry.error("a source needs either `path` or `command`", "give exactly one of them"));
+    let (known, mut sources, mut named) = (problems.len(), Vec::new(), Vec::<(String, Option<&str>)>::new());
+    for (index, entry) in list.items().into_iter().enumerate() {
+        let (entry, known) = (Field { name: "a source".into(), ..entry }, problems.len());
+        entry.allow(&KEYS, "- path: apps", problems);
+        let kind = (problems.len() == known).then(|| input::kind(&entry, problems)).flatten();
+        let Some(kind) = kind.filter(|_| problems.len() == known) else { continue };
+        let targets = match entry.value.get("cluster") {
+            None => vec![(None, scope)],
+            Some(_) => {
+                let matched = matching(&entry.get("cluster").expanded(scope, problems), clusters, problems);
+                matched.into_iter().map(|cluster| (Some(cluster.entry.name.as_str()), &cluster.scope)).collect()
+            }
+        };
+        for (cluster, scope) in targets {
+            let name = entry.get("name").expanded(scope, problems).checked(names::cluster, problems);
+            named.extend(name.clone().map(|name| (name, cluster)));
+            if entry.flag("when", scope, problems) == Some(false) {
+                continue;
+            }
+            let is_taken = |other: &Source| other.name == name && other.cluster.as_deref() == cluster;
+            if let Some(name) = name.as_ref().filter(|_| sources.iter().any(is_taken)) {
+                problems.push(entry.get("name").error(format!("two sources are named `{name}`"), "rename one"));
+            }
+            match copy(index, &entry, kind, files, scope, problems) {
+                Some(copy) => sources.push(Source { name, cluster: cluster.map(str::to_owned), ..copy }),
+                None if problems.len() > known => {}
+                None => problems
+                    .push(entry.error("this source names nothing to read", format!("fill in `{kind}`, or remove it"))),
+            }
+        }
+    }
+    // An entry with a mistake gave no name.
+    if !problems[known..].iter().any(Problem::is_error) {
+        problems.extend(sources.iter().flat_map(|source| unknown_names(source, &named)));
+    }
+    sources
+}
+
+fn copy(
+    index: usize,
+    entry: &Field,
+    kind: &str,
+    files: NamedFiles,
+    scope: &Scope,
+    problems: &mut Vec<Problem>,
+) -> Option<Source> {
+    let (scope, own_variables) = variables::of_source(&entry.get("vars"), files, scope, problems);
+    let [namespace, depends_on, components] =
+        ["namespace", "depends-on", "components"].map(|key| entry.get(key).expanded(&scope, problems));
+    let [expand, optional, substitute, wait, prune] =
+        ["expand", "optional", "substitute", "wait", "prune"].map(|key| entry.flag(key, &scope, problems));
+    let namespace = namespace.checked(names::namespace, problems);
+    let transform = Transform {
+        patches: patches::read(&entry.get("patches"), files, &scope, problems).into(),
+        namespace: namespace.clone(),
+        substitution: (substitute == Some(true)).then(|| Substitution::new(scope.clone(), own_variables)),
+        keep: prune == Some(false),
+    };
+    let mut source = Source {
+        release: (kind == "chart").then(|| input::release(entry, files.folder, &scope, problems)),
+        components: components.items().iter().filter_map(|item| item.text(problems)).collect(),
+        expand: expand == Some(true),
+        optional: optional == Some(true),
+        namespace,
+        create_namespace: entry.flag("create-namespace", &scope, problems) == Some(true),
+        wait: wait != Some(false),
+        transform,
+        location: Some(entry.get(kind).place.value()),
+        ..Source::new(index, input::read(entry, kind, files.folder, &scope, problems)?, scope.clone())
+    };
+    for (subset, location) in depends_on.words(problems) {
+        match subset {
+            Subset::Resources(selector) => {
+                source.depends_on.push(Reference { selector, reach: Reach::Stack, location })
+            }
+            Subset::Sources(pattern) => source.after.push((pattern, location)),
+        }
+    }
+    Some(source)
+}
+
+/// An error for each name in `depends-on` that no entry has. One that `when` turns off is known, and is not waited for.
+fn unknown_names(source: &Source, named: &[(String, Option<&str>)]) -> Vec<Problem> {
+    let check = |(pattern, location): &(SourcePattern, Option<Location>)| {
+        let others = || named.iter().filter(|(name, _)| pattern.has_cluster() || Some(name) != source.name.as_ref());
+        if others().any(|(name, cluster)| pattern.matches_name(name) && pattern.matches_cluster(*cluster)) {
+            return None;
+        }
+        let hint = match nearest(&pattern.to_string(), others().map(|(name, _)| name.as_str())) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "give that source a `name`, or write an address such as Deployment/ops/operator".into(),
+        };
+        Some(Problem::error(format!("no other source is named `{pattern}`")).hint(hint).at(location.clone()))
+    };
+    source.after.iter().filter_map(check).collect()
+}
+
+/// What the stack keeps of its sources once they are read.
+pub(super) fn entries(sources: &[Source]) -> Vec<SourceEntry> {
+    let entry = |source: &Source| SourceEntry {
+        index: source.index,
+        cluster: source.cluster.clone(),
+        name: source.name.clone(),
+        path: if let Input::Path(path) = &source.input { Some(path.clone()) } else { None },
+        substitute: source.transform.substitution.is_some(),
+        wait: source.wait,
+        after: source.after.iter().flat_map(|(pattern, _)| awaited(source, pattern, sources)).collect(),
+    };
+    sources.iter().map(entry).collect()
+}
+
+/// The copies that a name in `depends-on` stands for: those on the same cluster, unless the two entries share none.
+fn awaited(source: &Source, pattern: &SourcePattern, sources: &[Source]) -> Vec<usize> {
+    let is_beside =
+        |one: &Source, other: &Source| one.cluster.is_none() || other.cluster.is_none() || one.cluster == other.cluster;
+    let copies = |index: usize| sources.iter().filter(move |copy| copy.index == index);
+    let share_a_cluster = |index| copies(index).any(|one| copies(source.index).any(|other| is_beside(one, other)));
+    let is_awaited = |other: &Source| {
+        !std::ptr::eq(other, source)
+            && other.name.as_ref().is_some_and(|name| pattern.matches_name(name))
+            && match pattern.has_cluster() {
+                true => pattern.matches_cluster(other.cluster.as_deref()),
+                false => other.name != source.name && (is_beside(source, other) || !share_a_cluster(other.index)),
+            }
+    };
+    (0..sources.len()).filter(|&position| is_awaited(&sources[position])).collect()
+}
+
+/// A pattern that matches nothing is an error: were it misspelt, the source's resources would be pruned or spread.
+fn matching<'c>(list: &Field, clusters: &'c [Cluster], problems: &mut Vec<Problem>) -> Vec<&'c Cluster> {
+    let entries = || clusters.iter().map(|cluster| &cluster.entry);
+    let (known, mut patterns) = (problems.len(), Vec::new());
+    for item in list.items() {
+        let Some(text) = item.text(problems) else { continue };
+        match text.parse::<ClusterPattern>() {
+            Ok(pattern) if entries().any(|entry| pattern.names(&entry.name, &entry.labels)) => patterns.push(pattern),
+            Ok(_) => {
+                let labels = entries().flat_map(|entry| &entry.labels).map(|(key, value)| format!("{key}={value}"));
+                let choices: Vec<_> = entries().map(|entry| entry.name.clone()).chain(labels).collect();
+                let hint = match nearest(text.trim_start_matches('!'), choices.iter().map(String::as_str)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "add the entry or the label, or correct the pattern".into(),
+                };
+                problems.push(item.error(format!("`{text}` matches no entry of `clusters`"), hint));
+            }
+            Err(error) => problems.push(item.error(error, "for example, \"shop-*\" or ring=canary")),
+        }
     }
     if problems.len() > known {
         return Vec::new();
     }
-    let targets = match entry.value.get("cluster") {
-        None => vec![(None, scope)],
-        Some(_) => {
-            let matched = matching(&entry.get("cluster").expanded(scope, problems), clusters, problems);
-            matched.into_iter().map(|cluster| (Some(cluster.entry.name.clone()), &cluster.scope)).collect()
-        }
+    let is_chosen = |cluster: &&Cluster| {
+        !patterns.is_empty() && ClusterPattern::choose(&patterns, &cluster.entry.name, &cluster.entry.labels)
     };
-    let targets: Vec<_> =
-        targets.into_iter().filter(|(_, scope)| flag(&entry, "when", scope, problems) != Some(false)).collect();
-    let is_turned_off = targets.is_empty();
-    let copy = |(cluster, scope): (Option<String>, &Scope)| {
-        let [path, command, timeout, namespace, depends_on] = ["path", "command", "timeout", "namespace", "depends-on"]
-            .map(|key| entry.get(key).expanded(scope, problems));
-        let [expand, optional] = ["expand", "optional"].map(|key| flag(&entry, key, scope, problems) == Some(true));
-        if optional && path.is_absent() && !command.is_absent() {
-            problems
-                .push(entry.get("optional").error("only a `path` can be optional", "use `when` to turn a command off"));
-        }
-        let (namespace, depends_on) = (namespace.checked(names::namespace, problems), depends_on.references(problems));
-        let (input, location) = match path.text(problems) {
-            Some(text) => (Input::Path(root.folder.join(text).components().collect::<PathBuf>()), path.place.value()),
-            None => {
-                (Input::Command(arguments(&command, problems)?, duration(&timeout, problems)), command.place.value())
-            }
-        };
-        let scope = scope.clone();
-        Some(Source { index, input, cluster, scope, expand, optional, namespace, depends_on, location: Some(location) })
-    };
-    let copies: Vec<_> = targets.into_iter().filter_map(copy).collect();
-    if copies.is_empty() && !is_turned_off && problems.len() == known {
-        problems
-            .push(entry.error("this source names nothing to read", "give it a `path` or a `command`, or remove it"));
+    let chosen: Vec<_> = clusters.iter().filter(is_chosen).collect();
+    if chosen.is_empty() && !problems.iter().any(Problem::is_error) {
+        let hint = "give a name, a pattern, or a list of those; a pattern that starts with `!` needs quotes";
+        problems.push(list.error("`cluster` names no cluster", hint));
     }
-    copies
-}
-
-/// A key that is true or false, if it is there. Nothing else counts as false, since a source that is off is pruned.
-fn flag(entry: &Field, key: &str, scope: &Scope, problems: &mut Vec<Problem>) -> Option<bool> {
-    entry.value.get(key)?;
-    let known = problems.len();
-    let field = entry.get(key).expanded(scope, problems);
-    if !field.value.is_boolean() && problems.len() == known {
-        problems
-            .push(field.wrong_type("true or false", &format!("write `{key}: true`, or an expression that compares")));
-    }
-    field.value.as_bool()
-}
-
-/// A pattern that matches nothing is an error: were it misspelt, the source's resources would be pruned.
-fn matching<'c>(patterns: &Field, clusters: &'c [Cluster], problems: &mut Vec<Problem>) -> Vec<&'c Cluster> {
-    let names = || clusters.iter().map(|cluster| cluster.entry.name.as_str());
-    let mut matchers = Vec::new();
-    for item in patterns.items() {
-        let Some(pattern) = item.text(problems) else { continue };
-        match Glob::new(&pattern).map(|glob| glob.compile_matcher()) {
-            Ok(matcher) if names().any(|name| matcher.is_match(name)) => matchers.push(matcher),
-            Ok(_) => problems.push(
-                item.error(
-                    format!("`{pattern}` matches no entry of `clusters`"),
-                    nearest(&pattern, names())
-                        .map_or("add the entry, or correct the name".into(), |near| format!("did you mean `{near}`?")),
-                ),
-            ),
-            Err(error) => problems.push(item.error(error, "use a name, or a pattern such as \"shop-*\"")),
-        }
-    }
-    if patterns.items().is_empty() && !problems.iter().any(Problem::is_error) {
-        problems.push(patterns.error("`cluster` names no cluster", "give a name, a pattern, or a list of those"));
-    }
-    clusters.iter().filter(|cluster| matchers.iter().any(|matcher| matcher.is_match(&cluster.entry.name))).collect()
-}
-
-fn arguments(command: &Field, problems: &mut Vec<Problem>) -> Option<Vec<String>> {
-    if !command.is_absent() && !command.value.is_array() {
-        let hint = "no shell is used, so write each argument as an item: [helm, template, charts/mesh]";
-        problems.push(command.wrong_type("a list", hint));
-        return None;
-    }
-    let argument = |item: &Field| match &item.value {
-        Value::String(text) => Some(text.clone()),
-        // A number would not keep its spelling: 1.10 is read as 1.1, and 0644 as 420.
-        _ => {
-            problems.push(
-                Field { name: "an argument".into(), ..item.clone() }
-                    .wrong_type("text", "put it in quotes, or in string()"),
-            );
-            None
-        }
-    };
-    command.items().iter().map(argument).collect::<Option<Vec<_>>>().filter(|arguments| !arguments.is_empty())
-}
-
-fn duration(timeout: &Field, problems: &mut Vec<Problem>) -> Duration {
-    let parsed = timeout.value.as_str().and_then(|text| humantime::parse_duration(text).ok());
-    if parsed.is_none() && !timeout.is_absent() {
-        problems.push(timeout.error("`timeout` is not a duration", "write it like 30s or 10m"));
-    }
-    parsed.unwrap_or(COMMAND_TIMEOUT)
+    chosen
 }

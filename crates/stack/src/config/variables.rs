@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 use windlass_catalog::nearest;
 use windlass_engine::secrecy::calls_secret;
 use windlass_engine::{FieldPath, Marked, Problem, Step};
 
 use super::Field;
-use crate::expr::{Respelt, Scope, expand_now, graft, type_name};
-use crate::yaml::{self, Reading};
+use super::input::NamedFiles;
+use crate::expr::{Respelt, Scope, expand_now, graft, part, type_name};
+use crate::yaml::{self, Parsed, Reading};
 use crate::{CONFIG_FILE, LoadOptions};
 
 /// A map of variables.
@@ -61,6 +64,68 @@ pub(super) fn gather(
     values.secret.extend(decrypted.into_iter().filter(|path| path.get(&values.value).is_some()));
     scope.note_secrets(&variables.values);
     variables
+}
+
+/// A source's `vars` laid over the stack's, and their names. They are a map, or a list of maps and files.
+pub(super) fn of_source(
+    written: &Field,
+    files: NamedFiles,
+    scope: &Scope,
+    problems: &mut Vec<Problem>,
+) -> (Scope, Vec<String>) {
+    let (mut scope, mut names) = (scope.clone(), Vec::new());
+    for item in written.items() {
+        let layers = if item.value.is_string() {
+            let mut found = Vec::new();
+            let layer = |document| in_document(document, &scope, &mut found);
+            let layers = files.documents(&item, &scope, problems).into_iter().map(layer).collect();
+            problems.extend(found.into_iter().map(without_excerpt));
+            layers
+        } else {
+            vec![expand_entries(&item.entries("vars: {DOMAIN: example.com}", problems), &scope, problems)]
+        };
+        for Variables { values, respelt } in layers {
+            let mut all = scope.get("vars").map(|(_, vars)| Marked::clone(&vars)).unwrap_or_default();
+            for name in values.value.as_object().into_iter().flat_map(Map::keys) {
+                let path = FieldPath::keys([name.as_str()]);
+                all.secret.retain(|mark| !path.covers(mark));
+                all.value[name] = graft(&mut all, &path, part(&values, &path));
+                names.push(name.clone());
+            }
+            scope.note_secrets(&values);
+            scope = scope.with("vars", all).with_respelt("vars", respelt);
+        }
+    }
+    (scope, names)
+}
+
+/// The variables of a map, or of a ConfigMap or a Secret, which is where Flux keeps them.
+fn in_document(Parsed { value, place, secret }: Parsed, scope: &Scope, problems: &mut Vec<Problem>) -> Variables {
+    let document = Field { value, name: place.file().to_owned(), place };
+    let kind = document.value["kind"].as_str().filter(|_| document.value["apiVersion"] == "v1");
+    if !matches!(kind, Some("ConfigMap" | "Secret")) {
+        let mut variables = expand_entries(&document.entries("workers: 3", problems), scope, problems);
+        variables.values.secret.extend(secret);
+        return variables;
+    }
+    let mut values = Marked::from(Value::from(Map::new()));
+    for key in ["data", "stringData"] {
+        for mut entry in document.get(key).entries("DOMAIN: example.com", problems) {
+            if kind == Some("Secret") && key == "data" {
+                let bytes = entry.value.as_str().and_then(|text| STANDARD.decode(text).ok());
+                let Some(text) = bytes.and_then(|bytes| String::from_utf8(bytes).ok()) else {
+                    problems.push(entry.error(format!("`{}` is not text in base64", entry.name), "use `stringData`"));
+                    continue;
+                };
+                entry.value = text.into();
+            }
+            let path = FieldPath::keys([key, &entry.name]);
+            let is_secret = kind == Some("Secret") || secret.iter().any(|mark| mark.overlaps(&path));
+            values.secret.extend(is_secret.then(|| FieldPath::keys([entry.name.as_str()])));
+            values.value[&entry.name] = entry.value;
+        }
+    }
+    Variables { values, respelt: Respelt::default() }
 }
 
 fn entries(name: &str, reading: Reading, problems: &mut Vec<Problem>) -> Vec<Field> {
@@ -163,7 +228,7 @@ pub(crate) fn unused(declared: &[String], options: &LoadOptions, scope: &Scope) 
     unused.map(warn).collect()
 }
 
-fn without_excerpt(mut problem: Problem) -> Problem {
+pub(super) fn without_excerpt(mut problem: Problem) -> Problem {
     if let Some(location) = &mut problem.location {
         location.excerpt = None;
     }

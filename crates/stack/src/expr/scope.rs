@@ -73,7 +73,7 @@ impl Scope {
     pub(super) fn respelt(&self, name: &str, path: &FieldPath) -> Option<&Digits> {
         // A definition's inputs are taken from the variables of the same name.
         let name = if name == "inputs" { "vars" } else { name };
-        self.respelt.iter().find(|(known, _)| *known == name)?.1.get(path)
+        self.respelt.iter().rev().filter(|(known, _)| *known == name).find_map(|(_, respelt)| respelt.get(path))
     }
 
     pub fn note_secret(&self, value: &Value) {

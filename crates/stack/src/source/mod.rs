@@ -3,25 +3,14 @@
 mod gap;
 
 use std::path::PathBuf;
-use std::time::Duration;
+
+use windlass_engine::secrecy::url;
 
 pub use self::gap::Gap;
+use crate::config::input::ChartLocation;
+pub(crate) use crate::config::input::Input;
 use crate::root::Root;
 use crate::yaml::Reading;
-
-/// How long a command may run, unless its source has a `timeout`.
-pub const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
-
-/// Where a source's text comes from.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Input {
-    /// A file or a folder.
-    Path(PathBuf),
-    /// A program with its arguments, and how long it may run.
-    Command(Vec<String>, Duration),
-    /// Standard input.
-    Stdin,
-}
 
 /// The resources of one file or one command, with Lists already opened.
 #[derive(Clone, Default)]
@@ -43,6 +32,13 @@ impl Input {
             Self::Path(path) => root.within(path),
             Self::Command(arguments, _) => arguments.first().cloned().unwrap_or_default(),
             Self::Stdin => "-".into(),
+            Self::Url(url) => url::masked(url).into_owned(),
+            Self::Git(git) => format!("{}//{}", url::masked(&git.url), git.path.as_deref().unwrap_or_default()),
+            Self::Chart(chart) => match &chart.location {
+                ChartLocation::Local(path) => root.within(path),
+                ChartLocation::Oci(url) => url::masked(url).into_owned(),
+                ChartLocation::Repository { name, .. } => name.clone(),
+            },
         }
     }
 }

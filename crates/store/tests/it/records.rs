@@ -25,6 +25,7 @@ async fn a_run_is_kept_with_its_report_and_snapshot(database: Database) {
         unknown: vec![],
         referred: vec![],
         provenance: None,
+        no_wait: false,
         outside: false,
     };
     let mut snapshot = Snapshot::default();

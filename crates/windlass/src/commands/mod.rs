@@ -10,6 +10,7 @@ mod doctor;
 mod explain;
 mod export;
 mod history;
+mod import;
 mod init;
 mod plan;
 #[cfg(test)]
@@ -52,6 +53,7 @@ pub enum Command {
     History(history::History),
     Rollback(rollback::Rollback),
     Export(export::Export),
+    Import(import::Import),
     Run(run::Run),
     Model(run::Model),
     Explain(explain::Explain),
@@ -76,6 +78,7 @@ impl Command {
             Self::History(command) => command.run(app).await,
             Self::Rollback(command) => command.run(app).await,
             Self::Export(command) => command.run(app).await,
+            Self::Import(command) => command.run(app),
             Self::Run(command) => command.run(app).await,
             Self::Model(command) => command.run(app).await,
             Self::Explain(command) => command.run(app).await,

@@ -4,18 +4,17 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::Args;
-use globset::Glob;
 use windlass_driver::{ApplyOptions, Narrowing};
-use windlass_engine::{Consent, Consents, Rollout, Selector};
+use windlass_engine::{ClusterPattern, Consent, Consents, Selector, Subset};
 
 #[derive(Args)]
 pub struct NarrowingFlags {
-    /// Cover only the entries of `clusters` that match
-    #[arg(long = "cluster", value_name = "GLOB")]
-    clusters: Vec<Glob>,
-    /// Cover only this resource, or those that match a glob
+    /// Cover only the entries of `clusters` that match a glob or KEY=VALUE, or with `!` in front do not
+    #[arg(long = "cluster", value_name = "PATTERN")]
+    clusters: Vec<ClusterPattern>,
+    /// Cover only this resource or the source of this name, or those that match a glob
     #[arg(long = "target", value_name = "ADDRESS", value_delimiter = ',')]
-    targets: Vec<Selector>,
+    targets: Vec<Subset>,
 }
 
 impl From<NarrowingFlags> for Narrowing {
@@ -75,8 +74,8 @@ pub struct WriteFlags {
     #[arg(long, hide_short_help = true)]
     no_lock: bool,
     /// A wave of clusters that must be ready before the next starts; the others come last
-    #[arg(long = "stage", value_name = "GLOB")]
-    stages: Vec<Glob>,
+    #[arg(long = "stage", value_name = "PATTERN")]
+    stages: Vec<ClusterPattern>,
     /// How many clusters may change at once
     #[arg(long, value_name = "N")]
     max_clusters: Option<NonZeroUsize>,
@@ -86,10 +85,10 @@ pub struct WriteFlags {
 
 impl From<WriteFlags> for ApplyOptions {
     fn from(flags: WriteFlags) -> Self {
-        let stages = flags.stages.iter().map(Glob::compile_matcher).collect();
         Self {
             consents: flags.consents.into(),
-            rollout: Rollout { stages, max_sites: flags.max_clusters.map(NonZeroUsize::get) },
+            stages: flags.stages,
+            max_clusters: flags.max_clusters.map(NonZeroUsize::get),
             no_wait: flags.no_wait,
             timeout: flags.timeout,
             lock_timeout: flags.lock_timeout,

@@ -9,6 +9,7 @@ mod connecting;
 mod export_objects;
 mod gke;
 mod harness;
+mod import;
 mod kubernetes;
 mod planted;
 mod reliability;

@@ -83,7 +83,8 @@ impl Rollback {
         report.add(sites::follow_entries(&mut past, &stack.clusters));
         let spared = Spared::new(&past, status == RunStatus::Succeeded, &stack.clusters);
         past.resources.iter_mut().for_each(|it| it.outside |= spared.contains(it.site.as_deref()));
-        let (problems, covers) = (spared.problems(run, narrowing.covers_site()), narrowing.covers_site());
+        let covers = narrowing.covers_site(&stack.clusters);
+        let problems = spared.problems(run, &covers);
         let has_work = past.resources.iter().any(|it| !it.outside && covers(it.site.as_deref()));
         if !has_work && problems.iter().any(Problem::is_error) {
             return Err(Failure(problems));

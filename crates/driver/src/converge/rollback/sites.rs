@@ -76,14 +76,7 @@ mod tests {
 
     #[test]
     fn a_site_goes_back_only_to_what_succeeded_there() {
-        let entry = |name: &str| ClusterEntry {
-            name: name.into(),
-            from: None,
-            context: None,
-            uid: None,
-            renamed_from: None,
-            location: None,
-        };
+        let entry = |name: &str| ClusterEntry { name: name.into(), ..ClusterEntry::default() };
         let entries = ["good", "bad", "later"].map(entry);
         let reached = ["good", "bad"].map(|site| (site.to_owned(), String::new())).into();
         let past = Snapshot { reached, succeeded: ["good".into()].into(), ..Snapshot::default() };

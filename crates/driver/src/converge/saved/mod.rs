@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Change, Ignore, Plan, Problem, Purpose, Recorded, Safeguards, Selector, Snapshot, Standing};
+use windlass_engine::{
+    Change, Ignore, Labels, Plan, Problem, Purpose, Recorded, Safeguards, Selector, Snapshot, Standing,
+};
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;
@@ -67,6 +69,8 @@ struct SavedEntry {
     uid: Option<String>,
     #[serde(default, rename = "renamedFrom", skip_serializing_if = "Option::is_none")]
     renamed_from: Option<String>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
 }
 
 pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Problem> {
@@ -77,6 +81,7 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
         context: entry.context.clone(),
         uid: entry.uid.clone(),
         renamed_from: entry.renamed_from.clone(),
+        labels: entry.labels.clone(),
     };
     let saved = SavedPlan {
         windlass_plan: FORMAT,
@@ -181,6 +186,7 @@ impl SavedPlan {
             context: entry.context.clone(),
             uid: entry.uid.clone(),
             renamed_from: entry.renamed_from.clone(),
+            labels: entry.labels.clone(),
             location: None,
         };
         Ok(Stack {

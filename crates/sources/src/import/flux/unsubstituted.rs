@@ -1,0 +1,49 @@
+//! Refuses to apply `${VAR}` as text where Flux would replace it. Anywhere else it is text, as in a shell script.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use windlass_engine::{FieldPath, Part, Problem};
+use windlass_stack::{Document, SourceEntry, Stack, has_variable};
+
+use super::is_kind;
+use crate::import::objects::{name, text};
+use crate::import::repository::{Written, joined, relative, root_of, scan};
+
+/// An error for each source without `substitute` that has `${VAR}` in a folder that Flux builds with `postBuild`.
+pub(crate) fn unsubstituted(stack: &Stack) -> Vec<Problem> {
+    let here = Path::new(".").canonicalize().unwrap_or_default();
+    let mut repositories = BTreeMap::<PathBuf, Vec<Written>>::new();
+    let mut problems = BTreeMap::new();
+    for document in stack.documents.iter().filter(|document| has_variable(&document.body.value)) {
+        let is_plain = |source: &&SourceEntry| !source.substitute && !problems.contains_key(&source.index);
+        let Some(source) = stack.source_of(document).map(|it| &stack.sources[it]).filter(is_plain) else { continue };
+        let Some(file) = source.path.as_ref().and_then(|_| file_of(stack, document)) else { continue };
+        let root =
+            root_of(&file, if file.starts_with(&here) && stack.root.starts_with(&here) { &here } else { &stack.root });
+        let written = repositories.entry(root.clone()).or_insert_with(|| scan(&root, &["postBuild"], &mut Vec::new()));
+        let builds_it = |it: &&Written| {
+            let spec: &Value = &it.value["spec"];
+            is_kind(&it.value, "Kustomization")
+                && spec["postBuild"].is_object()
+                && file.starts_with(joined(&root, text(&spec["path"])))
+        };
+        if let Some(found) = written.iter().find(builds_it) {
+            let message = format!(
+                "`${{…}}` would be applied as it stands, where the Kustomization {} in {} has Flux replace it",
+                name(&found.value),
+                relative(&found.file, &here)
+            );
+            let hint =
+                "give its source `substitute: true` and `vars` in windlass.yaml, which `windlass import` can write";
+            let location = document.origin.locate(&FieldPath::keys(["metadata", "name"]), Part::Value);
+            problems.insert(source.index, Problem::error(message).hint(hint).at(location));
+        }
+    }
+    problems.into_values().collect()
+}
+
+fn file_of(stack: &Stack, document: &Document) -> Option<PathBuf> {
+    stack.root.join(&document.origin.provenance()?.file).canonicalize().ok()
+}
