@@ -72,16 +72,28 @@ impl Cluster {
         intent: &Intent,
         body: &Value,
     ) -> Result<Rehearsal, Error> {
-        if let Some(managers) = self.managers_in_served_versions(desired, live).await {
-            let mut merged = intent.files().merge(&live.object, &FieldSet::of_everyone(&live.object));
-            merged["metadata"]["managedFields"] = managers;
-            let (patch, result) = self.rehearse_merge(desired, live, intent, merged).await?;
-            return Ok(Rehearsal { result, patch: Some(patch), stuck: Vec::new() });
+        // The server fails every apply while a manager's entry names a version that the CRD has dropped.
+        let discovery = self.discovery().await.ok();
+        let is_retired = |version: &str| {
+            discovery.as_ref().is_some_and(|it| matches!(it.find(version, &desired.key.kind), Ok(None)))
+        };
+        if let Some(rehearsal) = self.rehearse_in_one_version(desired, live, intent, is_retired).await {
+            return rehearsal;
         }
         let plain = |result| Ok(Rehearsal { result, patch: None, stuck: Vec::new() });
         let mut probe = body.clone();
         json::set(&mut probe, &["metadata", "resourceVersion"], live.metadata.resource_version.as_str());
-        let applied = match self.apply(desired.object(), probe, WriteOptions { force: true, ..DRY_RUN }).await {
+        let applied = self.apply(desired.object(), probe, WriteOptions { force: true, ..DRY_RUN }).await;
+        // It also fails one that sets a field which the version of another manager's entry lacks. A field that the
+        // file's own version lacks fails in the same words, and shows as a breach.
+        let is_another = |version: &str| version != desired.api.api_version();
+        if applied.as_ref().is_err_and(|refusal| refusal.code() == Some(500))
+            && let Some(Ok(rehearsal)) = self.rehearse_in_one_version(desired, live, intent, is_another).await
+            && intent.files().breaches(&rehearsal.result.object).is_empty()
+        {
+            return Ok(rehearsal);
+        }
+        let applied = match applied {
             Ok(result) if is_enough(intent, live, &result.object) => return plain(result),
             Err(refusal) if !matches!(Rejection::of(&refusal), Rejection::Invalid | Rejection::Immutable(_)) => {
                 return Err(refusal);
@@ -138,14 +150,22 @@ impl Cluster {
         }
     }
 
-    /// The server fails every apply while a manager's entry names a version that the CRD has dropped. If one does,
-    /// these are the entries with the file's version in its place.
-    async fn managers_in_served_versions(&self, desired: &Desired<'_>, live: &Live) -> Option<Value> {
-        let discovery = self.discovery().await.ok().filter(|_| !kinds::is_built_in(&desired.key))?;
-        let mut entries = live.metadata.managed_fields.clone();
-        let is_retired = |entry: &&mut Entry| matches!(discovery.find(&entry.api_version, &desired.key.kind), Ok(None));
-        let renamed = entries.iter_mut().filter(is_retired).map(|entry| entry.api_version = desired.api.api_version());
-        (renamed.count() > 0).then(|| json!(entries))
+    /// A merge that also moves some managers' entries of a custom object to the file's version, if there are any.
+    async fn rehearse_in_one_version(
+        &self,
+        desired: &Desired<'_>,
+        live: &Live,
+        intent: &Intent,
+        is_in_the_way: impl Fn(&str) -> bool,
+    ) -> Option<Result<Rehearsal, Error>> {
+        let must_move = |entry: &Entry| !kinds::is_built_in(&desired.key) && is_in_the_way(&entry.api_version);
+        let mut entries =
+            live.metadata.managed_fields.iter().any(must_move).then(|| live.metadata.managed_fields.clone())?;
+        entries.iter_mut().filter(|entry| must_move(entry)).for_each(|it| it.api_version = desired.api.api_version());
+        let mut merged = intent.files().merge(&live.object, &FieldSet::of_everyone(&live.object));
+        merged["metadata"]["managedFields"] = json!(entries);
+        let rehearsed = self.rehearse_merge(desired, live, intent, merged).await;
+        Some(rehearsed.map(|(patch, result)| Rehearsal { result, patch: Some(patch), stuck: Vec::new() }))
     }
 
     /// A file as the server would store it, from a dry-run under a spare name. Some kinds have no spare names, and a

@@ -189,3 +189,20 @@ fn a_manager_that_names_a_dropped_version_does_not_block_edits() {
     assert_eq!((&live["spec"], &live["metadata"]["labels"]["seen"]), (&json!({"arms": 3}), &json!("yes")));
     lab.is_settled();
 }
+
+#[test]
+fn a_manager_of_an_older_version_does_not_block_a_field_of_the_newer() {
+    let lab = Lab::new();
+    let version = |properties| widgets(&lab.name, properties)["spec"]["versions"][0].clone();
+    let old = with(&with(&version(json!({"arms": {"type": "integer"}})), "/name", "v1beta1"), "/storage", false);
+    let new = version(json!({"arms": {"type": "integer"}, "legs": {"type": "integer"}}));
+    let both = with(&widgets(&lab.name, json!({})), "/spec/versions", json!([old, new]));
+    let one = widget(&lab.name, "one", json!({"arms": 1}));
+    lab.declare([&both, &one]).apply("");
+    let as_of_old = with(&one, "/apiVersion", format!("{}.example.com/v1beta1", lab.name));
+    lab.meddle(&as_of_old, json!({"metadata": {"labels": {"seen": "yes"}}}));
+    lab.declare([&both, &with(&one, "/spec/tails", 1)]).refused("").says("tails");
+    lab.declare([&both, &with(&one, "/spec/legs", 4)]).apply("");
+    assert_eq!(lab.live(&one)["spec"], json!({"arms": 1, "legs": 4}));
+    lab.is_settled();
+}
