@@ -9,6 +9,7 @@ use windlass_stack::{Parsed, Reading, Strictness, Text};
 
 use crate::Context;
 use crate::process::Run;
+use crate::sops::Mac;
 
 /// A command's resources. If there is a Secret among them it runs again, to see that the Secret stays the same.
 pub(crate) async fn read_repeatably(command: &[String], timeout: Duration, context: &Context) -> Reading {
@@ -67,7 +68,7 @@ pub(crate) async fn read(name: &str, run: Run, context: &Context) -> Reading {
         }
     };
     let parsed = context.parse(Text::decode(name, &output.stdout));
-    let mut reading = context.resources(name, parsed, Strictness::Required).await;
+    let mut reading = context.resources(name, parsed, Strictness::Required, Mac::Ignore).await;
     if !output.said.is_empty() {
         let warning = Problem::warning(format!("the command behind {name} succeeded, and also said: {}", output.said));
         reading.problems.push(warning.hint("check that its output is complete, since what is missing gets pruned"));

@@ -1,11 +1,14 @@
 //! What all the sources of one run share.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use windlass_engine::Problem;
 use windlass_stack::{LoadOptions, Reading, Root, Strictness, Text};
 
-use crate::decrypt::decrypt;
+use crate::decrypt::{decrypt, reveal_identity};
+use crate::remote::{Remotes, Update};
+use crate::sops::{Mac, Sops};
 use crate::text;
 
 pub(crate) struct Context {
@@ -14,12 +17,38 @@ pub(crate) struct Context {
     pub excluded: Vec<PathBuf>,
     /// The folder for what can be fetched or made again, if the user has one.
     cache: Option<PathBuf>,
+    pub sops: Sops,
+    update: Update,
+    remotes: OnceLock<Result<Remotes, Problem>>,
 }
 
 impl Context {
     pub fn new(root: Root, options: &LoadOptions) -> Self {
         let excluded = options.var_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        Self { root, excluded, cache: options.cache.clone() }
+        Self {
+            root,
+            excluded,
+            cache: options.cache.clone(),
+            sops: Sops::default(),
+            update: Update::Nothing,
+            remotes: OnceLock::new(),
+        }
+    }
+
+    /// The same, for a run that moves some pins.
+    pub fn updating(self, update: Update) -> Self {
+        Self { update, ..self }
+    }
+
+    /// The lock and the cache. They are opened for the first remote source, so a stack with none needs neither.
+    pub fn remotes(&self) -> Result<&Remotes, Problem> {
+        let open = || Remotes::open(&self.root.folder, self.cache()?, self.update.clone());
+        self.remotes.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    /// A warning for each remote source that was fetched with no pin.
+    pub fn unpinned(&self) -> Vec<Problem> {
+        self.remotes.get().into_iter().flatten().flat_map(Remotes::warnings).collect()
     }
 
     pub fn cache(&self) -> Result<&Path, Problem> {
@@ -34,11 +63,17 @@ impl Context {
 
     /// The documents of a file of variables or values, decrypted.
     pub async fn read_values(&self, path: &Path, name: &str) -> Reading {
-        decrypt(self.parse(text::open(path, name)), self).await
+        decrypt(self.parse(text::open(path, name)), Mac::Check, self).await
     }
 
     /// The resources among a text's documents, decrypted and with Lists opened.
-    pub async fn resources(&self, name: &str, parsed: Reading, strictness: Strictness) -> Reading {
-        windlass_stack::resources(name, decrypt(parsed, self).await, strictness)
+    pub async fn resources(&self, name: &str, parsed: Reading, strictness: Strictness, mac: Mac) -> Reading {
+        // Keys are never encrypted, so a file of values is skipped with no need to open it.
+        let has_kind =
+            parsed.documents.iter().any(|it| ["apiVersion", "kind"].iter().any(|key| it.value.get(key).is_some()));
+        let parsed = if has_kind { decrypt(parsed, mac, self).await } else { parsed };
+        let mut resources = windlass_stack::resources(name, parsed, strictness);
+        resources.documents.iter_mut().for_each(reveal_identity);
+        resources
     }
 }

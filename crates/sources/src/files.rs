@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use windlass_engine::Problem;
-use windlass_stack::{Batch, Gap, Reading, Strictness};
+use windlass_stack::{Batch, Gap, Reading, Source, Strictness};
 
+use crate::kustomize::Target;
 use crate::root::selects;
+use crate::sops::Mac;
 use crate::walk::{self, Found};
 use crate::{Context, kustomize, text};
 
@@ -23,8 +25,14 @@ enum Opened {
 }
 
 /// A batch for each file and each kustomization, in order of name.
-pub(crate) async fn read(path: &Path, context: &Context) -> Vec<Batch> {
+pub(crate) async fn read(path: &Path, source: &Source, context: &Context) -> Vec<Batch> {
     let root = &context.root;
+    if !source.components.is_empty() {
+        return vec![match Target::with_components(path, source, context) {
+            Ok(target) => build(target, context).await,
+            Err(problem) => Batch { reading: problem.into(), ..Batch::default() },
+        }];
+    }
     let found = walk::find(path, root, &context.excluded).into_par_iter();
     let opened: Vec<_> = found.map(|found| root.budget.check().and(found).map(|it| open(it, context))).collect();
     let mut batches = Vec::with_capacity(opened.len());
@@ -39,19 +47,21 @@ pub(crate) async fn read(path: &Path, context: &Context) -> Vec<Batch> {
                         .hint("check that it was written in full, or remove it")
                         .into()
                 } else {
-                    context.resources(&name, parsed, strictness).await
+                    context.resources(&name, parsed, strictness, Mac::Check).await
                 };
                 let gap = gap.filter(|_| reading.documents.is_empty());
                 Batch { reading, selected: selects(root, &path), path: Some(path), gap }
             }
-            Ok(Opened::Kustomization(folder)) => {
-                let reading = kustomize::build(&folder, context).await;
-                Batch { reading, selected: selects(root, &folder), path: Some(folder), gap: None }
-            }
+            Ok(Opened::Kustomization(folder)) => build(Target::new(folder, source), context).await,
             Err(problem) => Batch { reading: problem.into(), ..Batch::default() },
         });
     }
     batches
+}
+
+async fn build(target: Target, context: &Context) -> Batch {
+    let reading = kustomize::build(&target, context).await;
+    Batch { reading, selected: selects(&context.root, &target.folder), path: Some(target.folder), gap: None }
 }
 
 fn open(found: Found, context: &Context) -> Opened {

@@ -4,18 +4,24 @@
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 pub mod blocking;
+mod cache;
 mod command;
 mod context;
 mod decrypt;
+mod fetched;
 mod files;
 mod import;
 mod kustomize;
 mod load;
+mod lock;
+mod pin;
 #[allow(dead_code)]
 mod process;
 #[allow(dead_code)]
 mod programs;
+mod remote;
 mod root;
+mod sops;
 mod stray;
 mod text;
 mod walk;
@@ -23,4 +29,7 @@ mod walk;
 use context::Context;
 pub use import::{Imported, import};
 pub use load::{find_runnable, load};
+pub use lock::{Pin, Request};
+pub use pin::lock;
+pub use remote::{Locked, Update};
 pub use text::read_file;

@@ -22,9 +22,11 @@ pub(crate) struct Run {
     program: PathBuf,
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
+    unset: Vec<OsString>,
     folder: Option<PathBuf>,
     input: Vec<u8>,
     timeout: Duration,
+    limit: usize,
 }
 
 /// What a program that succeeded printed.
@@ -43,6 +45,8 @@ impl Run {
             folder: None,
             input: Vec::new(),
             timeout: COMMAND_TIMEOUT,
+            limit: FILE_BYTES,
+            unset: Vec::new(),
         }
     }
 
@@ -63,6 +67,17 @@ impl Run {
         self
     }
 
+    /// Keeps one of our own variables from it.
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.unset.push(name.into());
+        self
+    }
+
+    /// Lets it print more than a file may hold.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
+
     /// Runs it. If it ran and failed, the problem ends with its last lines, and leaves the hint to the caller.
     pub async fn output(self) -> Result<Output, Problem> {
         let name = self.program.display();
@@ -73,6 +88,9 @@ impl Run {
         };
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
+        }
+        for name in &self.unset {
+            command.env_remove(name);
         }
         command.args(&self.arguments).envs(self.environment.clone()).kill_on_drop(true);
         command.stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() });
@@ -99,9 +117,9 @@ impl Run {
         let finish = async {
             let mut bytes = Vec::new();
             if let Some(stdout) = stdout {
-                stdout.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes).await.map_err(broken)?;
+                stdout.take(self.limit as u64 + 1).read_to_end(&mut bytes).await.map_err(broken)?;
             }
-            if bytes.len() > FILE_BYTES {
+            if bytes.len() > self.limit {
                 return Err(Text::too_large(&format!("the output of `{name}`")));
             }
             Ok((bytes, child.wait().await.map_err(broken)?))

@@ -34,11 +34,7 @@ impl Program {
     }
 
     pub fn on_path(&self) -> Option<PathBuf> {
-        let is_program =
-            |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-        let found =
-            std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(self.name())).find(is_program);
-        std::path::absolute(found?).ok()
+        on_path(self.name())
     }
 
     /// The pinned build, which is downloaded once.
@@ -54,4 +50,12 @@ impl Program {
     fn name(&self) -> &'static str {
         self.0.programs[0]
     }
+}
+
+/// The program that a shell would run for a name.
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
+    let is_program =
+        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let found = std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program);
+    std::path::absolute(found?).ok()
 }

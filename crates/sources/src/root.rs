@@ -68,6 +68,7 @@ fn at(folder: &Path, current: PathBuf) -> Root {
         budget: Arc::new(text::budget()),
         current,
         environment: Arc::new(std::env::vars_os().filter_map(text_only).collect::<BTreeMap<_, _>>()),
+        repositories: Arc::default(),
         read_file: Arc::new(move |name| text::verbatim(&confined, name)),
     }
 }

@@ -57,17 +57,22 @@ pub(super) fn find(path: &Path, root: &Root, excluded: &[PathBuf]) -> Vec<Result
     found
 }
 
+/// A folder's kustomization, under any of its names.
+pub(super) fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+    KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.exists())
+}
+
 /// A folder whose files are not to be read one by one.
 fn special_folder(folder: &Path, root: &Root) -> Option<Result<Found, Problem>> {
     let refuse = |what: &str, hint: &str| Some(Err(Problem::error(format!("{} {what}", root.name(folder))).hint(hint)));
-    if KUSTOMIZATIONS.iter().any(|name| folder.join(name).exists()) {
+    if kustomization_in(folder).is_some() {
         Some(Ok(Found::Kustomization(folder.to_owned())))
     } else if folder.join("Chart.yaml").exists() && folder.join("templates").is_dir() {
         refuse(
             "is a Helm chart",
             "list `sources` in windlass.yaml, with `command: [helm, template, NAME, FOLDER]` for the chart",
         )
-    } else if folder != root.folder && folder.join(CONFIG_FILE).exists() {
+    } else if folder != root.folder && folder.join(CONFIG_FILE).exists() && root.repository_of(folder).is_none() {
         refuse(
             "is another stack, with its own windlass.yaml",
             "run windlass on that folder, or list `sources` that leave it out",

@@ -31,7 +31,7 @@ pub use manifest::{Strictness, resources};
 pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, SourceEntry, Stack};
 pub use root::{ReadFile, Root};
 pub use runnable::{Evaluated, Need, Runnable, Settings, State, find_runnable};
-pub use source::{Batch, Gap};
+pub use source::{Batch, Gap, public_address};
 pub use swamp::Identity;
 pub use transform::{has_variable, patch_objects, substitute_object};
 pub use yaml::{Parsed, Place, Reading, Text, read as parse, read_text, read_text_warning, to_yaml};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use windlass_engine::Problem;
 
 use crate::{Budget, Extent, Input};
@@ -32,22 +33,40 @@ pub struct Root {
     pub environment: Arc<BTreeMap<String, String>>,
     /// What `file()` calls.
     pub read_file: ReadFile,
+    /// The address of each repository that was fetched, by the folder of its files.
+    pub repositories: Arc<RwLock<BTreeMap<PathBuf, String>>>,
 }
 
 impl Root {
     /// A path as the user would name it.
     pub fn name(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.current).unwrap_or(path).to_string_lossy() {
-            name if name.is_empty() => ".".into(),
-            name => name.into(),
-        }
+        self.name_from(&self.current, path)
     }
 
     /// A path from the stack's folder, which is the same wherever the command is run.
     pub fn within(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.folder).unwrap_or(path).to_string_lossy() {
-            name if name.is_empty() => ".".into(),
-            name => name.into(),
+        self.name_from(&self.folder, path)
+    }
+
+    /// A fetched file goes by its repository, since its place in the cache changes with every commit.
+    fn name_from(&self, folder: &Path, path: &Path) -> String {
+        let repositories = self.repositories.read();
+        let fetched = repositories.iter().find_map(|(files, address)| Some((address, path.strip_prefix(files).ok()?)));
+        match (fetched, path.strip_prefix(folder).unwrap_or(path).to_string_lossy()) {
+            (Some((address, inner)), _) if inner.as_os_str().is_empty() => address.clone(),
+            (Some((address, inner)), _) => format!("{address}//{}", inner.display()),
+            (None, name) if name.is_empty() => ".".into(),
+            (None, name) => name.into(),
         }
+    }
+
+    /// Notes where a repository's files are.
+    pub fn add_repository(&self, files: &Path, address: String) {
+        self.repositories.write().insert(files.to_owned(), address);
+    }
+
+    /// The folder of the fetched repository that a path lies in.
+    pub fn repository_of(&self, path: &Path) -> Option<PathBuf> {
+        self.repositories.read().keys().find(|files| path.starts_with(files)).cloned()
     }
 }

@@ -13,4 +13,4 @@ pub mod url;
 pub use self::known::Secrets;
 pub(crate) use self::objects::reads_a_secret;
 pub use self::objects::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, is_secret_object, mark_secret_values};
-pub use self::placeholder::{LITERAL, calls_secret, find_placeholder, is_literal};
+pub use self::placeholder::{LITERAL, calls_secret, find_placeholder, is_literal, is_meant_to_stay_encrypted};

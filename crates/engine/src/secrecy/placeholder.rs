@@ -64,13 +64,26 @@ pub fn is_literal(body: &Value) -> bool {
     [&body["metadata"], body].iter().any(|holder| says_so(&holder["annotations"][LITERAL]))
 }
 
+/// Whether something in the cluster is to decrypt a document that SOPS encrypted.
+pub fn is_meant_to_stay_encrypted(document: &Value) -> bool {
+    let group = document["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |it| it.0);
+    is_literal(document) || is_for_an_operator(document, group, document["kind"].as_str().unwrap_or_default())
+}
+
 /// Whether ciphertext is what the object is for. An operator's own kind carries the `sops` block along, and a server
 /// refuses that block on any kind that does not declare it.
 fn stays_encrypted(body: &Value, group: &str, kind: &str) -> bool {
-    let is_custom = group.contains('.') && !group.ends_with(".k8s.io") && !group.ends_with(".googleapis.com");
+    (is_custom(group) && body["sops"].is_object()) || is_for_an_operator(body, group, kind)
+}
+
+fn is_for_an_operator(body: &Value, group: &str, kind: &str) -> bool {
     let decrypt = body["metadata"]["annotations"][FLUX_DECRYPT].as_str();
-    (is_custom && (body["sops"].is_object() || kind.to_lowercase().contains("sops")))
+    (is_custom(group) && kind.to_lowercase().contains("sops"))
         || decrypt.is_some_and(|word| word.eq_ignore_ascii_case("disabled"))
+}
+
+fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io") && !group.ends_with(".googleapis.com")
 }
 
 fn recognise(text: &str, is_in_secret: bool) -> Option<Placeholder> {
@@ -105,7 +118,7 @@ impl Placeholder {
     fn explain(self, path: &FieldPath) -> Problem {
         let (what, cure) = match self {
             Self::Mask => ("the mask that stood for a hidden value", "fill the value in, as with `secret(env.NAME)`"),
-            Self::Ciphertext => ("SOPS ciphertext", "decrypt its file first, as with `sops decrypt`"),
+            Self::Ciphertext => ("SOPS ciphertext", "only a whole file with its `sops` block can be decrypted"),
             Self::Expression => (
                 "an expression that was not expanded",
                 "a manifest's expressions are read only in a source with `expand: true`",

@@ -1,11 +1,13 @@
 //! What a source reads, and what comes of it.
 
+mod address;
 mod gap;
 
 use std::path::PathBuf;
 
 use windlass_engine::secrecy::url;
 
+pub use self::address::public_address;
 pub use self::gap::Gap;
 use crate::config::input::ChartLocation;
 pub(crate) use crate::config::input::Input;
@@ -32,8 +34,8 @@ impl Input {
             Self::Path(path) => root.within(path),
             Self::Command(arguments, _) => arguments.first().cloned().unwrap_or_default(),
             Self::Stdin => "-".into(),
-            Self::Url(url) => url::masked(url).into_owned(),
-            Self::Git(git) => format!("{}//{}", url::masked(&git.url), git.path.as_deref().unwrap_or_default()),
+            Self::Url(url) => public_address(url),
+            Self::Git(git) => format!("{}//{}", public_address(&git.url), git.path.as_deref().unwrap_or_default()),
             Self::Chart(chart) => match &chart.location {
                 ChartLocation::Local(path) => root.within(path),
                 ChartLocation::Oci(url) => url::masked(url).into_owned(),

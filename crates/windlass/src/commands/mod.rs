@@ -12,6 +12,7 @@ mod export;
 mod history;
 mod import;
 mod init;
+mod lock;
 mod plan;
 #[cfg(test)]
 mod reference;
@@ -46,6 +47,7 @@ pub enum Command {
     Validate(validate::Validate),
     Doctor(doctor::Doctor),
     Render(render::Render),
+    Lock(lock::Lock),
     Plan(plan::Plan),
     Apply(apply::Apply),
     Destroy(destroy::Destroy),
@@ -71,6 +73,7 @@ impl Command {
             Self::Validate(command) => command.run(app).await,
             Self::Doctor(command) => command.run(app).await,
             Self::Render(command) => command.run(app).await,
+            Self::Lock(command) => command.run(app).await,
             Self::Plan(command) => command.run(app).await,
             Self::Apply(command) => command.run(app).await,
             Self::Destroy(command) => command.run(app).await,

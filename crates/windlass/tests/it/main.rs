@@ -15,5 +15,6 @@ mod planted;
 mod reliability;
 mod sandbox;
 mod secrecy;
+mod sources;
 mod stack;
 mod waiting;

@@ -74,6 +74,14 @@ fn a_helm_release_is_taken_over_with_no_restart() {
 }
 
 #[test]
+#[ignore = "needs sops and age"]
+fn a_secret_is_encrypted_and_applied() {
+    let (project, _) = Project::on(cluster_with_nodes(), "sops");
+    let script = format!("export SOPS_DISABLE_VERSION_CHECK=1\n{}", commands("sops", None));
+    shell(&project, &script).succeeds().says("1 created").never_says("correct-horse");
+}
+
+#[test]
 fn a_swamp_repository_works_as_it_is() {
     let project = Sandboxed::new();
     let definition = "type: '@swamp/gcp/gkeonprem/baremetaladminclusters'\nname: depot-admin\n\
