@@ -34,7 +34,8 @@ impl Cluster {
     pub(crate) async fn intent(&self, desired: &Desired<'_>, live: &Live, view: &View) -> Result<Intent, Problem> {
         let mut file = desired.body.value.clone();
         let mut previous = as_owned(live, &file);
-        if live.ours.is_some()
+        // Someone may have wiped `managedFields`, which takes away the proof that it is ours and not what we applied.
+        if live.metadata.has_label(&self.inventory.id)
             && let Some(recorded) = self.records.previous_file(&view.record, desired, &live.metadata.uid).await?
         {
             previous = Files::new(&json!({}), &recorded).merge(&previous, &FieldSet::of_everyone(&live.object));
