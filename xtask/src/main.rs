@@ -1,4 +1,4 @@
-//! Regenerates the catalogue, runs benchmarks and builds release archives.
+//! Regenerates the catalogue, runs benchmarks, draws the README's picture and builds release archives.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 #![expect(clippy::print_stdout, reason = "a developer's tool reports on the terminal")]
@@ -7,6 +7,7 @@ mod bench;
 mod catalog;
 mod dist;
 mod fuzz;
+mod picture;
 mod soak;
 
 use std::process::Command;
@@ -24,6 +25,7 @@ enum Task {
     Catalog(catalog::Args),
     Dist(dist::Args),
     Fuzz(fuzz::Args),
+    Picture(picture::Args),
     Soak(soak::Args),
 }
 
@@ -33,6 +35,7 @@ fn main() -> anyhow::Result<()> {
         Task::Catalog(args) => catalog::run(args),
         Task::Dist(args) => dist::run(args),
         Task::Fuzz(args) => fuzz::run(args),
+        Task::Picture(args) => picture::run(args),
         Task::Soak(args) => soak::run(args),
     }
 }
