@@ -198,7 +198,7 @@ impl Cluster {
 #[async_trait]
 impl Provider for Cluster {
     async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        self.survey_beside_hooks(declared, purpose).await
+        self.take_stock(declared, purpose).await
     }
 
     async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {

@@ -1,13 +1,12 @@
 //! Plans a cluster's hooks: gathers what `due` needs to know, and has the server judge what it chooses.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
 use windlass_engine::{
-    Address, Agenda, Change, Consent, Coverage, Draft, Memo, Need, Phase, Problem, Purpose, Resource, Survey,
+    Address, Agenda, Change, Consent, Coverage, Draft, Memo, Need, Phase, Problem, Purpose, Resource,
 };
 use windlass_kube_client::WriteOptions;
 
@@ -20,25 +19,14 @@ use crate::desired::Desired;
 use crate::rejection::{Rejection, explain, failed, is_conflict, lacks_right};
 use crate::{Cluster, check};
 
-impl Cluster {
-    /// Surveys the stack's objects, among which its hooks are not.
-    pub(crate) async fn survey_beside_hooks(
-        &self,
-        declared: &[Arc<Resource>],
-        purpose: Purpose,
-    ) -> Result<Survey, Problem> {
-        let (hooks, objects): (Vec<_>, Vec<_>) = declared.iter().cloned().partition(|it| it.address.task.is_some());
-        let mut survey = self.take_stock(&objects, purpose).await?;
-        // The first release owned the objects of these hooks. Each stays as it is until its hook next runs.
-        let was_owned = |hook: &&Arc<Resource>| {
-            hook.address.phase().is_some_and(Phase::is_in_graph)
-                || Hook::of(&hook.body.value).is_some_and(Hook::awaits_health)
-        };
-        let spared: HashSet<_> = hooks.iter().filter(was_owned).map(|hook| hook.address.without_task()).collect();
-        survey.orphans.retain(|orphan| purpose == Purpose::Destroy || !spared.contains(&orphan.address));
-        Ok(survey)
-    }
+/// The object of a hook that the first release applied as one of the stack's own. It stays as it is until the hook
+/// next runs.
+pub(crate) fn once_owned(Resource { address, body, .. }: &Resource) -> Option<Address> {
+    let was_applied = address.phase()?.is_in_graph() || Hook::of(&body.value)?.awaits_health();
+    was_applied.then(|| address.without_task())
+}
 
+impl Cluster {
     pub(crate) async fn plan_hooks(&self, draft: &Draft<'_>) -> Agenda {
         let view = self.view();
         let hooks: Vec<_> = draft.nodes.iter().filter(|(node, _)| node.resource.address.task.is_some()).collect();

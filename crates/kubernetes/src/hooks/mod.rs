@@ -14,6 +14,7 @@ mod stash;
 
 pub(crate) use self::annotations::has_hook_annotation;
 pub use self::annotations::skipped_hook;
+pub(crate) use self::check::once_owned;
 pub use self::due::first_install;
 pub use self::order::{is_hook, release_order, tasks_of};
 pub(crate) use self::release::Releases;

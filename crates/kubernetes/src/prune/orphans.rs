@@ -51,7 +51,8 @@ impl Cluster {
 
     fn candidates<'d>(&self, view: &'d View, problems: &mut Vec<Problem>) -> Vec<Candidate<'d>> {
         let wishes = self.wishes(view);
-        let unwanted: BTreeMap<_, _> = view.live.iter().filter(|(address, _)| !wishes.declares(address)).collect();
+        let unwanted: BTreeMap<_, _> =
+            view.live.iter().filter(|(address, _)| !wishes.declares(address) && !view.spares(address)).collect();
         let mut candidates = Vec::new();
         for (address, listed) in unwanted {
             let object = Object {

@@ -35,7 +35,8 @@ impl Cluster {
                 self.lock.look().await;
             }
         };
-        let wants_salt = purpose == Purpose::Converge && declared.iter().any(|resource| needs_salt(resource));
+        let wants_salt =
+            purpose == Purpose::Converge && declared.iter().any(|it| it.address.task.is_none() && needs_salt(it));
         let salt = async { if wants_salt { self.records.salt.read().await } else { Ok(None) } };
         let (discovery, inventory, record, salt, identity, ()) =
             tokio::join!(discovery, self.inventory.load(), self.records.load(), salt, self.identity(), look);
@@ -57,7 +58,8 @@ impl Cluster {
         let mut problems = listed?;
         problems.extend(home.into_iter().chain(self.reserved_names(&view)));
         let orphans = self.orphans(&view, &discovery, has_inventory, &mut problems).await;
-        let remaining = orphans.iter().map(|orphan| orphan.address.clone()).collect();
+        let spared = view.live.keys().filter(|address| view.spares(address));
+        let remaining = orphans.iter().map(|orphan| &orphan.address).chain(spared).cloned().collect();
         *self.progress.lock() = Progress { remaining, ..Progress::default() };
         let remembered_clusters = view.inventory.clusters.clone();
         *self.view.lock() = Some(Arc::new(view));

@@ -71,6 +71,11 @@ impl View {
         desired.vanishing_hash(self.salt.as_deref())
     }
 
+    /// Whether an object is left for its hook to replace.
+    pub fn spares(&self, address: &Address) -> bool {
+        self.purpose == Purpose::Converge && self.declared.spared.contains(address)
+    }
+
     pub fn is_ours(&self, address: &Address, id: &str) -> bool {
         self.live.get(address).is_some_and(|listed| listed.metadata.owned_by(id).is_some())
     }
@@ -112,6 +117,8 @@ impl View {
 #[derive(Default)]
 pub(crate) struct Declared {
     pub resources: HashMap<Address, Arc<Resource>>,
+    /// The addresses of hooks' objects, which are not pruned even if they have the stack's label.
+    pub spared: HashSet<Address>,
     pub kinds: BTreeSet<GroupKind>,
     pub namespaces: BTreeSet<String>,
     /// The CRD of each kind that the files define.
@@ -122,8 +129,9 @@ pub(crate) struct Declared {
 
 impl Declared {
     pub fn new(resources: &[Arc<Resource>], discovery: &Discovery, home: &str) -> Self {
-        let mut declared = Self::default();
-        for resource in resources {
+        let spared = resources.iter().filter_map(|resource| crate::hooks::once_owned(resource)).collect();
+        let mut declared = Self { spared, ..Self::default() };
+        for resource in resources.iter().filter(|resource| resource.address.task.is_none()) {
             let address = match discovery.preferred(&resource.address.group, &resource.address.kind) {
                 Ok(Some(api)) => scoped(&resource.address, api, home),
                 _ => resource.address.clone(),

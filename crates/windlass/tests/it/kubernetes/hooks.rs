@@ -213,6 +213,8 @@ fn hooks_that_were_applied_as_objects_neither_run_again_nor_are_pruned() {
     }
     lab.declare([&app("1"), &seed, &migrate]).is_settled();
     assert_eq!(steps(&lab, "apply"), [""; 0]);
+    let requests = lab.audited("plan").1;
+    assert_eq!(requests.iter().filter(|it| it.resource == "jobs").count(), 1, "{requests:#?}");
     assert_eq!(steps(lab.declare([&app("2"), &seed, &migrate]), "apply"), ["+app", "-migrate", "+migrate"]);
     lab.is_settled();
 }
