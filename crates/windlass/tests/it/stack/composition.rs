@@ -116,7 +116,7 @@ fn labels_and_negations_choose_clusters_in_files_and_flags() {
         let changes = project.run(&format!("plan -o json {flags}")).succeeds().changes();
         assert_eq!(changes, [format!("create up:ConfigMap/{name}/a")]);
     }
-    project.run(&format!("apply {plan} --yes --stage ring=canary")).succeeds();
+    project.run(&format!("apply --plan {plan} --yes --stage ring=canary")).succeeds();
     assert!(live_value(&name, "a").is_some());
     project.run("plan --cluster ring=late").fails().says("up (ring=canary), down");
     project.run("plan --cluster !*").fails().says("every cluster");
@@ -129,12 +129,12 @@ fn a_source_waits_for_those_that_it_names_also_in_a_saved_plan() {
     let (project, name) = Project::on(cluster(), "order");
     let sources = "- {name: apps, path: apps, depends-on: platform}\n- {name: platform, path: platform, wait: true}\n";
     project.write("windlass.yaml", &format!("name: {name}\nnamespace: {name}\nsources:\n{sources}"));
-    project.write("platform/all.yaml", &(config_map("p", "1") + &deployment("operator", "")));
-    project.write("apps/a.yaml", &config_map("a", "1")).write("apps/b.yaml", &config_map("b", "1"));
+    project.write("platform/all.yaml", &(config_map("p", "one") + &deployment("operator", "")));
+    project.write("apps/a.yaml", &config_map("a", "one")).write("apps/b.yaml", &config_map("b", "one"));
     let plan = project.scratch("plan").display().to_string();
     let apply_saved = |flags: &str| {
         project.run(&format!("plan --out {plan}")).succeeds();
-        project.run(&format!("apply {plan} --yes --timeout 1s {flags}"))
+        project.run(&format!("apply --plan {plan} --yes --timeout 1s {flags}"))
     };
     apply_saved("--no-wait").fails().says("operator");
     assert_eq!((live_value(&name, "p").is_some(), live_value(&name, "a")), (true, None));
@@ -150,7 +150,7 @@ fn a_source_waits_for_those_that_it_names_also_in_a_saved_plan() {
     let applied = apply_saved("-o json").succeeds().json();
     assert!(live_value(&name, "a").is_some());
 
-    project.remove("apps/b.yaml").write("platform/all.yaml", &config_map("p", "2"));
+    project.remove("apps/b.yaml").write("platform/all.yaml", &config_map("p", "two"));
     let planned = |flags: &str| project.run(&format!("plan -o json {flags}")).succeeds().changes();
     assert_eq!(planned("--target apps"), [format!("delete ConfigMap/{name}/b")]);
     project.run("plan --target app").fails().says("matches nothing");
