@@ -18,6 +18,7 @@ pub(super) struct Draft {
     /// The cluster that the next sources are for, if there are several.
     pub cluster: Option<String>,
     pub ignore: Vec<Value>,
+    pub health: Vec<Value>,
     pub problems: Vec<Problem>,
     found: usize,
     complete: usize,
@@ -104,8 +105,9 @@ impl Draft {
             self.note(format!("the stack is for the cluster {cluster}: check that your kubeconfig has that `context`"));
         }
         config["sources"] = sources.into();
-        if !self.ignore.is_empty() {
-            config["ignore"] = self.ignore.into();
+        for (key, rows) in [("health", self.health), ("ignore", self.ignore)].into_iter().filter(|it| !it.1.is_empty())
+        {
+            config[key] = rows.into();
         }
         Imported { config, found: self.found, complete: self.complete, partial: self.partial, problems: self.problems }
     }

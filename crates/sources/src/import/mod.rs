@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_engine::{Failure, Problem};
 use windlass_stack::LoadOptions;
 
 use self::draft::Draft;
@@ -38,29 +38,25 @@ pub struct Imported {
 }
 
 /// Converts what lies at or below a path. It blocks, and may run kustomize, Helm and helmfile.
-pub fn import(path: &Path, cache: Option<PathBuf>) -> Result<Imported, Problem> {
+pub fn import(path: &Path, cache: Option<PathBuf>) -> Result<Imported, Failure> {
     let unreadable = |error| Problem::error(format!("cannot read {}: {error}", path.display()));
     let start = path.canonicalize().map_err(unreadable)?;
     let context = Context::new(root::find(Path::new("-"))?, &LoadOptions { cache, ..LoadOptions::default() });
-    let repository = Repository::around(&start, context)?;
+    let mut repository = Repository::around(&start, context)?;
     let mut draft = Draft::default();
     if let Some(helmfile) = helmfile::at(&start) {
         helmfile::import(&helmfile, &repository, &mut draft)?;
     } else {
         let written = repository::scan(&start, &[".fluxcd.io/", "argoproj.io/"], &mut draft.problems);
-        flux::import(&start, &written, &repository, &mut draft);
         argo::import(&start, &written, &repository, &mut draft);
+        repository.root = flux::base(&written, &repository.checkout);
+        flux::import(&start, &written, &repository, &mut draft);
     }
-    let imported = draft.finish(&repository.here);
-    match imported.problems.iter().find(|problem| problem.is_error()) {
-        Some(error) => Err(error.clone()),
-        None if imported.found == 0 => {
-            let message = format!("there is nothing to import in {}", path.display());
-            let usual =
-                "give a helmfile, or a folder with Flux's Kustomizations or HelmReleases or Argo CD's Applications";
-            let hint = imported.problems.first().map_or(usual, |problem| &problem.message);
-            Err(Problem::error(message).hint(hint))
-        }
-        None => Ok(imported),
+    let mut imported = draft.finish(&repository.here);
+    if objects::is_empty(&imported.config["sources"]) {
+        let hint = "give a helmfile, or a folder with Flux's Kustomizations or HelmReleases or Argo CD's Applications";
+        imported.problems.push(Problem::error(format!("there is nothing to import in {}", path.display())).hint(hint));
+        return Err(Failure(imported.problems));
     }
+    Ok(imported)
 }

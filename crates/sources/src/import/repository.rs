@@ -27,6 +27,8 @@ pub(super) struct Written {
 pub(super) struct Repository {
     /// Where the paths in Flux's and Argo CD's objects start.
     pub root: PathBuf,
+    /// The root of the git repository.
+    pub checkout: PathBuf,
     /// The current folder.
     pub here: PathBuf,
     /// For the programs that it runs.
@@ -38,7 +40,8 @@ impl Repository {
     pub fn around(path: &Path, context: Context) -> Result<Self, Problem> {
         let here = Path::new(".").canonicalize();
         let here = here.map_err(|error| Problem::error(format!("cannot read the current folder: {error}")))?;
-        Ok(Self { root: root_of(path, &here), here, context, everything: OnceCell::new() })
+        let root = root_of(path, &here);
+        Ok(Self { checkout: root.clone(), root, here, context, everything: OnceCell::new() })
     }
 
     /// The documents that a program prints.
@@ -58,7 +61,7 @@ impl Repository {
             let url = url.rsplit('@').next().unwrap_or(url).rsplit("://").next().unwrap_or(url);
             url.trim().trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase()
         };
-        let config = std::fs::read_to_string(self.root.join(".git/config")).unwrap_or_default();
+        let config = std::fs::read_to_string(self.checkout.join(".git/config")).unwrap_or_default();
         config.lines().filter_map(|line| line.trim().strip_prefix("url = ")).any(|remote| plain(remote) == plain(url))
     }
 
@@ -74,6 +77,9 @@ impl Repository {
 
     /// The objects that a source with this `path` and these `components` has.
     pub fn read(&self, path: &Path, components: &[PathBuf]) -> Result<Vec<Value>, Problem> {
+        if !path.exists() {
+            return Err(Problem::error(format!("there is no {}", self.name(path))));
+        }
         let parts = parts(path)?;
         if !components.is_empty() {
             let parts: Vec<_> =

@@ -37,6 +37,9 @@ fn fluxs_kustomizations_and_releases_become_sources() {
         .write("apps/till.yaml", &(object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "till", release) + &repository));
     project.run("validate apps --stack a").fails().says("the Kustomization apps in cluster/all.yaml");
 
+    let script = object("v1", "ConfigMap", "script", "data: {run: 'echo ${HOME}'}");
+    project.write("infra/script.yaml", &script).run("validate infra --stack a").succeeds();
+
     let (sources, ran) = import(&project, "cluster");
     ran.says("`spec.serviceAccountName` has no counterpart").says("2 of 3").never_says("otter");
     let expected = json!({
@@ -47,6 +50,23 @@ fn fluxs_kustomizations_and_releases_become_sources() {
     assert_eq!((&sources[2], &sources[1]["wait"]), (&expected, &json!(false)));
     project.write("windlass.yaml", &json!({"sources": [sources[0], sources[1]]}).to_string());
     project.run("render").succeeds().says("a.example.com").never_says("HelmRelease");
+}
+
+#[test]
+fn an_artifact_of_a_part_of_the_repository_is_followed_back_to_its_folder() {
+    let project = Project::new();
+    let generator = "spec:\n  sources: [{alias: all, kind: OCIRepository, name: flux-system}]\n  \
+                     artifacts: [{name: web, copy: [{from: '@all/apps/web/', to: '@artifact/site/'}]}]";
+    let health = "healthCheckExprs: [{apiVersion: a.io/v1, kind: Db, current: status.up}]";
+    let web = kustomization("site", health).replace("GitRepository, name: flux-system", "ExternalArtifact, name: web");
+    project.write("kube/cluster/all.yaml", &(web + &kustomization("flux", "wait: true")));
+    project
+        .write("kube/flux/a.yaml", &object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "a", generator));
+    project.write("kube/apps/web/a.yaml", &object("v1", "ConfigMap", "a", ""));
+    let (sources, ran) = import(&project, "kube/cluster");
+    ran.says("2 of 2").says("kind: Db.a.io");
+    assert_eq!(sources, json!([{"name": "site", "path": "kube/apps/web", "wait": false}]));
+    project.run("validate").succeeds();
 }
 
 #[test]

@@ -92,7 +92,7 @@ impl Argo<'_> {
             let url = windlass_engine::secrecy::url::masked(url);
             self.draft.note(format!("{url} is taken for this repository, as its folders are here"));
         }
-        let head = std::fs::read_to_string(self.repository.root.join(".git/HEAD")).unwrap_or_default();
+        let head = std::fs::read_to_string(self.repository.checkout.join(".git/HEAD")).unwrap_or_default();
         let branch = head.trim().trim_start_matches("ref: refs/heads/");
         let is_current = ["", "HEAD", "main", "master", branch].contains(&&*spelt(&source["targetRevision"]));
         (is_current && (self.repository.is_cloned_from(url) || self.own_urls.contains(url))).then_some(path)

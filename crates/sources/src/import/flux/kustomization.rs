@@ -9,11 +9,11 @@ use windlass_stack::patch_objects;
 
 use super::{Flux, Pending, Place, is_flux, is_kind, key_of, namespace};
 use crate::import::draft::Source;
-use crate::import::objects::{deletion, given, is_empty, items, name, text, unknown_keys};
+use crate::import::objects::{deletion, given, group, is_empty, items, name, text, unknown_keys};
 use crate::import::repository::{joined, relative};
 
 /// The keys that are carried over, or that only steer the controller.
-const KNOWN: [&str; 20] = [
+const KNOWN: [&str; 21] = [
     "path",
     "sourceRef",
     "dependsOn",
@@ -24,6 +24,7 @@ const KNOWN: [&str; 20] = [
     "prune",
     "wait",
     "healthChecks",
+    "healthCheckExprs",
     "targetNamespace",
     "namePrefix",
     "nameSuffix",
@@ -56,6 +57,7 @@ impl Flux<'_> {
         }
         let mut gaps = [pending.gaps.clone(), unknown_keys(spec, "spec.", &KNOWN)].concat();
         let part_of = [pending.part_of.clone(), Vec::from_iter((!pending.is_implied).then(|| key_of(object)))].concat();
+        gaps.extend(items(&spec["healthCheckExprs"]).iter().filter_map(|check| self.health(check)));
         let needs = self.needs_of(pending);
         let mut variables = self.variables(pending);
         let mut patches = items(&spec["patches"]).to_vec();
@@ -125,6 +127,23 @@ impl Flux<'_> {
         let names = vec![name(object).to_owned(), format!("{}-{}", namespace(object), name(object))];
         self.draft.add(Source { names, settings, part_of, needs });
         Ok(gaps.into_iter().collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    /// Adds an entry of `healthCheckExprs` to `health`, or says why not.
+    fn health(&mut self, check: &Value) -> Option<String> {
+        let kind = format!("{}.{}", text(&check["kind"]), group(check)).trim_end_matches('.').to_owned();
+        let ready = match given(&check["inProgress"]) {
+            Some(busy) => format!("!({}) && ({})", busy.trim(), text(&check["current"]).trim()),
+            None => text(&check["current"]).trim().to_owned(),
+        };
+        let row = json!({"kind": kind, "ready": ready, "failed": given(&check["failed"]).unwrap_or("false").trim()});
+        match self.draft.health.iter().find(|other| other["kind"] == kind) {
+            Some(other) => (*other != row).then(|| format!("`health` has other conditions for {kind} already")),
+            None => {
+                self.draft.health.push(row);
+                None
+            }
+        }
     }
 
     /// Does to the objects what the Kustomization says. Returns the patches that do so to those that stay in the source.

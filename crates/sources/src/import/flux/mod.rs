@@ -14,7 +14,7 @@ use windlass_engine::Problem;
 pub(crate) use self::unsubstituted::unsubstituted;
 use super::draft::Draft;
 use super::objects::{given, group, items, name, text};
-use super::repository::{Repository, Written, is_kustomization, joined, relative};
+use super::repository::{Repository, Written, is_kustomization, joined, parts, relative};
 
 /// Flux's own namespace, and its name for the repository that it was bootstrapped from.
 const FLUX_SYSTEM: &str = "flux-system";
@@ -93,6 +93,18 @@ pub(super) fn import(start: &Path, written: &[Written], repository: &Repository,
     }
 }
 
+/// The folder that Flux's paths start from. That is not the repository's root if only a part is pushed to a registry.
+pub(super) fn base(written: &[Written], root: &Path) -> PathBuf {
+    let kustomizations: Vec<_> = written.iter().filter(|it| is_kind(&it.value, "Kustomization")).collect();
+    let found = |base: &&Path| {
+        let own = kustomizations.iter().map(|it| &it.value["spec"]).filter(|it| it["sourceRef"]["name"] == FLUX_SYSTEM);
+        own.filter(|spec| joined(base, text(&spec["path"])).exists()).count()
+    };
+    // Of those that fit equally well, the last is the topmost.
+    let folders = kustomizations.iter().take(1).flat_map(|it| it.file.ancestors().skip(1));
+    folders.filter(|folder| folder.starts_with(root)).max_by_key(found).unwrap_or(root).to_owned()
+}
+
 /// The topmost folders with Kustomizations. Flux would be bootstrapped on each, and find the rest from there.
 fn starts(start: &Path, written: &[Written], repository: &Repository) -> Vec<PathBuf> {
     let kustomizations: Vec<_> = written.iter().filter(|it| is_kind(&it.value, "Kustomization")).collect();
@@ -138,12 +150,19 @@ fn first(start: &Path, written: &[Written], repository: &Repository) -> Vec<Pend
         Pending { object: json!({"metadata": {"name": name}, "spec": spec}), is_implied: true, ..Pending::default() }
     };
     // Read as a whole, the folder would give the objects of its own Kustomizations a second time.
-    let holds_a_target = kustomizations().any(|it| target(it, repository).starts_with(start));
-    if holds_a_target && !is_kustomization(start) {
-        let files: BTreeSet<_> = inside().map(|it| &it.file).filter(|file| file.parent() == Some(start)).collect();
-        return files.into_iter().map(|file| implied(file)).collect();
+    let targets: Vec<_> =
+        kustomizations().map(|it| target(it, repository)).filter(|it| it.starts_with(start)).collect();
+    if targets.is_empty() || is_kustomization(start) {
+        return vec![implied(start)];
     }
-    vec![implied(start)]
+    // A kustomization that nothing names is some overlay's base, and a repository's root has all kinds of files.
+    let is_applied = |part: &PathBuf| match part.is_dir() || start == repository.root {
+        true => kustomizations().any(|it| it.file.starts_with(part)),
+        false => true,
+    };
+    let parts = parts(start).unwrap_or_default().into_iter();
+    let parts = parts.filter(|part| !targets.iter().any(|it| it != start && part.starts_with(it)));
+    parts.filter(is_applied).map(|part| implied(&part)).collect()
 }
 
 impl Flux<'_> {
@@ -227,7 +246,8 @@ impl Flux<'_> {
             for copy in artifacts.flat_map(|it| items(&it["copy"])) {
                 let to = joined(Path::new("/"), text(&copy["to"]).trim_start_matches("@artifact"));
                 let Ok(rest) = joined(Path::new("/"), path).strip_prefix(to).map(Path::to_owned) else { continue };
-                let from = text(&copy["from"]).strip_suffix("**").and_then(|it| it.strip_prefix('@')?.split_once('/'));
+                let from = text(&copy["from"]).trim_end_matches("**").strip_prefix('@').filter(|it| it.ends_with('/'));
+                let from = from.and_then(|it| it.split_once('/'));
                 let Some((alias, folder)) = from.filter(|(_, folder)| !folder.contains('*')) else { continue };
                 let source = items(&generator["spec"]["sources"]).iter().find(|it| it["alias"] == alias);
                 if let Some(source) = source.filter(|it| it["kind"] != "ExternalArtifact") {

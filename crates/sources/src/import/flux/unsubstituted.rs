@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
 use windlass_engine::{FieldPath, Part, Problem};
 use windlass_stack::{Document, SourceEntry, Stack, has_variable};
 
-use super::is_kind;
+use super::{FLUX_SYSTEM, base, is_kind};
 use crate::import::objects::{name, text};
 use crate::import::repository::{Written, joined, relative, root_of, scan};
 
 /// An error for each source without `substitute` that has `${VAR}` in a folder that Flux builds with `postBuild`.
 pub(crate) fn unsubstituted(stack: &Stack) -> Vec<Problem> {
     let here = Path::new(".").canonicalize().unwrap_or_default();
-    let mut repositories = BTreeMap::<PathBuf, Vec<Written>>::new();
+    let mut repositories = BTreeMap::<PathBuf, Vec<(PathBuf, Written)>>::new();
     let mut problems = BTreeMap::new();
     for document in stack.documents.iter().filter(|document| has_variable(&document.body.value)) {
         let is_plain = |source: &&SourceEntry| !source.substitute && !problems.contains_key(&source.index);
@@ -22,14 +21,12 @@ pub(crate) fn unsubstituted(stack: &Stack) -> Vec<Problem> {
         let Some(file) = source.path.as_ref().and_then(|_| file_of(stack, document)) else { continue };
         let root =
             root_of(&file, if file.starts_with(&here) && stack.root.starts_with(&here) { &here } else { &stack.root });
-        let written = repositories.entry(root.clone()).or_insert_with(|| scan(&root, &["postBuild"], &mut Vec::new()));
-        let builds_it = |it: &&Written| {
-            let spec: &Value = &it.value["spec"];
-            is_kind(&it.value, "Kustomization")
-                && spec["postBuild"].is_object()
-                && file.starts_with(joined(&root, text(&spec["path"])))
-        };
-        if let Some(found) = written.iter().find(builds_it) {
+        let written = repositories.entry(root.clone()).or_insert_with(|| kustomizations(&root));
+        // The files of a Kustomization often lie below the path of another, which does not build them.
+        let holders = written.iter().filter(|(path, _)| file.starts_with(path));
+        let substitutes = |it: &Written| it.value["spec"]["postBuild"].is_object();
+        let nearest = holders.max_by_key(|(path, it)| (path.components().count(), substitutes(it)));
+        if let Some((_, found)) = nearest.filter(|(_, it)| substitutes(it)) {
             let message = format!(
                 "`${{…}}` would be applied as it stands, where the Kustomization {} in {} has Flux replace it",
                 name(&found.value),
@@ -42,6 +39,17 @@ pub(crate) fn unsubstituted(stack: &Stack) -> Vec<Problem> {
         }
     }
     problems.into_values().collect()
+}
+
+/// A repository's Kustomizations, each with the folder that it builds.
+fn kustomizations(root: &Path) -> Vec<(PathBuf, Written)> {
+    let written = scan(root, &["kustomize.toolkit.fluxcd.io/"], &mut Vec::new());
+    let base = base(&written, root);
+    let with_path = |it: Written| (joined(&base, text(&it.value["spec"]["path"])), it);
+    // A path that names no folder says nothing of which repository is meant.
+    let is_here =
+        |(path, it): &(PathBuf, Written)| *path != base || it.value["spec"]["sourceRef"]["name"] == FLUX_SYSTEM;
+    written.into_iter().filter(|it| is_kind(&it.value, "Kustomization")).map(with_path).filter(is_here).collect()
 }
 
 fn file_of(stack: &Stack, document: &Document) -> Option<PathBuf> {

@@ -156,7 +156,7 @@ fn a_source_waits_for_those_that_it_names_also_in_a_saved_plan() {
     project.run("plan --target app").fails().says("matches nothing");
     project.run("apply --yes").succeeds();
     cluster().kubectl(&["get", "deployment", "operator", "-n", &name]);
-    project.run(&format!("rollback --to {} --yes --timeout 1s", applied["run"])).succeeds();
+    project.run(&format!("rollback --to {} --yes --adopt --timeout 1s", applied["run"])).succeeds();
     assert!(live_value(&name, "b").is_some());
 
     project.edit("windlass.yaml", "wait: false", "depends-on: apps").run("validate").fails().says("dependency cycle");
