@@ -1,11 +1,16 @@
 //! Reads a stack's files.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use windlass_catalog::KubeVersion;
 use windlass_engine::{Failure, Problem};
 use windlass_google::Defaults;
+use windlass_sources::Cluster;
 use windlass_stack::{LoadOptions, Loaded, Stack};
 
+use crate::blueprint::Narrowing;
+use crate::fleet::{Fleet, Manner};
 use crate::{Home, Session};
 
 /// Which files to read, and with what variables.
@@ -41,9 +46,32 @@ impl Files {
         }
     }
 
-    /// Reads everything, and reports what is wrong beside it.
-    pub(crate) async fn load(&self, session: &Session) -> Loaded {
-        until_stopped(session, windlass_sources::load(&self.options(session))).await
+    /// Reads everything with no cluster, and reports what is wrong beside it. Charts see an empty cluster of `version`.
+    pub(crate) async fn load(&self, session: &Session, version: KubeVersion) -> Loaded {
+        let load = async {
+            let unrendered = windlass_sources::read(&self.options(session)).await?;
+            Ok(unrendered.render(async |_| Some(Cluster::empty(version))).await)
+        };
+        until_stopped(session, load).await.unwrap_or_else(Loaded::from)
+    }
+
+    /// Reads everything for a run, with each chart rendered for its cluster. The fleet has the connections that this
+    /// made, and is missing only if there are errors.
+    pub(crate) async fn load_for_run(
+        &self,
+        session: &Arc<Session>,
+        narrowing: &Narrowing,
+        manner: Manner,
+    ) -> (Loaded, Option<Fleet>) {
+        let load = async {
+            let mut unrendered = windlass_sources::read(&self.options(session)).await?;
+            let has_errors = unrendered.has_errors();
+            Ok(match Fleet::new(session, unrendered.stack(), &[], manner) {
+                Ok(fleet) if !has_errors => (fleet.render(unrendered, narrowing).await, Some(fleet)),
+                _ => (unrendered.render(async |_| None).await, None),
+            })
+        };
+        until_stopped(session, load).await.unwrap_or_else(|problem| (problem.into(), None))
     }
 
     /// Reads `windlass.yaml` and none of the sources.
@@ -56,9 +84,12 @@ impl Files {
 }
 
 /// Gives up reading, and so ends the stack's commands, when the user asks to stop.
-pub(crate) async fn until_stopped(session: &Session, reading: impl Future<Output = Loaded>) -> Loaded {
-    let stopped = || Problem::error("stopped while the sources were being read").into();
-    session.settings.stop.run_until_cancelled(reading).await.unwrap_or_else(stopped)
+pub(crate) async fn until_stopped<T>(
+    session: &Session,
+    reading: impl Future<Output = Result<T, Problem>>,
+) -> Result<T, Problem> {
+    let stopped = || Err(Problem::error("stopped while the sources were being read"));
+    session.settings.stop.run_until_cancelled(Box::pin(reading)).await.unwrap_or_else(stopped)
 }
 
 /// The stack's name, which every command that touches a live system needs.

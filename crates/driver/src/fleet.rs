@@ -26,7 +26,7 @@ pub(crate) struct Manner {
 }
 
 pub(crate) struct Fleet {
-    session: Arc<Session>,
+    pub session: Arc<Session>,
     pub name: String,
     pub entries: Vec<ClusterEntry>,
     pub defaults: Defaults,

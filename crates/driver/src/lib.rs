@@ -5,6 +5,7 @@
 mod blueprint;
 pub mod call;
 pub mod catalog;
+mod charts;
 mod converge;
 pub mod doctor;
 pub mod export;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use tokio::sync::Mutex;
+use windlass_catalog::KubeVersion;
 use windlass_engine::{
     Agenda, Change, Condition, Draft, Event, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem,
     Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
@@ -38,6 +39,8 @@ pub(crate) struct Site {
     route: Route,
     settings: Settings,
     connected: Mutex<Option<Arc<Connected>>>,
+    /// Why its charts were rendered blind. It then stays out of reach, or their made-up values would replace the live ones.
+    unseen: Mutex<Option<Problem>>,
     label: OnceLock<String>,
     is_new: AtomicBool,
     /// Whether this run has locked or written the cluster. One that it has not keeps its inventory as it is.
@@ -46,8 +49,8 @@ pub(crate) struct Site {
 
 impl Site {
     pub fn new(session: &Arc<Session>, route: Route, settings: Settings) -> Arc<Self> {
-        let (connected, label, is_new, engaged) = Default::default();
-        Arc::new(Self { session: session.clone(), route, settings, connected, label, is_new, engaged })
+        let (connected, unseen, label, is_new, engaged) = Default::default();
+        Arc::new(Self { session: session.clone(), route, settings, connected, unseen, label, is_new, engaged })
     }
 
     /// Its entry of `clusters`.
@@ -63,12 +66,27 @@ impl Site {
     /// Forgets the connection to a cluster that this run is about to make.
     pub async fn expect_new(&self) {
         *self.connected.lock().await = None;
+        *self.unseen.lock().await = None;
         self.is_new.store(true, Ordering::Relaxed);
     }
 
     /// Its API, connecting if need be.
     pub async fn client(&self) -> Result<Client, Problem> {
         Ok(self.connect().await?.client.clone())
+    }
+
+    /// What its charts may know of it. One that is still to be built is taken to be empty, and to run `version`.
+    pub async fn for_charts(&self, version: KubeVersion) -> windlass_sources::Cluster {
+        let live = async {
+            let live = windlass_sources::Cluster::live(self.client().await?).await;
+            live.map_err(|error| Problem { hint: error.hint().map(str::to_owned), ..Problem::error(&error) })
+        };
+        match live.await {
+            Ok(cluster) => return cluster,
+            Err(_) if self.host_is_gone().await => {}
+            Err(problem) => *self.unseen.lock().await = Some(problem),
+        }
+        windlass_sources::Cluster::empty(version)
     }
 
     /// Whether the cluster keeps a kind in namespaces, if it can be reached and knows the kind.
@@ -88,6 +106,7 @@ impl Site {
     }
 
     async fn connect(&self) -> Result<Arc<Connected>, Problem> {
+        self.unseen.lock().await.clone().map_or(Ok(()), Err)?;
         let mut connected = self.connected.lock().await;
         if let Some(connected) = &*connected {
             return Ok(connected.clone());

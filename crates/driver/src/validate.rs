@@ -31,7 +31,7 @@ pub struct Validation {
 
 /// Checks the files, and reports every problem.
 pub async fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
-    let Loaded { mut stack, mut problems } = files.load(session).await;
+    let Loaded { mut stack, mut problems } = files.load(session, version.unwrap_or_default()).await;
     let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
     let scopes = Scopes::offline(&stack, &catalog);
     let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
@@ -98,7 +98,7 @@ pub async fn render(
     version: Option<KubeVersion>,
     show_secrets: bool,
 ) -> Result<Rendering, Failure> {
-    let Loaded { stack, mut problems } = files.load(session).await;
+    let Loaded { stack, mut problems } = files.load(session, version.unwrap_or_default()).await;
     let mut documents = Vec::new();
     for document in stack.documents.into_iter().filter(|document| document.selected) {
         let mut body = document.body;

@@ -42,6 +42,11 @@ pub trait Locate: Send + Sync {
     fn escapes_expression(&self, _path: &FieldPath) -> bool {
         false
     }
+
+    /// Whether a chart made the field up, so that it may be different each time it is read.
+    fn is_made_up(&self, _path: &FieldPath) -> bool {
+        false
+    }
 }
 
 /// What is remembered of where a resource was declared. It is the same from any folder, and is a stored format.
@@ -86,6 +91,11 @@ impl Origin {
     /// The same origin, in a known source.
     pub fn within(self, provenance: Arc<Provenance>) -> Self {
         Self { provenance: Some(provenance), ..self }
+    }
+
+    /// Whether a chart made the field up.
+    pub fn is_made_up(&self, path: &FieldPath) -> bool {
+        self.text.as_ref().is_some_and(|text| text.is_made_up(path))
     }
 
     /// Its source and its file.

@@ -8,7 +8,9 @@ const PREFIX: &str = "windlass/";
 const KEEP: &str = "windlass/keep";
 /// What `windlass/restart-on` puts on a Pod template.
 pub const RESTART_DIGEST: &str = "windlass/restart-digest";
-const KNOWN: [&str; 5] = [KEEP, LITERAL, "windlass/depends-on", "windlass/restart-on", RESTART_DIGEST];
+/// What stands on a workload whose chart makes up a checksum.
+const CONFIG_DIGEST: &str = "windlass/config-digest";
+const KNOWN: [&str; 6] = [CONFIG_DIGEST, KEEP, LITERAL, "windlass/depends-on", "windlass/restart-on", RESTART_DIGEST];
 
 /// Refuses a misspelt one. No server would, and an object that was meant to be kept would be deleted.
 pub fn check_annotations(resource: &Resource) -> Result<(), Problem> {

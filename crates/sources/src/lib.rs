@@ -5,6 +5,7 @@
 
 pub mod blocking;
 mod cache;
+mod chart;
 mod command;
 mod context;
 mod decrypt;
@@ -15,9 +16,7 @@ mod kustomize;
 mod load;
 mod lock;
 mod pin;
-#[allow(dead_code)]
 mod process;
-#[allow(dead_code)]
 mod programs;
 mod remote;
 mod root;
@@ -26,9 +25,10 @@ mod stray;
 mod text;
 mod walk;
 
+pub use chart::Cluster;
 use context::Context;
 pub use import::{Imported, import};
-pub use load::{find_runnable, load};
+pub use load::{Unrendered, find_runnable, load, read};
 pub use lock::{Pin, Request};
 pub use pin::lock;
 pub use remote::{Locked, Update};

@@ -1,23 +1,66 @@
 //! From a path to a stack: finds its root, reads its settings, and hands the loader the documents of each source.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use windlass_catalog::KubeVersion;
 use windlass_engine::Problem;
-use windlass_stack::{Batch, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Strictness};
+use windlass_stack::{
+    Batch, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Stack, Strictness,
+};
 
 use crate::sops::Mac;
-use crate::{Context, blocking, command, fetched, files, import, root, stray, text};
+use crate::{Cluster, Context, blocking, chart, command, fetched, files, import, root, stray, text};
 
-/// Reads a stack, and reports every problem in one run. It runs the stack's commands, and dropping it stops them.
+/// A stack that is read but for its charts, which need to know their clusters. The rest of it says how to reach those.
+pub struct Unrendered {
+    loader: Loader,
+    context: Context,
+    options: LoadOptions,
+}
+
+/// Reads a stack with no cluster, and reports every problem in one run.
 pub async fn load(options: &LoadOptions) -> Loaded {
-    let mut loaded = read(options).await.map_or_else(Loaded::from, |(loader, context)| {
-        let mut loaded = loader.finish();
-        loaded.problems.extend(context.unpinned());
+    match read(options).await {
+        Ok(unrendered) => unrendered.render(async |_| Some(Cluster::empty(KubeVersion::default()))).await,
+        Err(problem) => problem.into(),
+    }
+}
+
+/// Reads all that needs no cluster. It runs the stack's commands, and dropping it stops them.
+pub async fn read(options: &LoadOptions) -> Result<Unrendered, Problem> {
+    let (loader, context) = read_sources(options).await.map_err(|mut problem| {
+        stray::scrub(std::slice::from_mut(&mut problem), options);
+        problem
+    })?;
+    Ok(Unrendered { loader, context, options: options.clone() })
+}
+
+impl Unrendered {
+    /// The stack so far.
+    pub fn stack(&mut self) -> &Stack {
+        self.loader.stack()
+    }
+
+    /// Whether anything so far stops the run.
+    pub fn has_errors(&self) -> bool {
+        self.loader.has_errors()
+    }
+
+    /// The entries of `clusters` that some chart is for.
+    pub fn sites_with_charts(&self) -> BTreeSet<String> {
+        let charts = self.loader.sources().iter().filter(|source| matches!(source.input, Input::Chart(_)));
+        charts.filter_map(|source| source.cluster.clone()).collect()
+    }
+
+    /// Completes the stack. `cluster_of` is asked once for each entry that has charts, and may leave them out.
+    pub async fn render(mut self, cluster_of: impl AsyncFn(Option<&str>) -> Option<Cluster>) -> Loaded {
+        Box::pin(chart::render_all(&mut self.loader, &self.context, cluster_of)).await;
+        let mut loaded = self.loader.finish();
+        loaded.problems.extend(self.context.unpinned());
+        loaded.problems.extend(import::unsubstituted(&loaded.stack));
+        stray::scrub(&mut loaded.problems, &self.options);
         loaded
-    });
-    loaded.problems.extend(import::unsubstituted(&loaded.stack));
-    stray::scrub(&mut loaded.problems, options);
-    loaded
+    }
 }
 
 /// Finds a swamp definition by its name, or a GKE On-Prem resource by its address.
@@ -27,14 +70,14 @@ pub async fn find_runnable(
     method: &str,
     inputs: &[(String, String)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let loader = read(options).await.map(|(loader, _)| loader).map_err(|problem| vec![problem]);
+    let loader = read_sources(options).await.map(|(loader, _)| loader).map_err(|problem| vec![problem]);
     loader.and_then(|loader| windlass_stack::find_runnable(loader, target, method, inputs)).map_err(|mut problems| {
         stray::scrub(&mut problems, options);
         problems
     })
 }
 
-async fn read(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
+async fn read_sources(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
     let context = Context::new(root::find(&options.path)?, options);
     let mut loader = read_settings(options, &context).await;
     // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
@@ -47,9 +90,10 @@ async fn read(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
             continue;
         }
         let batches = match kept.remove(read) {
-            Some(batches) => batches,
+            Some(batches) => Some(batches),
             None => fetch(&loader.sources()[source], &context).await,
         };
+        let Some(batches) = batches else { continue };
         if reads[source + 1..].contains(read) {
             kept.insert(read, batches.clone());
         }
@@ -78,18 +122,17 @@ async fn settings_files(options: &LoadOptions, context: &Context) -> SettingsFil
     SettingsFiles { config: config.unwrap_or_default(), variables }
 }
 
-async fn fetch(source: &Source, context: &Context) -> Vec<Batch> {
+/// A chart gives nothing yet.
+async fn fetch(source: &Source, context: &Context) -> Option<Vec<Batch>> {
     let reading = match &source.input {
-        Input::Path(path) => return files::read(path, source, context).await,
-        Input::Git(git) => return fetched::read_git(git, source, context).await,
+        Input::Path(path) => return Some(files::read(path, source, context).await),
+        Input::Git(git) => return Some(fetched::read_git(git, source, context).await),
         Input::Url(url) => fetched::read_url(url, source, context).await,
         Input::Command(command, timeout) => command::read_repeatably(command, *timeout, context).await,
-        Input::Chart(_) => {
-            Problem::error("this release cannot read such a source").hint("use `path` or `command`").into()
-        }
+        Input::Chart(_) => return None,
         Input::Stdin => {
             context.resources(text::STDIN, context.parse(text::stdin()), Strictness::Required, Mac::Check).await
         }
     };
-    vec![Batch { reading, selected: context.root.extent != Extent::Narrowed, ..Batch::default() }]
+    Some(vec![Batch { reading, selected: context.root.extent != Extent::Narrowed, ..Batch::default() }])
 }

@@ -41,7 +41,8 @@ async fn pin(source: &Source, context: &Context) -> Result<(), Problem> {
         Input::Path(path) => pin_bases(path, source, context).await,
         Input::Git(git) => pin_bases(&fetched::git_path(git, source, context).await?, source, context).await,
         Input::Url(url) => context.remotes()?.url(url, source.name.as_deref()).await.map(drop),
-        Input::Chart(_) | Input::Command(..) | Input::Stdin => Ok(()),
+        Input::Chart(chart) => crate::chart::pin(chart, source, context).await,
+        Input::Command(..) | Input::Stdin => Ok(()),
     }
 }
 

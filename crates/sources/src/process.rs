@@ -26,6 +26,7 @@ pub(crate) struct Run {
     folder: Option<PathBuf>,
     input: Vec<u8>,
     timeout: Duration,
+    shown_lines: usize,
     limit: usize,
 }
 
@@ -45,6 +46,7 @@ impl Run {
             folder: None,
             input: Vec::new(),
             timeout: COMMAND_TIMEOUT,
+            shown_lines: SHOWN_LINES,
             limit: FILE_BYTES,
             unset: Vec::new(),
         }
@@ -56,6 +58,10 @@ impl Run {
 
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    pub fn shown_lines(self, shown_lines: usize) -> Self {
+        Self { shown_lines, ..self }
     }
 
     pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
@@ -139,7 +145,7 @@ impl Run {
         };
         let tail = String::from_utf8_lossy(&tail);
         let lines: Vec<_> = tail.trim().lines().collect();
-        let said = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        let said = lines[lines.len().saturating_sub(self.shown_lines)..].join("\n");
         if !status.success() {
             let colon = if said.is_empty() { "" } else { ": " };
             return Err(Problem::error(format!("`{name}` failed with {status}{colon}{said}")));

@@ -68,10 +68,7 @@ fn special_folder(folder: &Path, root: &Root) -> Option<Result<Found, Problem>> 
     if kustomization_in(folder).is_some() {
         Some(Ok(Found::Kustomization(folder.to_owned())))
     } else if folder.join("Chart.yaml").exists() && folder.join("templates").is_dir() {
-        refuse(
-            "is a Helm chart",
-            "list `sources` in windlass.yaml, with `command: [helm, template, NAME, FOLDER]` for the chart",
-        )
+        refuse("is a Helm chart", "list `sources` in windlass.yaml, with `chart: FOLDER` for the chart")
     } else if folder != root.folder && folder.join(CONFIG_FILE).exists() && root.repository_of(folder).is_none() {
         refuse(
             "is another stack, with its own windlass.yaml",

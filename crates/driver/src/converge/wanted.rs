@@ -7,7 +7,7 @@ use windlass_engine::{
     Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Phase, Plan, Problem, Provenance, Purpose, Snapshot,
     Subset, Task,
 };
-use windlass_stack::{Extent, Loaded, Stack};
+use windlass_stack::{Extent, Stack};
 
 use super::rollback::Rollback;
 use super::saved::SavedPlan;
@@ -45,16 +45,16 @@ impl Wanted {
     ) -> Result<Self, Failure> {
         let manner =
             Manner { thorough: options.thorough, without_lock, is_rollback: matches!(options.aim, Aim::Run(_)) };
-        let mut problems = Vec::new();
+        let (mut problems, mut connected) = (Vec::new(), None);
         let mut options = options.clone();
         let reviewed = if let Aim::Saved(path) = &options.aim { Some(SavedPlan::read(path)?) } else { None };
         let mut stack = match (&reviewed, &options.aim) {
             (Some(saved), _) => saved.restore(session, &mut options)?,
             (None, Aim::Run(_)) => options.files.config(session).await?,
             (None, _) => {
-                let Loaded { stack, problems: found } = options.files.load(session).await;
-                problems = found;
-                stack
+                let (loaded, fleet) = options.files.load_for_run(session, &options.narrowing, manner).await;
+                (problems, connected) = (loaded.problems, fleet);
+                loaded.stack
             }
         };
         report.stack = stack.name.clone();
@@ -67,7 +67,7 @@ impl Wanted {
         };
         let snapshot = rollback.as_ref().map(|it| &it.past).or(reviewed.as_ref().map(SavedPlan::snapshot));
         let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
-        let fleet = Fleet::new(session, &stack, recorded, manner)?;
+        let fleet = connected.map_or_else(|| Fleet::new(session, &stack, recorded, manner), Ok)?;
         problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
         stop_at_errors(&mut problems)?;
         let (mut blueprint, is_whole) = match (&reviewed, &mut rollback) {

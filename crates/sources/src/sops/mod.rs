@@ -19,6 +19,7 @@ use windlass_stack::{read_text, to_yaml};
 pub(crate) use self::file::EncryptedFile;
 use self::keys::Keyring;
 use self::metadata::Metadata;
+pub(crate) use self::value::decoy;
 use self::value::{Ciphertext, DataKey};
 use crate::cache::hex;
 use crate::process::Run;

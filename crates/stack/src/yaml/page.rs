@@ -131,11 +131,12 @@ impl Page {
 pub struct Place {
     page: Arc<Page>,
     path: FieldPath,
+    made_up: Option<Arc<[FieldPath]>>,
 }
 
 impl Place {
     pub(super) fn whole(page: Arc<Page>) -> Self {
-        Self { page, path: FieldPath::default() }
+        Self { page, path: FieldPath::default(), made_up: None }
     }
 
     /// The place of a file that is absent or empty.
@@ -146,7 +147,12 @@ impl Place {
 
     /// The place of a part of this value.
     pub fn join(&self, step: impl Into<Step>) -> Self {
-        Self { page: self.page.clone(), path: self.path.join(step) }
+        Self { page: self.page.clone(), path: self.path.join(step), made_up: None }
+    }
+
+    /// The same place, knowing which of its fields a chart made up.
+    pub fn with_made_up(self, fields: Vec<FieldPath>) -> Self {
+        Self { made_up: Some(fields.into()), ..self }
     }
 
     /// This place, as resources remember it.
@@ -214,6 +220,10 @@ impl Place {
 impl Locate for Place {
     fn locate(&self, path: &FieldPath, part: Part) -> Location {
         self.page.locate_bytes(self.bytes(path, part))
+    }
+
+    fn is_made_up(&self, path: &FieldPath) -> bool {
+        self.made_up.iter().flat_map(|fields| fields.iter()).any(|field| field.overlaps(path))
     }
 
     fn escapes_expression(&self, path: &FieldPath) -> bool {

@@ -118,9 +118,12 @@ fn identity(standing: &Standing) -> Option<String> {
 /// What the file leaves out: secret values, and the expressions behind unknown ones with what they read.
 fn hidden(wanted: &Wanted, plan: &Plan) -> Option<Value> {
     let bodies = || plan.nodes.iter().map(|node| &node.resource.body).filter(|_| plan.purpose == Purpose::Converge);
-    let parts = bodies()
-        .flat_map(|body| [body.hidden(), body.unknown.clone()].concat().into_iter().map(|path| path.get(&body.value)));
-    let parts: Vec<_> = parts.collect();
+    let mut parts = Vec::new();
+    for (node, body) in plan.nodes.iter().zip(bodies()) {
+        // Nobody reviewed a password that a chart made up, and the apply makes up its own.
+        let paths = [body.hidden(), body.unknown.clone()].concat().into_iter();
+        parts.extend(paths.filter(|path| !node.resource.origin.is_made_up(path)).map(|path| path.get(&body.value)));
+    }
     let unsettled = wanted.graph.nodes.iter().zip(bodies()).filter(|(_, body)| !body.unknown.is_empty());
     let sources: Vec<_> = unsettled.filter_map(|(node, _)| Some(node.template.as_ref()?.resolver.sources())).collect();
     (!parts.is_empty()).then(|| json!([parts, sources]))

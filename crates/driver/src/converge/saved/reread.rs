@@ -10,6 +10,7 @@ use windlass_stack::{LoadOptions, Loaded};
 use super::SavedPlan;
 use crate::blueprint::Blueprint;
 use crate::converge::wanted::redraw;
+use crate::files::until_stopped;
 use crate::fleet::Fleet;
 use crate::{Files, Session};
 
@@ -28,13 +29,14 @@ impl SavedPlan {
                 format!("hidden values are read again from {}, which is not the plan's stack", files.path.display());
             return Err(Problem::error(message).hint(hint).into());
         }
-        let Loaded { mut stack, mut problems } = windlass_sources::load(&LoadOptions {
+        let options = LoadOptions {
             namespace: self.stack.namespace.clone(),
             project: self.stack.project.clone(),
             location: self.stack.location.clone(),
             ..files.options(session)
-        })
-        .await;
+        };
+        let load = async { Ok(fleet.render(windlass_sources::read(&options).await?, &self.narrowing).await) };
+        let Loaded { mut stack, mut problems } = until_stopped(session, load).await?;
         let scopes = fleet.scopes(&stack, &self.narrowing).await?;
         let (current, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
         let twins: HashMap<_, _> = current.iter().map(|twin| (&twin.resource.address, twin)).collect();

@@ -61,14 +61,14 @@ fn kubectls_objects_are_taken_over() {
 #[ignore = "needs Helm"]
 fn a_helm_release_is_taken_over_with_no_restart() {
     let project = beside_a_cluster();
-    project.write("windlass.yaml", &config("moving", "From Helm")).write("values.yaml", "replicaCount: 2");
+    project.write("windlass.yaml", &config("helm", "Take over")).write("values.yaml", "replicaCount: 2");
     let pods = "kubectl get pods -n mesh -o name";
     let before = format!(
         "mkdir charts\nhelm create charts/mesh\nhelm install mesh charts/mesh -n mesh --create-namespace -f values.yaml --wait\n{pods} >../before"
     );
     let script = format!(
         "{before}\n{}{pods} | diff - ../before\nhelm list -q -n mesh | diff - /dev/null",
-        commands("moving", Some("From Helm"))
+        commands("helm", Some("Take over"))
     );
     shell(&project, &script).succeeds().says("No changes");
 }

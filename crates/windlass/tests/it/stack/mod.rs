@@ -1,5 +1,6 @@
 //! A stack's life through the binary: first steps, whole sites, fleets, saved plans and history.
 
+mod charts;
 mod composition;
 mod edge_site;
 mod first_steps;

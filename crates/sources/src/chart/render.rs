@@ -1,0 +1,148 @@
+//! Renders a chart for a cluster, and learns by rendering it again what it makes up and what it derives from secrets.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use windlass_engine::Problem;
+
+use super::cache::Cache;
+use super::cluster::Cluster;
+use super::helm::{Helm, Outcome, Variation};
+use super::object::{self, Object, sha256};
+use super::package::Package;
+use super::stand_in::Read;
+use super::values::Values;
+use super::{explain, secrecy};
+
+/// All that a render depends on.
+#[derive(Clone)]
+pub(super) struct Job {
+    pub package: Arc<Package>,
+    pub release: String,
+    pub namespace: String,
+    pub values: Arc<Values>,
+    pub cluster: Cluster,
+    pub is_upgrade: bool,
+}
+
+/// A chart's objects, with their secret and made-up parts marked.
+pub(super) struct Render {
+    pub objects: Vec<Object>,
+    /// The Secrets and ConfigMaps that the chart found by name with `lookup`.
+    pub looked_up: Vec<Value>,
+    /// Whether it looked nothing up and made nothing up, so that it holds for any cluster with these capabilities.
+    is_pure: bool,
+}
+
+/// A pure render, or nothing if these inputs give none.
+type Shared = Arc<OnceCell<Option<Arc<Render>>>>;
+
+pub(super) struct Renderer<'a> {
+    helm: &'a Helm,
+    cache: Cache,
+    shared: Mutex<HashMap<String, Shared>>,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(helm: &'a Helm, cache: Cache) -> Self {
+        Self { helm, cache, shared: Mutex::default() }
+    }
+
+    /// Renders an install or an upgrade, whichever it is. Only a render tells which objects to look for, so the job has
+    /// a guess, which this corrects.
+    pub async fn render_release(&self, job: &mut Job) -> Result<Arc<Render>, Problem> {
+        let guessed = self.render(job).await;
+        if let Ok(render) = &guessed
+            && job.cluster.has_any(&render.objects).await? == job.is_upgrade
+        {
+            return guessed;
+        }
+        job.is_upgrade = !job.is_upgrade;
+        let other = self.render(job).await;
+        match (guessed, other) {
+            (Ok(_), other) => other,
+            (Err(_), Ok(render)) if job.cluster.has_any(&render.objects).await? == job.is_upgrade => Ok(render),
+            (failed, _) => failed,
+        }
+    }
+
+    /// Copies with equal inputs wait for the first, and share its render if it is pure.
+    async fn render(&self, job: &Job) -> Result<Arc<Render>, Problem> {
+        let Job { package, release, namespace, values, cluster, is_upgrade } = job;
+        let (version, values) = (&self.helm.version, &values.merged);
+        let inputs = json!([
+            version,
+            package.digest,
+            release,
+            namespace,
+            values.value,
+            values.secret,
+            cluster.capabilities,
+            is_upgrade
+        ]);
+        let key = sha256([inputs.to_string().as_bytes()]);
+        let shared = self.shared.lock().entry(key.clone()).or_default().clone();
+        let mut own = None;
+        let first = async {
+            let render = self.render_anew(job, &key).await.map(Arc::new);
+            own.insert(render).clone().ok().filter(|render| render.is_pure)
+        };
+        let pure = shared.get_or_init(|| first).await.clone();
+        match (pure, own) {
+            (Some(render), _) => Ok(render),
+            (None, Some(own)) => own,
+            (None, None) => self.render_anew(job, &key).await.map(Arc::new),
+        }
+    }
+
+    async fn render_anew(&self, job: &Job, key: &str) -> Result<Render, Problem> {
+        let has_secret_values = !job.values.merged.secret.is_empty();
+        let entry = self.cache.entry(key);
+        if let Some((output, marks)) = entry.read() {
+            let mut objects = object::parse(&output, &job.namespace, has_secret_values)?;
+            objects.iter_mut().zip(marks).for_each(|(object, marks)| object.document.secret = marks);
+            return Ok(Render { objects, looked_up: Vec::new(), is_pure: true });
+        }
+        let (first, second) = tokio::join!(
+            self.helm.template(job, Variation::default()),
+            self.helm.template(job, Variation { shifts_clock: true, ..Variation::default() })
+        );
+        let output_of =
+            |Outcome { output, reads }: &Outcome| output.clone().map_err(|it| explain::failure(it, job, reads));
+        let (output, again) = (output_of(&first)?, output_of(&second)?);
+        let may_hold_secrets = has_secret_values || output != again || first.reads.iter().any(|(_, it)| it.is_some());
+        let mut objects = object::parse(&output, &job.namespace, may_hold_secrets)?;
+        if output != again {
+            let twins = object::parse(&again, &job.namespace, true)?;
+            for (twin, object) in object::pair(&objects, &twins).into_iter().zip(&mut objects) {
+                object.made_up = twin.map(|twin| object::differences(object.value(), twin.value())).unwrap_or_default();
+                object.twin = twin.filter(|_| !object.made_up.is_empty()).map(|twin| Arc::new(twin.value().clone()));
+            }
+        }
+        let lookups = lookups(first.reads, &objects, job);
+        let found: Vec<_> = lookups.iter().filter_map(|(_, found)| found.as_ref()).collect();
+        secrecy::mark(&mut objects, self.helm, job, &found).await;
+
+        let is_pure = lookups.is_empty() && output == again;
+        if is_pure {
+            entry.write(&(output, objects.iter().map(|object| object.document.secret.clone()).collect()));
+        }
+        let is_config = |found: &&Value| found["kind"] == "Secret" || found["kind"] == "ConfigMap";
+        Ok(Render { objects, looked_up: found.into_iter().filter(is_config).cloned().collect(), is_pure })
+    }
+}
+
+/// The reads that the chart made. At an install Helm itself reads each object once, to see whose it is.
+fn lookups(mut reads: Vec<Read>, objects: &[Object], job: &Job) -> Vec<Read> {
+    for object in objects.iter().filter(|object| !job.is_upgrade && !object.is_hook()) {
+        if let Some(own) = reads.iter().rposition(|(path, _)| path.rsplit('/').next() == Some(object.name())) {
+            reads.remove(own);
+        }
+    }
+    reads.sort_by(|one, other| one.0.cmp(&other.0));
+    reads.dedup_by(|one, other| one.0 == other.0);
+    reads
+}

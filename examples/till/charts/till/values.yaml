@@ -1,0 +1,5 @@
+image: nginx:1.27
+town: Nowhere
+greeting: Hello
+payments:
+  apiKey: ""
