@@ -18,12 +18,12 @@ impl Fleet {
     pub async fn render(&self, mut unrendered: Unrendered, narrowing: &Narrowing) -> Loaded {
         let is_sandbox = self.session.settings.sandbox.is_some();
         let with_charts = unrendered.sites_with_charts();
-        let stack = unrendered.stack();
-        let needed = needed_sites(stack, narrowing);
+        let (stack, documents) = unrendered.so_far();
+        let needed = needed_sites(stack, documents, narrowing);
         let is_left_out =
             |site: Option<&str>| site.is_some_and(|site| with_charts.contains(site) && !needed.contains(site));
         // The sandbox's clusters run one version, whatever their files say.
-        let version = |from: Option<&Selector>| declared_version(stack, from.filter(|_| !is_sandbox)?);
+        let version = |from: Option<&Selector>| declared_version(documents, from.filter(|_| !is_sandbox)?);
         let versions: Vec<_> = stack.clusters.iter().map(|entry| version(entry.from.as_ref())).collect();
         let cluster_of = async |entry: Option<&str>| {
             let position = self.sites.iter().position(|site| site.entry() == entry && !is_left_out(entry));
@@ -37,19 +37,19 @@ impl Fleet {
         };
         let mut loaded = unrendered.render(cluster_of).await;
         // The other objects there may refer to those of the charts.
-        loaded.stack.documents.retain(|it| is_google(&it.body.value) || !is_left_out(it.cluster.as_deref()));
+        loaded.documents.retain(|it| is_google(&it.body.value) || !is_left_out(it.cluster.as_deref()));
         loaded
     }
 }
 
 /// The sites that a run covers, and those that these refer to or wait for.
-fn needed_sites(stack: &Stack, narrowing: &Narrowing) -> BTreeSet<String> {
+fn needed_sites(stack: &Stack, documents: &[Document], narrowing: &Narrowing) -> BTreeSet<String> {
     let names = || stack.clusters.iter().map(|entry| &entry.name);
     let mut needed: BTreeSet<_> =
         names().filter(|name| narrowing.reaches_cluster(&stack.clusters, Some(name))).cloned().collect();
     while needed.len() < stack.clusters.len() {
         let counts = |site: &Option<String>| site.as_ref().is_none_or(|site| needed.contains(site));
-        let documents = stack.documents.iter().filter(|it| counts(&it.cluster) || is_google(&it.body.value));
+        let documents = documents.iter().filter(|it| counts(&it.cluster) || is_google(&it.body.value));
         let elsewhere: Vec<_> = documents.flat_map(selectors).filter(|selector| selector.cluster.is_some()).collect();
         let awaited = stack.sources.iter().filter(|source| counts(&source.cluster)).flat_map(|source| &source.after);
         let awaited: Vec<_> = awaited.filter_map(|&position| stack.sources[position].cluster.as_ref()).collect();
@@ -70,8 +70,8 @@ fn selectors(document: &Document) -> impl Iterator<Item = &Selector> {
 }
 
 /// The version of Kubernetes that a GKE On-Prem cluster in the files will run.
-fn declared_version(stack: &Stack, from: &Selector) -> Option<KubeVersion> {
-    let mut bodies = stack.documents.iter().map(|document| &document.body.value).filter(|body| is_google(body));
+fn declared_version(documents: &[Document], from: &Selector) -> Option<KubeVersion> {
+    let mut bodies = documents.iter().map(|document| &document.body.value).filter(|body| is_google(body));
     let cluster = bodies.find(|body| {
         body["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case(&from.kind))
             && body["metadata"]["name"] == *from.name

@@ -66,7 +66,9 @@ impl Files {
         let load = async {
             let mut unrendered = windlass_sources::read(&self.options(session)).await?;
             let has_errors = unrendered.has_errors();
-            Ok(match Fleet::new(session, unrendered.stack(), &[], manner) {
+            let (stack, documents) = unrendered.so_far();
+            let bodies: Vec<_> = documents.iter().map(|document| &document.body.value).collect();
+            Ok(match Fleet::new(session, stack, &bodies, manner) {
                 Ok(fleet) if !has_errors => (fleet.render(unrendered, narrowing).await, Some(fleet)),
                 _ => (unrendered.render(async |_| None).await, None),
             })
@@ -76,7 +78,7 @@ impl Files {
 
     /// Reads `windlass.yaml` and none of the sources.
     pub(crate) async fn config(&self, session: &Session) -> Result<Stack, Failure> {
-        let Loaded { stack, mut problems } =
+        let Loaded { stack, mut problems, .. } =
             windlass_sources::load(&LoadOptions { config_only: true, ..self.options(session) }).await;
         stop_at_errors(&mut problems)?;
         Ok(stack)

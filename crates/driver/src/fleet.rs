@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use windlass_engine::{Address, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Recorded, Target};
+use serde_json::Value;
+use windlass_engine::{Address, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Target};
 use windlass_google::{Defaults, OnPrem};
 use windlass_kubernetes::{HealthCondition, HealthRule};
-use windlass_stack::{ClusterEntry, HealthCheck, Stack};
+use windlass_stack::{ClusterEntry, Document, HealthCheck, Stack};
 
 use crate::Session;
 use crate::blueprint::{Blueprint, GOOGLE, Narrowing, Scopes, cluster_target, is_google};
@@ -37,8 +38,8 @@ pub(crate) struct Fleet {
 }
 
 impl Fleet {
-    /// Connects to nothing yet. In a saved plan or a rollback, `recorded` stands for the stack's documents.
-    pub fn new(session: &Arc<Session>, stack: &Stack, recorded: &[Recorded], manner: Manner) -> Result<Self, Failure> {
+    /// Connects to nothing yet. `bodies` are the stack's resources, which may say where its clusters are.
+    pub fn new(session: &Arc<Session>, stack: &Stack, bodies: &[&Value], manner: Manner) -> Result<Self, Failure> {
         let name = name_of(stack)?;
         check_context_flags(session, &stack.clusters)?;
         let health: Vec<_> = stack.health.iter().map(health_rule).collect();
@@ -60,7 +61,7 @@ impl Fleet {
                 locking: !manner.without_lock,
                 events: session.settings.events.clone(),
             };
-            Site::new(session, route(session, stack, recorded, entry), settings)
+            Site::new(session, route(session, stack, bodies, entry), settings)
         };
         let sites = if stack.clusters.is_empty() {
             vec![site(None)]
@@ -84,10 +85,10 @@ impl Fleet {
     }
 
     /// Whether each of the stack's kinds lives in namespaces, asking the clusters about those that only they know.
-    pub async fn scopes(&self, stack: &Stack, narrowing: &Narrowing) -> Result<Scopes, Problem> {
-        let mut scopes = Scopes::offline(stack, &windlass_catalog::Catalog::builtin());
+    pub async fn scopes(&self, documents: &[Document], narrowing: &Narrowing) -> Result<Scopes, Problem> {
+        let mut scopes = Scopes::offline(documents, &windlass_catalog::Catalog::builtin());
         let covers = narrowing.covers_site(&self.entries);
-        let objects = stack.documents.iter().filter(|document| covers(document.cluster.as_deref()));
+        let objects = documents.iter().filter(|document| covers(document.cluster.as_deref()));
         let questions: BTreeSet<_> = objects
             .filter_map(|object| {
                 Some((cluster_target(&self.entries, object.cluster.as_deref())?, scopes.unknown(&object.body.value)?))
@@ -191,14 +192,13 @@ fn health_rule(HealthCheck { kind, ready, failed }: &HealthCheck) -> HealthRule 
     HealthRule { kind: kind.clone(), ready: condition(ready), failed: failed.as_ref().map(condition) }
 }
 
-pub(crate) fn route(session: &Session, stack: &Stack, recorded: &[Recorded], entry: Option<&ClusterEntry>) -> Route {
+pub(crate) fn route(session: &Session, stack: &Stack, bodies: &[&Value], entry: Option<&ClusterEntry>) -> Route {
     let overridden =
         |entry: &ClusterEntry| session.settings.entry_contexts.iter().rfind(|(name, _)| *name == entry.name);
     let context =
         entry.and_then(|entry| overridden(entry).map(|(_, context)| context.clone()).or(entry.context.clone()));
     let host = entry.and_then(|entry| entry.from.clone()).map(|from| {
-        let in_files = stack.documents.iter().map(|document| &document.body.value);
-        let mut bodies = in_files.chain(recorded.iter().map(|saved| &saved.body)).filter(|body| is_google(body));
+        let mut bodies = bodies.iter().filter(|body| is_google(body));
         let declared = bodies.find(|body| {
             body["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case(&from.kind))
                 && body["metadata"]["name"] == *from.name

@@ -31,10 +31,10 @@ pub struct Validation {
 
 /// Checks the files, and reports every problem.
 pub async fn validate(session: &Session, files: &Files, version: Option<KubeVersion>) -> Validation {
-    let Loaded { mut stack, mut problems } = files.load(session, version.unwrap_or_default()).await;
+    let Loaded { stack, documents, mut problems } = files.load(session, version.unwrap_or_default()).await;
     let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
-    let scopes = Scopes::offline(&stack, &catalog);
-    let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
+    let scopes = Scopes::offline(&documents, &catalog);
+    let (nodes, _) = Blueprint::sketch(&stack, documents, &scopes, &mut problems);
     let on = |target: usize| -> Vec<&Resource> {
         nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
     };
@@ -98,9 +98,9 @@ pub async fn render(
     version: Option<KubeVersion>,
     show_secrets: bool,
 ) -> Result<Rendering, Failure> {
-    let Loaded { stack, mut problems } = files.load(session, version.unwrap_or_default()).await;
-    let mut documents = Vec::new();
-    for document in stack.documents.into_iter().filter(|document| document.selected) {
+    let Loaded { stack, documents, mut problems } = files.load(session, version.unwrap_or_default()).await;
+    let mut rendered = Vec::new();
+    for document in documents.into_iter().filter(|document| document.selected) {
         let mut body = document.body;
         if show_secrets {
             body.secret.clear();
@@ -118,8 +118,8 @@ pub async fn render(
             Some(Err(error)) => problems.push(Problem::error(&error).hint(error.hint()).at(place())),
             Some(Ok(None)) | None => {}
         }
-        documents.push((document.cluster, value));
+        rendered.push((document.cluster, value));
     }
     crate::files::stop_at_errors(&mut problems)?;
-    Ok(Rendering { documents, warnings: problems })
+    Ok(Rendering { documents: rendered, warnings: problems })
 }

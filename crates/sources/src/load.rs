@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use windlass_catalog::KubeVersion;
 use windlass_engine::Problem;
 use windlass_stack::{
-    Batch, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Stack, Strictness,
+    Batch, Document, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Stack, Strictness,
 };
 
 use crate::sops::Mac;
@@ -36,9 +36,9 @@ pub async fn read(options: &LoadOptions) -> Result<Unrendered, Problem> {
 }
 
 impl Unrendered {
-    /// The stack so far.
-    pub fn stack(&mut self) -> &Stack {
-        self.loader.stack()
+    /// The settings, and the documents so far.
+    pub fn so_far(&mut self) -> (&Stack, &[Document]) {
+        self.loader.so_far()
     }
 
     /// Whether anything so far stops the run.
@@ -57,7 +57,7 @@ impl Unrendered {
         Box::pin(chart::render_all(&mut self.loader, &self.context, cluster_of)).await;
         let mut loaded = self.loader.finish();
         loaded.problems.extend(self.context.unpinned());
-        loaded.problems.extend(import::unsubstituted(&loaded.stack));
+        loaded.problems.extend(import::unsubstituted(&loaded.stack, &loaded.documents));
         stray::scrub(&mut loaded.problems, &self.options);
         loaded
     }

@@ -4,16 +4,16 @@ use serde_json::Value;
 use windlass_engine::Problem;
 use windlass_engine::secrecy::Secrets;
 
-use crate::Root;
 use crate::config::Config;
 use crate::source::Input;
+use crate::{Document, Root};
 
 /// How the names of variables and flags end when they hold a credential.
 const CREDENTIALS: [&str; 8] = ["password", "passwd", "pass", "passphrase", "secret", "token", "_key", "apikey"];
 
 /// Hides what went through `secret()`. If the stack runs commands, that goes for the values of its Secrets too, and
 /// for whatever has the name of a credential among the commands' arguments and in their environment.
-pub(crate) fn scrub(problems: &mut [Problem], config: &Config, root: &Root) {
+pub(crate) fn scrub(problems: &mut [Problem], config: &Config, documents: &[Document], root: &Root) {
     if problems.is_empty() {
         return;
     }
@@ -24,7 +24,7 @@ pub(crate) fn scrub(problems: &mut [Problem], config: &Config, root: &Root) {
     });
     let commands: Vec<_> = commands.collect();
     if !commands.is_empty() {
-        config.stack.documents.iter().for_each(|document| secrets.add_distinctive(&document.body));
+        documents.iter().for_each(|document| secrets.add_distinctive(&document.body));
         for (name, value) in root.environment.iter() {
             add_if_credential(name, value, &mut secrets);
         }

@@ -37,6 +37,7 @@ pub struct SettingsFiles {
 /// A stack that is being read. It is handed the documents of each of its sources, and reports every problem in one run.
 pub struct Loader {
     pub(crate) config: Config,
+    pub(crate) documents: Vec<Document>,
     /// Swamp definitions refer to each other by name, so they are converted last.
     pub(crate) definitions: Vec<(Definition, Setting)>,
     pub(crate) problems: Vec<Problem>,
@@ -67,7 +68,7 @@ impl Loader {
     pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles, read_named: ReadNamed) -> Self {
         let mut problems = Vec::new();
         let config = Config::read(&root, options, files, read_named, &mut problems);
-        Self { config, definitions: Vec::new(), problems, root, options: options.clone() }
+        Self { config, documents: Vec::new(), definitions: Vec::new(), problems, root, options: options.clone() }
     }
 
     /// What there is to read: each entry of `sources`, for each of its clusters.
@@ -86,10 +87,10 @@ impl Loader {
         }
     }
 
-    /// The stack so far, for which swamp definitions are converted.
-    pub fn stack(&mut self) -> &Stack {
+    /// The settings, and the documents so far, for which swamp definitions are converted.
+    pub fn so_far(&mut self) -> (&Stack, &[Document]) {
         self.convert_definitions();
-        &self.config.stack
+        (&self.config.stack, &self.documents)
     }
 
     /// Whether anything so far stops the run.
@@ -110,8 +111,8 @@ impl Loader {
         if !self.options.config_only {
             self.check_whole();
         }
-        discretion::scrub(&mut self.problems, &self.config, &self.root);
-        Loaded { stack: self.config.stack, problems: distinct(self.problems) }
+        discretion::scrub(&mut self.problems, &self.config, &self.documents, &self.root);
+        Loaded { stack: self.config.stack, documents: self.documents, problems: distinct(self.problems) }
     }
 
     fn gather(&mut self, batches: Vec<Batch>, source: usize) -> Gathered {
@@ -187,7 +188,7 @@ impl Loader {
                 after: entries[setting.source].after.iter().filter_map(|&it| entries[it].name.clone()).collect(),
             };
             document.origin = document.origin.within(Arc::new(provenance));
-            self.config.stack.documents.push(document);
+            self.documents.push(document);
         }
     }
 
@@ -226,18 +227,18 @@ impl Loader {
         for (position, source) in self.config.sources.iter().enumerate().filter(|(_, it)| it.create_namespace) {
             let stack = &self.config.stack;
             let name = source.namespace.as_deref().or(stack.namespace.as_deref()).unwrap_or("default");
-            let Some(first) = stack.documents.iter().find(|it| stack.source_of(it) == Some(position)) else { continue };
+            let Some(first) = self.documents.iter().find(|it| stack.source_of(it) == Some(position)) else { continue };
             let is_it = |other: &Document| {
                 let body = &other.body.value;
                 other.cluster == first.cluster && body["kind"] == "Namespace" && body["metadata"]["name"] == name
             };
-            if !BUILT_IN_NAMESPACES.contains(&name) && !stack.documents.iter().any(is_it) {
+            if !BUILT_IN_NAMESPACES.contains(&name) && !self.documents.iter().any(is_it) {
                 let metadata = json!({"name": name, "annotations": {"windlass/keep": "true"}});
                 let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).into();
                 made.push(Document { body, template: None, depends_on: source.depends_on.clone(), ..first.clone() });
             }
         }
-        self.config.stack.documents.extend(made);
+        self.documents.extend(made);
     }
 
     fn convert_definitions(&mut self) {
@@ -245,15 +246,14 @@ impl Loader {
         let converted = swamp::convert_all(definitions, &self.config.stack, &mut self.problems);
         for (converted, setting) in converted.into_iter().zip(settings) {
             let document = converted.and_then(|(draft, origin)| self.place(draft, origin, setting));
-            self.config.stack.documents.extend(document);
+            self.documents.extend(document);
         }
     }
 
     /// Mistakes that only show once everything is read.
     fn check_whole(&mut self) {
         let stack = &self.config.stack;
-        let (gke, objects): (Vec<_>, Vec<_>) =
-            stack.documents.iter().partition(|document| is_gke(&document.body.value));
+        let (gke, objects): (Vec<_>, Vec<_>) = self.documents.iter().partition(|document| is_gke(&document.body.value));
         let cluster = gke.iter().find(|document| document.body.value["kind"].as_str().is_some_and(is_user_cluster));
         if let Some(cluster) = cluster.filter(|_| stack.clusters.is_empty() && !objects.is_empty()) {
             let text = |pointer| cluster.body.value.pointer(pointer).and_then(|text| text.as_str()).unwrap_or("NAME");
@@ -273,7 +273,7 @@ impl Loader {
             return;
         }
         if let (Extent::Narrowed, Some(asked)) = (stack.extent, &self.root.asked)
-            && !stack.documents.iter().any(|document| document.selected)
+            && !self.documents.iter().any(|document| document.selected)
         {
             let config = self.root.name(&self.root.folder.join(CONFIG_FILE));
             self.problems.push(

@@ -34,19 +34,21 @@ pub struct LoadOptions {
 
 /// As much of a stack as could be read. If any problem is an error it is incomplete, and must not be planned.
 pub struct Loaded {
-    /// The settings and resources.
+    /// The settings.
     pub stack: Stack,
+    /// The resources, by source, then cluster, then file name. Those of charts come last.
+    pub documents: Vec<Document>,
     /// Every error and warning.
     pub problems: Vec<Problem>,
 }
 
 impl From<Problem> for Loaded {
     fn from(problem: Problem) -> Self {
-        Self { stack: Stack::default(), problems: vec![problem] }
+        Self { stack: Stack::default(), documents: Vec::new(), problems: vec![problem] }
     }
 }
 
-/// A stack's settings and resources.
+/// A stack's settings.
 #[derive(Clone, Default)]
 pub struct Stack {
     /// Its name, which is valid if present.
@@ -65,8 +67,6 @@ pub struct Stack {
     pub clusters: Vec<ClusterEntry>,
     /// Each copy of an entry of `sources` that is turned on.
     pub sources: Vec<SourceEntry>,
-    /// The resources, by source, then cluster, then file name.
-    pub documents: Vec<Document>,
     /// What it protects, and what of it could not be read.
     pub safeguards: Safeguards,
     /// The fields that it leaves to others.

@@ -85,7 +85,7 @@ pub fn find_runnable(
     method: &str,
     inputs: &[(String, String)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let Loader { config, definitions, mut problems, root, options } = loader;
+    let Loader { config, documents, definitions, mut problems, root, options } = loader;
     root.budget.check().map_err(|excess| vec![excess])?;
     let (stack, given) = (&config.stack, [&options.vars, inputs].concat());
     let mut definitions: Vec<_> = definitions.into_iter().map(|(definition, _)| definition).collect();
@@ -104,19 +104,20 @@ pub fn find_runnable(
     let models = Models::identify(&definitions, stack, &mut problems);
     problems.retain(Problem::is_error);
     if !problems.is_empty() {
-        discretion::scrub(&mut problems, &config, &root);
+        discretion::scrub(&mut problems, &config, &documents, &root);
         return Err(distinct(problems));
     }
+    let documents: Vec<_> = gke_documents(stack, &documents).collect();
+    let known = Known { stack, documents: &documents };
     if let Some(found) = found {
         let is_identified = inputs.iter().any(|(name, _)| name == IDENTIFIER);
-        return from_definition(definitions.swap_remove(found), method, is_identified, models, stack);
+        return from_definition(definitions.swap_remove(found), method, is_identified, models, known);
     }
-    let documents: Vec<_> = gke_documents(stack).collect();
     if let Some((document, identity)) = documents.iter().find(|(_, identity)| is_meant(identity)) {
-        return Ok(from_document(document, identity.clone(), stack));
+        return Ok(from_document(document, identity.clone(), known));
     }
     if let Some(selector) = selector.filter(|selector| known_kind(&selector.kind).is_some()) {
-        return undeclared(&selector, stack).map_err(|problem| vec![problem]);
+        return undeclared(&selector, known).map_err(|problem| vec![problem]);
     }
     let addresses = documents.iter().map(|(_, identity)| Selector { group: None, ..identity.selector() }.to_string());
     let known: Vec<_> = definitions.iter().map(|definition| definition.name.clone()).chain(addresses).collect();
@@ -135,8 +136,15 @@ fn names(selector: &Selector, identity: &Identity) -> bool {
         && identity.parent == selector.scope
 }
 
-fn gke_documents(stack: &Stack) -> impl Iterator<Item = (&Document, Identity)> {
-    stack.documents.iter().filter(|document| is_gke(&document.body.value)).map(|document| {
+/// What completes the identity of a resource that is only named.
+#[derive(Clone, Copy)]
+struct Known<'a> {
+    stack: &'a Stack,
+    documents: &'a [(&'a Document, Identity)],
+}
+
+fn gke_documents<'a>(stack: &Stack, documents: &'a [Document]) -> impl Iterator<Item = (&'a Document, Identity)> {
+    documents.iter().filter(|document| is_gke(&document.body.value)).map(|document| {
         let text = |pointer| document.body.value.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         let identity = Identity {
             kind: text("/kind").unwrap_or_default(),
@@ -150,8 +158,8 @@ fn gke_documents(stack: &Stack) -> impl Iterator<Item = (&Document, Identity)> {
 }
 
 /// The resource behind `ref` or `lookup`.
-fn live(selector: &Selector, stack: &Stack) -> Need {
-    let declared = gke_documents(stack).map(|(_, identity)| identity).find(|identity| names(selector, identity));
+fn live(selector: &Selector, Known { stack, documents }: Known) -> Need {
+    let declared = documents.iter().map(|(_, identity)| identity.clone()).find(|identity| names(selector, identity));
     let identity = declared.unwrap_or_else(|| Identity {
         kind: known_kind(&selector.kind).unwrap_or(&selector.kind).to_owned(),
         name: Some(selector.name.clone()),
@@ -163,8 +171,8 @@ fn live(selector: &Selector, stack: &Stack) -> Need {
 }
 
 /// A resource that no file describes, for the methods that need only its name.
-fn undeclared(selector: &Selector, stack: &Stack) -> Result<Runnable, Problem> {
-    let mut identity = live(selector, stack).identity;
+fn undeclared(selector: &Selector, known: Known) -> Result<Runnable, Problem> {
+    let mut identity = live(selector, known).identity;
     let is_pool = identity.kind.ends_with("NodePool");
     if is_pool != identity.parent.is_some() {
         let hint = format!("write {}/{}NAME", identity.kind, if is_pool { "CLUSTER/" } else { "" });
@@ -185,7 +193,7 @@ fn undeclared(selector: &Selector, stack: &Stack) -> Result<Runnable, Problem> {
     })
 }
 
-fn from_document(document: &Document, identity: Identity, stack: &Stack) -> Runnable {
+fn from_document(document: &Document, identity: Identity, known: Known) -> Runnable {
     let references = document.template.iter().flat_map(|template| template.references());
     Runnable {
         model: None,
@@ -193,7 +201,7 @@ fn from_document(document: &Document, identity: Identity, stack: &Stack) -> Runn
         identity,
         origin: document.origin.clone(),
         inputs: Vec::new(),
-        needs: references.map(|reference| live(&reference.selector, stack)).collect(),
+        needs: references.map(|reference| live(&reference.selector, known)).collect(),
         settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
         body: Body::Document(Draft { body: document.body.clone(), template: document.template.clone() }),
     }
@@ -204,11 +212,11 @@ fn from_definition(
     method: &str,
     is_identified: bool,
     models: Models,
-    stack: &Stack,
+    known: Known,
 ) -> Result<Runnable, Vec<Problem>> {
     let need = |query: &Query| -> Result<Need, Fault> {
         Ok(match query {
-            Query::Resource(selector, _) => live(selector, stack),
+            Query::Resource(selector, _) => live(selector, known),
             Query::Data { model, name, version } => {
                 Need { identity: models.data(model, name)?, state: version.map_or(State::Latest, State::Version) }
             }

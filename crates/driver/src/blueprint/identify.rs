@@ -24,9 +24,9 @@ pub(crate) struct Scopes(HashMap<(String, String), Option<bool>>);
 
 impl Scopes {
     /// What the catalogue and the stack's own CRDs say of the stack's kinds.
-    pub fn offline(stack: &Stack, catalog: &Catalog) -> Self {
+    pub fn offline(documents: &[Document], catalog: &Catalog) -> Self {
         let mut scopes = Self::default();
-        for body in stack.documents.iter().map(|document| &document.body.value).filter(|body| !is_google(body)) {
+        for body in documents.iter().map(|document| &document.body.value).filter(|body| !is_google(body)) {
             let in_catalog =
                 || catalog.kind(text(&body["apiVersion"]), text(&body["kind"])).map(|kind| kind.namespaced);
             scopes.0.entry(group_kind(body)).or_insert_with(in_catalog);
@@ -139,12 +139,13 @@ impl Resolve for Identified {
 /// The nodes of the usable documents. Templates have no inputs yet.
 pub(super) fn nodes(
     stack: &Stack,
-    bodies: Vec<Marked>,
+    mut documents: Vec<Document>,
     scopes: &Scopes,
     problems: &mut Vec<Problem>,
 ) -> Vec<Declaration> {
     let mut read = Vec::new();
-    for (document, body) in stack.documents.iter().zip(bodies) {
+    for document in &mut documents {
+        let (body, document) = (std::mem::take(&mut document.body), &*document);
         match node(stack, document, body, scopes) {
             Err(problem) => problems.push(problem),
             Ok(node) => {

@@ -10,7 +10,7 @@ mod sources;
 use std::sync::Arc;
 
 use windlass_engine::{Address, Failure, Node, Order, Problem, Resource};
-use windlass_stack::{ClusterEntry, Stack};
+use windlass_stack::{ClusterEntry, Document, Stack};
 
 pub(crate) use self::identify::{Scopes, is_google, step_of};
 pub use self::narrowing::Narrowing;
@@ -27,22 +27,30 @@ pub(crate) struct Blueprint {
 }
 
 impl Blueprint {
-    /// Moves the stack's documents into nodes, each with its address and its place. Warnings are added to `problems`.
-    pub fn draw(stack: &mut Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> Result<Self, Failure> {
-        let (nodes, order) = Self::sketch(stack, scopes, problems);
+    /// Turns the stack's documents into nodes, each with its address and its place. Warnings are added to `problems`.
+    pub fn draw(
+        stack: &Stack,
+        documents: Vec<Document>,
+        scopes: &Scopes,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Self, Failure> {
+        let (nodes, order) = Self::sketch(stack, documents, scopes, problems);
         stop_at_errors(problems)?;
         Ok(Self { nodes, order })
     }
 
     /// As much as can be drawn despite the errors that are added to `problems`.
-    pub fn sketch(stack: &mut Stack, scopes: &Scopes, problems: &mut Vec<Problem>) -> (Vec<Node>, Order) {
-        let bodies = stack.documents.iter_mut().map(|document| std::mem::take(&mut document.body)).collect();
-        let declarations = identify::nodes(stack, bodies, scopes, problems);
+    pub fn sketch(
+        stack: &Stack,
+        documents: Vec<Document>,
+        scopes: &Scopes,
+        problems: &mut Vec<Problem>,
+    ) -> (Vec<Node>, Order) {
+        let declarations = identify::nodes(stack, documents, scopes, problems);
         let barriers = barriers::of(stack, &declarations, problems);
         let (mut nodes, depends_on): (Vec<_>, Vec<_>) =
             declarations.into_iter().map(|it| (it.node, it.depends_on)).unzip();
         let dependencies = links::link(stack, &mut nodes, &depends_on, problems);
-        stack.documents = Vec::new();
         let order = Order::new(&resources(&nodes), dependencies, barriers).map_err(|cycles| problems.extend(cycles));
         (nodes, order.unwrap_or_default())
     }

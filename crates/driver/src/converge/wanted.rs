@@ -21,7 +21,7 @@ use crate::{Files, Report, Session};
 pub(crate) struct Wanted {
     pub session: Arc<Session>,
     pub files: Files,
-    /// The stack's settings. Its documents have become the graph.
+    /// The stack's settings.
     pub stack: Stack,
     pub fleet: Fleet,
     pub graph: Arc<Graph>,
@@ -45,15 +45,15 @@ impl Wanted {
     ) -> Result<Self, Failure> {
         let manner =
             Manner { thorough: options.thorough, without_lock, is_rollback: matches!(options.aim, Aim::Run(_)) };
-        let (mut problems, mut connected) = (Vec::new(), None);
+        let (mut documents, mut problems, mut connected) = (Vec::new(), Vec::new(), None);
         let mut options = options.clone();
         let reviewed = if let Aim::Saved(path) = &options.aim { Some(SavedPlan::read(path)?) } else { None };
-        let mut stack = match (&reviewed, &options.aim) {
+        let stack = match (&reviewed, &options.aim) {
             (Some(saved), _) => saved.restore(session, &mut options)?,
             (None, Aim::Run(_)) => options.files.config(session).await?,
             (None, _) => {
                 let (loaded, fleet) = options.files.load_for_run(session, &options.narrowing, manner).await;
-                (problems, connected) = (loaded.problems, fleet);
+                (documents, problems, connected) = (loaded.documents, loaded.problems, fleet);
                 loaded.stack
             }
         };
@@ -67,15 +67,17 @@ impl Wanted {
         };
         let snapshot = rollback.as_ref().map(|it| &it.past).or(reviewed.as_ref().map(SavedPlan::snapshot));
         let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
-        let fleet = connected.map_or_else(|| Fleet::new(session, &stack, recorded, manner), Ok)?;
+        let bodies: Vec<_> =
+            recorded.iter().map(|it| &it.body).chain(documents.iter().map(|it| &it.body.value)).collect();
+        let fleet = connected.map_or_else(|| Fleet::new(session, &stack, &bodies, manner), Ok)?;
         problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
         stop_at_errors(&mut problems)?;
         let (mut blueprint, is_whole) = match (&reviewed, &mut rollback) {
             (Some(saved), _) => (saved.blueprint(session, &files, &fleet).await?, saved.is_whole()),
             (None, Some(rollback)) => (rollback.blueprint(&fleet, &mut problems).await?, !rollback.past.partial),
             (None, None) => {
-                let scopes = fleet.scopes(&stack, &narrowing).await?;
-                let blueprint = Blueprint::draw(&mut stack, &scopes, &mut problems)?;
+                let scopes = fleet.scopes(&documents, &narrowing).await?;
+                let blueprint = Blueprint::draw(&stack, documents, &scopes, &mut problems)?;
                 (blueprint, stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && prune))
             }
         };

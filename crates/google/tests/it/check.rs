@@ -44,7 +44,7 @@ fn read(text: &str) -> Result<Vec<Resource>, Problem> {
     let resource = |mut document: windlass_stack::Document| {
         Ok(Resource { address: identify(&mut document.body, &defaults)?, body: document.body, origin: document.origin })
     };
-    loaded.stack.documents.into_iter().map(resource).collect()
+    loaded.documents.into_iter().map(resource).collect()
 }
 
 /// Each problem as `line: message; hint`, after one edit.

@@ -26,7 +26,7 @@ use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use windlass_engine::Problem;
-use windlass_stack::{Batch, Chart, ChartLocation, Extent, Input, Loader, Reading, Source, Stack};
+use windlass_stack::{Batch, Chart, ChartLocation, Document, Extent, Input, Loader, Reading, Source};
 
 use self::apis::Capabilities;
 use self::cache::Cache;
@@ -67,8 +67,9 @@ pub(crate) async fn render_all(
     context: &Context,
     cluster_of: impl AsyncFn(Option<&str>) -> Option<Cluster>,
 ) {
-    let only = if let [only] = &loader.stack().clusters[..] { Some(only.name.clone()) } else { None };
-    let namespace = loader.stack().namespace.clone().unwrap_or_else(|| "default".into());
+    let (stack, _) = loader.so_far();
+    let only = if let [only] = &stack.clusters[..] { Some(only.name.clone()) } else { None };
+    let namespace = stack.namespace.clone().unwrap_or_else(|| "default".into());
     let mut sites: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (position, source) in loader.sources().iter().enumerate() {
         if let Input::Chart(chart) = &source.input {
@@ -99,10 +100,10 @@ pub(crate) async fn render_all(
 
     let mut results: Vec<_> = failures.into_iter().map(|(source, problem)| (source, Err(problem))).collect();
     if let Some(helm) = charts.helm.get() {
-        let (renderer, stack) = (Renderer::new(helm, Cache::new(context.cache().ok())), loader.stack());
+        let (renderer, (_, documents)) = (Renderer::new(helm, Cache::new(context.cache().ok())), loader.so_far());
         let sites = prepared
             .into_iter()
-            .map(|(site, cluster, releases)| render_site(&renderer, stack, site, cluster, releases));
+            .map(|(site, cluster, releases)| render_site(&renderer, documents, site, cluster, releases));
         results.extend(join_all(sites).await.into_iter().flatten());
     }
     results.sort_by_key(|(source, _)| *source);
@@ -173,12 +174,12 @@ impl Charts<'_> {
 /// The batches of each release on one cluster, by source.
 async fn render_site(
     renderer: &Renderer<'_>,
-    stack: &Stack,
+    documents: &[Document],
     site: Option<&str>,
     cluster: Cluster,
     mut releases: Vec<Release>,
 ) -> Vec<(usize, Result<Vec<Batch>, Problem>)> {
-    let here = stack.documents.iter().filter(|document| document.cluster.as_deref() == site);
+    let here = documents.iter().filter(|document| document.cluster.as_deref() == site);
     let declared: Vec<_> = here.map(|document| &document.body.value).collect();
     let renders = render_with_apis(renderer, &cluster, &declared, &mut releases).await;
 

@@ -26,7 +26,6 @@ const KEYS: [&str; 9] = ["name", "namespace", "vars", "google", "clusters", "pro
 
 /// A stack's settings.
 pub(crate) struct Config {
-    /// With no documents yet.
     pub stack: Stack,
     /// Empty if a mistake in the settings would only cause false errors in the sources.
     pub sources: Vec<Source>,

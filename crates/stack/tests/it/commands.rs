@@ -30,7 +30,7 @@ fn a_failure_or_no_output_is_never_an_empty_source() {
         ("yes", "limit of 32 MiB"),
     ] {
         let loaded = running(script).load();
-        assert!(loaded.stack.documents.is_empty() && loaded.problems[0].is_error());
+        assert!(loaded.documents.is_empty() && loaded.problems[0].is_error());
         says(&loaded.problems[0], words);
     }
     says(&Folder::with(&[("windlass.yaml", "sources: [{command: [./absent]}]")]).problem(), "cannot run `./absent`");

@@ -5,8 +5,8 @@ use windlass_engine::{FieldPath, Location, Part};
 use crate::folder::{Folder, line_and_column, object};
 
 fn locate(text: &str, path: FieldPath, part: Part) -> Location {
-    let stack = Folder::with(&[("a.yaml", text)]).load().stack;
-    stack.documents.last().and_then(|document| document.origin.locate(&path, part)).expect("a location")
+    let loaded = Folder::with(&[("a.yaml", text)]).load();
+    loaded.documents.last().and_then(|document| document.origin.locate(&path, part)).expect("a location")
 }
 
 #[test]

@@ -7,9 +7,29 @@ use serde_json::Value;
 use tempfile::TempDir;
 use windlass_engine::Problem;
 use windlass_sources::blocking::load;
-use windlass_stack::{LoadOptions, Loaded, Stack};
+use windlass_stack::{Document, LoadOptions, Loaded, Stack};
 
 pub struct Folder(TempDir);
+
+/// A stack's settings, with its documents.
+pub struct Read {
+    settings: Stack,
+    pub documents: Vec<Document>,
+}
+
+impl From<Loaded> for Read {
+    fn from(loaded: Loaded) -> Self {
+        Self { settings: loaded.stack, documents: loaded.documents }
+    }
+}
+
+impl std::ops::Deref for Read {
+    type Target = Stack;
+
+    fn deref(&self) -> &Stack {
+        &self.settings
+    }
+}
 
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
@@ -41,7 +61,7 @@ impl Folder {
 
     /// The stack, which must have no problem at all.
     #[track_caller]
-    pub fn stack(&self) -> Stack {
+    pub fn stack(&self) -> Read {
         clean(self.load())
     }
 
@@ -53,9 +73,9 @@ impl Folder {
 }
 
 #[track_caller]
-pub fn clean(loaded: Loaded) -> Stack {
+pub fn clean(loaded: Loaded) -> Read {
     assert_eq!(loaded.problems, []);
-    loaded.stack
+    loaded.into()
 }
 
 #[track_caller]
@@ -84,7 +104,7 @@ pub fn object(name: &str) -> String {
 }
 
 /// Each document as `cluster:name`, or `name`.
-pub fn names(stack: &Stack) -> Vec<String> {
+pub fn names(stack: &Read) -> Vec<String> {
     let name = |body: &Value| body["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     let prefix = |cluster: &Option<String>| cluster.as_ref().map(|cluster| format!("{cluster}:")).unwrap_or_default();
     stack.documents.iter().map(|document| prefix(&document.cluster) + &name(&document.body.value)).collect()

@@ -166,7 +166,7 @@ proptest! {
     fn any_text_is_read_or_refused_with_a_place(text in joined(YAML_PIECES, 24)) {
         let loaded = Folder::with(&[("a.yaml", &(object("a") + "data: " + &text)), ("b.yaml", &text)]).load();
         prop_assert!(loaded.problems.iter().all(|problem| problem.location.is_some() || !problem.is_error()));
-        for document in loaded.stack.documents {
+        for document in loaded.documents {
             prop_assert!(document.origin.locate(&FieldPath::keys(["data", "a"]), Part::Value).is_some());
         }
     }
@@ -175,7 +175,7 @@ proptest! {
     fn any_expression_has_a_value_or_an_error_on_its_line(expression in joined(CEL_PIECES, 9)) {
         let loaded = stack_with(&Value::from(format!("${{{{ {expression} }}}}")).to_string()).load();
         prop_assert!(loaded.problems.iter().all(|problem| problem.location.as_ref().is_some_and(|at| at.line == 4)));
-        prop_assert_eq!(loaded.stack.documents.len(), 1);
+        prop_assert_eq!(loaded.documents.len(), 1);
     }
 }
 

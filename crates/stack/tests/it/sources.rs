@@ -142,12 +142,13 @@ fn only_what_gave_nothing_by_accident_is_noted_as_unread() {
     ]);
     let loaded = folder.load();
     assert!(!loaded.problems.iter().any(|problem| problem.is_error()), "{:?}", loaded.problems);
-    assert_eq!(names(&loaded.stack), ["a:a", "b:b"]);
-    let faults: Vec<_> = loaded.stack.safeguards.unread.iter().map(|unread| unread.fault.as_str()).collect();
+    let loaded = crate::folder::Read::from(loaded);
+    assert_eq!(names(&loaded), ["a:a", "b:b"]);
+    let faults: Vec<_> = loaded.safeguards.unread.iter().map(|unread| unread.fault.as_str()).collect();
     let expected =
         ["app/blank.yaml is blank", "app/page.yaml does not read as manifests", "the source empty gives no resource"];
     assert_eq!(faults, expected);
-    let provenance = loaded.stack.documents[1].origin.provenance().unwrap();
+    let provenance = loaded.documents[1].origin.provenance().unwrap();
     assert_eq!((provenance.source.as_str(), provenance.file.as_str()), ("sites/b", "sites/b/b.yaml"));
 }
 

@@ -110,7 +110,7 @@ fn each_mistake_names_its_cause() {
 fn credentials_stay_out_of_the_document_and_its_excerpts() {
     let folder = Folder::with(&[("a.yaml", &definition("vmwareclusters", "a", "  name: a\n  accessToken: hunter2"))]);
     let loaded = folder.load();
-    assert!(!format!("{:?} {}", loaded.problems, loaded.stack.documents[0].body.value).contains("hunter2"));
+    assert!(!format!("{:?} {}", loaded.problems, loaded.documents[0].body.value).contains("hunter2"));
     let connection = find_runnable(&folder.options(), "a", "get", &[]).unwrap().settings.connection;
     assert_eq!(
         (&connection.value["accessToken"], &connection.masked()["accessToken"]),

@@ -14,7 +14,7 @@ use windlass_engine::{
     Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, PlannedNode, Problem, Provider,
     Recorded, Resource, Selector, Snapshot,
 };
-use windlass_stack::{Extent, Stack};
+use windlass_stack::{Extent, Loaded, Stack};
 use windlass_store::RunStatus;
 
 use self::sites::Spared;
@@ -56,9 +56,9 @@ struct PresentFiles {
 impl PresentFiles {
     fn body(&self, address: &Address) -> Option<&Marked> {
         let resources = self.resources.get_or_init(|| {
-            let mut stack = windlass_sources::blocking::load(&self.files.options(&self.session)).stack;
-            let scopes = Scopes::offline(&stack, &Catalog::builtin());
-            let (nodes, _) = Blueprint::sketch(&mut stack, &scopes, &mut Vec::new());
+            let Loaded { stack, documents, .. } = windlass_sources::blocking::load(&self.files.options(&self.session));
+            let scopes = Scopes::offline(&documents, &Catalog::builtin());
+            let (nodes, _) = Blueprint::sketch(&stack, documents, &scopes, &mut Vec::new());
             nodes.into_iter().map(|node| (node.resource.address.clone(), node.resource)).collect()
         });
         resources.get(address).map(|resource| &resource.body)

@@ -36,9 +36,9 @@ impl SavedPlan {
             ..files.options(session)
         };
         let load = async { Ok(fleet.render(windlass_sources::read(&options).await?, &self.narrowing).await) };
-        let Loaded { mut stack, mut problems } = until_stopped(session, load).await?;
-        let scopes = fleet.scopes(&stack, &self.narrowing).await?;
-        let (current, _) = Blueprint::sketch(&mut stack, &scopes, &mut problems);
+        let Loaded { stack, documents, mut problems } = until_stopped(session, load).await?;
+        let scopes = fleet.scopes(&documents, &self.narrowing).await?;
+        let (current, _) = Blueprint::sketch(&stack, documents, &scopes, &mut problems);
         let twins: HashMap<_, _> = current.iter().map(|twin| (&twin.resource.address, twin)).collect();
         let positions: HashMap<_, _> = self.snapshot.resources.iter().map(|saved| &saved.address).zip(0..).collect();
         for position in incomplete {

@@ -11,11 +11,11 @@ use crate::import::objects::{name, text};
 use crate::import::repository::{Written, joined, relative, root_of, scan};
 
 /// An error for each source without `substitute` that has `${VAR}` in a folder that Flux builds with `postBuild`.
-pub(crate) fn unsubstituted(stack: &Stack) -> Vec<Problem> {
+pub(crate) fn unsubstituted(stack: &Stack, documents: &[Document]) -> Vec<Problem> {
     let here = Path::new(".").canonicalize().unwrap_or_default();
     let mut repositories = BTreeMap::<PathBuf, Vec<(PathBuf, Written)>>::new();
     let mut problems = BTreeMap::new();
-    for document in stack.documents.iter().filter(|document| has_variable(&document.body.value)) {
+    for document in documents.iter().filter(|document| has_variable(&document.body.value)) {
         let is_plain = |source: &&SourceEntry| !source.substitute && !problems.contains_key(&source.index);
         let Some(source) = stack.source_of(document).map(|it| &stack.sources[it]).filter(is_plain) else { continue };
         let Some(file) = source.path.as_ref().and_then(|_| file_of(stack, document)) else { continue };
