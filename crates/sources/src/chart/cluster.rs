@@ -51,7 +51,8 @@ impl Cluster {
             return Ok(known.clone());
         }
         let found = match connection.client.fetch(Request::get(path)).await {
-            Err(error) if error.is_not_found() => None,
+            // For a kind that this run is about to add, the reply is no `Status`.
+            Err(error) if error.code() == Some(404) => None,
             found => Some(found?),
         };
         Ok(connection.read.lock().entry(path.to_owned()).or_insert(found).clone())

@@ -18,9 +18,16 @@ use crate::programs::HELM;
 
 /// The first with `template --take-ownership`.
 const OLDEST: (u32, u32) = (3, 17);
-/// The user's own choices of cluster, which would win over our kubeconfig.
-const OVERRIDES: [&str; 6] =
-    ["HELM_KUBEAPISERVER", "HELM_KUBECONTEXT", "HELM_KUBECAFILE", "HELM_KUBETOKEN", "HELM_KUBEASUSER", "HELM_DEBUG"];
+/// The user's own choices of cluster and of storage, which would win over ours.
+const OVERRIDES: [&str; 7] = [
+    "HELM_KUBEAPISERVER",
+    "HELM_KUBECONTEXT",
+    "HELM_KUBECAFILE",
+    "HELM_KUBETOKEN",
+    "HELM_KUBEASUSER",
+    "HELM_DRIVER",
+    "HELM_DEBUG",
+];
 /// Helm lists every value that breaks a schema, and every template that included the one that failed.
 const SHOWN_LINES: usize = 40;
 
@@ -107,7 +114,7 @@ impl Helm {
         // Values go through a pipe, as they may have been decrypted.
         let values = windlass_stack::to_yaml(variation.values.as_ref().unwrap_or(&job.values.merged.value));
         let mut run = Run::new(&self.program, arguments).stdin(values).shown_lines(SHOWN_LINES);
-        run = OVERRIDES.iter().fold(run, |run, name| run.without_env(name)).env("HELM_DRIVER", "memory");
+        run = OVERRIDES.iter().fold(run, |run, name| run.without_env(name));
         run = run.env("KUBECONFIG", stand_in.kubeconfig()).env("KUBECACHEDIR", stand_in.folder.path());
         if variation.shifts_clock {
             run = run.env("TZ", "Pacific/Chatham");

@@ -58,7 +58,7 @@ struct Release {
 /// Fetches a chart and its dependencies, which pins them.
 pub(crate) async fn pin(chart: &Chart, source: &Source, context: &Context) -> Result<(), Problem> {
     let charts = Charts { context, helm: OnceCell::new() };
-    Package::get(chart, source.name.as_deref(), &charts).await.map(drop).map_err(|problem| named(chart, problem))
+    Package::get(chart, source.name.as_deref(), &charts).await.map(drop).map_err(|problem| named(chart, None, problem))
 }
 
 /// Renders every chart of a stack, and hands the loader the objects. A cluster that `cluster_of` does not give is left out.
@@ -109,7 +109,8 @@ pub(crate) async fn render_all(
     results.sort_by_key(|(source, _)| *source);
     for (source, result) in results {
         let Input::Chart(chart) = &loader.sources()[source].input else { continue };
-        let failed = |problem| vec![Batch { reading: named(chart, problem).into(), ..Batch::default() }];
+        let package = packages.get(chart).and_then(|package| package.as_deref().ok());
+        let failed = |problem| vec![Batch { reading: named(chart, package, problem).into(), ..Batch::default() }];
         loader.take(source, result.unwrap_or_else(failed));
     }
 }
@@ -244,9 +245,9 @@ fn address(chart: &Chart) -> String {
     }
 }
 
-fn named(chart: &Chart, problem: Problem) -> Problem {
+fn named(chart: &Chart, package: Option<&Package>, problem: Problem) -> Problem {
     let address = address(chart);
-    let name = address.rsplit('/').next().unwrap_or_default();
+    let name = package.map_or_else(|| address.rsplit('/').next().unwrap_or_default(), |package| &package.name);
     Problem { message: format!("chart {name}: {}", problem.message), ..problem }
 }
 

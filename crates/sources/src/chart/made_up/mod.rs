@@ -146,12 +146,15 @@ fn steady_names(render: &Render) -> HashMap<String, String> {
 /// all are made anew, with the keys that lie beside them.
 fn renew_certificates(fields: &mut [Field], objects: &[Object]) -> Vec<Problem> {
     let holes = || fields.iter().flat_map(|field| field.holes.iter().map(move |hole| (field.object, hole)));
+    let is_key = |hole: &Hole| hole.fresh.starts_with("-----BEGIN") && hole.fresh.ends_with("PRIVATE KEY-----");
+    let lacks_key = |of: usize| holes().any(|(object, hole)| object == of && is_key(hole) && hole.kept.is_none());
     let mut reasons = HashMap::new();
-    for (_, hole) in holes() {
+    for (object, hole) in holes() {
         let Some(fresh) = Certificate::read(&hole.fresh) else { continue };
         let has_steady_names = Certificate::read(&hole.twin).is_some_and(|twin| twin.names == fresh.names);
         let reason = match hole.kept.as_deref().map(Certificate::read) {
             None => "one of them is not in the cluster",
+            Some(_) if lacks_key(object) => "the key of one is not in the cluster",
             // Someone put in a certificate of their own.
             Some(Some(live)) if live.issuer != fresh.issuer => continue,
             Some(Some(live)) if has_steady_names && live.names != fresh.names => "the names in one have changed",
@@ -161,7 +164,6 @@ fn renew_certificates(fields: &mut [Field], objects: &[Object]) -> Vec<Problem> 
         reasons.insert(fresh.issuer, reason);
     }
     let reason_for = |hole: &Hole| reasons.get(&Certificate::read(&hole.fresh)?.issuer).copied();
-    let is_key = |hole: &Hole| hole.fresh.starts_with("-----BEGIN") && hole.fresh.ends_with("PRIVATE KEY-----");
     let holders: HashMap<_, _> = holes().filter_map(|(object, hole)| Some((object, reason_for(hole)?))).collect();
     let is_renewed =
         |(object, hole): &(usize, &Hole)| reason_for(hole).is_some() || (is_key(hole) && holders.contains_key(object));

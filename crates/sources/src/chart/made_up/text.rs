@@ -83,9 +83,10 @@ pub(super) fn fill(fresh: &str, holes: &[Hole]) -> String {
 /// Gives each hole the piece of `live` whose surroundings are most like its own, if there is one.
 pub(super) fn locate(fresh: &str, holes: &mut [Hole], live: &str) {
     if let [whole] = holes
-        && whole.at.len() == fresh.len()
+        && whole.fresh.trim() == fresh.trim()
     {
-        whole.kept = Some(live.to_owned()).filter(|live| !live.is_empty());
+        whole.kept =
+            Some(if whole.fresh == fresh { live } else { live.trim() }.to_owned()).filter(|live| !live.is_empty());
         return;
     }
     let bounds = offsets(live);
@@ -127,8 +128,11 @@ fn likeness(fresh: &str, hole: &Hole, live: &str, piece: Range<usize>) -> Option
     let label = before.rsplit('\n').next().unwrap_or_default();
     let has_same_label = !label.trim().is_empty() && left > label.len();
     // Without its label, a setting that has left the file must not become a new password.
-    let has_same_shape =
-        (text.len() == hole.fresh.len() || hole.fresh.len() != hole.twin.len()) && !fresh.contains(text);
+    let is_figures = |text: &str| !text.contains(|c: char| c.is_alphabetic() && !matches!(c, 'T' | 'Z'));
+    let varies_in_length = hole.fresh.len() != hole.twin.len()
+        || first_line(text).is_some()
+        || (is_figures(&hole.fresh) && is_figures(text));
+    let has_same_shape = (text.len() == hole.fresh.len() || varies_in_length) && !fresh.contains(text);
     (first_line(text) == first_line(&hole.fresh) && (has_same_label || has_same_shape)).then_some(left + right)
 }
 
@@ -160,6 +164,13 @@ mod tests {
                 r#"{"a":"O1O1","level":2,"b":"O2O2"}"#,
             ],
             ["id: aa-bb-cc\n", "id: dd-ee-ff\n", "id: 11-22-33\n", "id: 11-22-33\n"],
+            ["12 3 * * *", "41 3 * * *", "7 2 * * *", "7 3 * * *"],
+            [
+                "ca:\n-----BEGIN KEY-----\nAA\n-----END KEY-----\n",
+                "ca:\n-----BEGIN KEY-----\nBB\n-----END KEY-----\n",
+                "ca:\n-----BEGIN KEY-----\nOLDER\n-----END KEY-----\n",
+                "ca:\n-----BEGIN KEY-----\nOLDER\n-----END KEY-----\n",
+            ],
             ["7 3 * * *", "41 3 * * *", "55 2 * * *", "55 3 * * *"],
         ] {
             assert_eq!(keep(fresh, twin, live), kept);
