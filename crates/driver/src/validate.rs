@@ -98,7 +98,7 @@ pub async fn render(
     version: Option<KubeVersion>,
     show_secrets: bool,
 ) -> Result<Rendering, Failure> {
-    let Loaded { stack, documents, mut problems } = files.load(session, version.unwrap_or_default()).await;
+    let Loaded { documents, mut problems, .. } = files.load(session, version.unwrap_or_default()).await;
     let mut rendered = Vec::new();
     for document in documents.into_iter().filter(|document| document.selected) {
         let mut body = document.body;

@@ -84,7 +84,7 @@ fn what_a_chart_makes_up_is_kept_and_real_changes_still_roll() {
     let (project, name) = till(cluster, SECRET);
     let trusted = || cluster.get(&format!("/api/v1/namespaces/{name}/configmaps/trust")).unwrap()["data"]["ca"].clone();
     project.run("plan --out ../saved.plan").succeeds();
-    project.run("apply ../saved.plan --yes").succeeds();
+    project.run("apply --plan ../saved.plan").succeeds();
     project.run("plan --detailed-exitcode").succeeds();
     let ((first, pods), ca) = (live(cluster, &name), trusted());
     let password = first["password"].as_str().unwrap();
