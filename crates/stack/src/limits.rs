@@ -1,4 +1,4 @@
-//! Bounds on one file or document, each far above real use. `docs/stacks.md` and `docs/expressions.md` state them.
+//! Bounds on one file or document, each far above real use. `docs/limits.md` and `docs/expressions.md` state them.
 //! Those on a whole run are in [`crate::budget`].
 
 pub(crate) use windlass_input::{FILE_BYTES, MIB};
