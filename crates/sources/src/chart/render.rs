@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -106,10 +108,15 @@ impl<'a> Renderer<'a> {
             objects.iter_mut().zip(marks).for_each(|(object, marks)| object.document.secret = marks);
             return Ok(Render { objects, looked_up: Vec::new(), is_pure: true });
         }
-        let (first, second) = tokio::join!(
-            self.helm.template(job, Variation::default()),
-            self.helm.template(job, Variation { shifts_clock: true, ..Variation::default() })
-        );
+        let again = || self.helm.template(job, Variation { shifts_clock: true, ..Variation::default() });
+        let began = Timestamp::now().as_second();
+        let (first, mut second) = tokio::join!(self.helm.template(job, Variation::default()), again());
+        // Seconds since 1970 are the same in every time zone, so for those the second render has to wait.
+        let mut seconds = began..=Timestamp::now().as_second();
+        if first.output.as_ref().is_ok_and(|output| seconds.any(|second| output.contains(&second.to_string()))) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            second = again().await;
+        }
         let output_of =
             |Outcome { output, reads }: &Outcome| output.clone().map_err(|it| explain::failure(it, job, reads));
         let (output, again) = (output_of(&first)?, output_of(&second)?);

@@ -11,7 +11,8 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 /// A block of PEM, a time, a word, or one other character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let pem = r"-----BEGIN [A-Z0-9 ]+-----[^-]*-----END [A-Z0-9 ]+-----";
-    let time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{8,}(?:Z| ?[+-][0-9:]{4,5})?";
+    let time =
+        r"[0-9]{4}[-/.][0-9]{2}[-/.][0-9]{2}[T _-][0-9][0-9:.-]{4,}(?:Z| ?[+-][0-9:]{4,5})?(?: \S+ m=\+[0-9.]+)?";
     Regex::new(&format!("(?s){pem}|{time}|[A-Za-z0-9]+|.")).expect("a valid pattern")
 });
 

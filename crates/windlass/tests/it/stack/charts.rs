@@ -84,7 +84,7 @@ fn what_a_chart_makes_up_is_kept_and_real_changes_still_roll() {
     let (project, name) = till(cluster, SECRET);
     let trusted = || cluster.get(&format!("/api/v1/namespaces/{name}/configmaps/trust")).unwrap()["data"]["ca"].clone();
     project.run("plan --out ../saved.plan").succeeds();
-    project.run("apply --plan ../saved.plan").succeeds();
+    project.run("apply --plan ../saved.plan --yes").succeeds();
     project.run("plan --detailed-exitcode").succeeds();
     let ((first, pods), ca) = (live(cluster, &name), trusted());
     let password = first["password"].as_str().unwrap();
@@ -128,6 +128,31 @@ fn a_release_with_a_made_up_checksum_is_adopted_with_no_rollout() {
         let (now, rolled) = live(cluster, &name);
         assert!(now["password"] == values["password"] && rolled != pods);
     }
+}
+
+#[test]
+#[ignore = "needs Helm"]
+fn times_and_random_names_hold_still_until_something_changes() {
+    let (project, name) = Project::on(cluster_with_nodes(), "times");
+    let template = r#"apiVersion: v1
+kind: ConfigMap
+metadata: {name: times}
+data:
+  at: {{ now | quote }}
+  epoch: {{ now | unixEpoch | quote }}
+  note: "built {{ now | date "2006-01-02_15-04-05" }} as {{ uuidv4 }} for Bend"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: "run-{{ randAlphaNum 5 | lower }}"}
+"#;
+    chart(&project, "till", &[("templates/a.yaml", template)]);
+    project.write("windlass.yaml", &format!("{{name: {name}, namespace: {name}, sources: [{{chart: till}}]}}"));
+    project.run("apply --yes").succeeds();
+    project.run("plan --detailed-exitcode").succeeds();
+    project.edit("till/templates/a.yaml", "Bend", "Salem").run("apply --yes").succeeds();
+    let live = cluster_with_nodes().get(&format!("/api/v1/namespaces/{name}/configmaps/times")).unwrap();
+    assert!(live["data"]["note"].as_str().unwrap().ends_with("for Salem"));
 }
 
 #[test]
