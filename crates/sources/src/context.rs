@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use windlass_engine::Problem;
 use windlass_stack::{LoadOptions, Reading, Root, Strictness, Text};
 
-use crate::decrypt::{decrypt, reveal_identity};
+use crate::decrypt::{decrypt, decrypt_embedded, reveal_identity};
 use crate::remote::{Remotes, Update};
 use crate::sops::{Mac, Sops};
 use crate::text;
@@ -73,7 +73,10 @@ impl Context {
             parsed.documents.iter().any(|it| ["apiVersion", "kind"].iter().any(|key| it.value.get(key).is_some()));
         let parsed = if has_kind { decrypt(parsed, mac, self).await } else { parsed };
         let mut resources = windlass_stack::resources(name, parsed, strictness);
-        resources.documents.iter_mut().for_each(reveal_identity);
+        for resource in &mut resources.documents {
+            reveal_identity(resource);
+            resources.problems.extend(decrypt_embedded(resource, self).await.err());
+        }
         resources
     }
 }

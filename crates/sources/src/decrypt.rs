@@ -1,10 +1,15 @@
 //! The step between parsing a text and using its documents.
 
-use windlass_engine::{FieldPath, Marked};
+use std::path::Path;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use windlass_engine::secrecy::{Secrets, is_meant_to_stay_encrypted, is_secret_object};
+use windlass_engine::{FieldPath, Marked, Problem};
 use windlass_stack::{Parsed, Reading};
 
 use crate::Context;
-use crate::sops::{Mac, needs_decrypting};
+use crate::sops::{EncryptedFile, Mac, needs_decrypting};
 
 /// What every plan shows of a resource, also if sops was left to encrypt the whole file.
 const IDENTITY: [&[&str]; 9] = [
@@ -40,6 +45,22 @@ pub(crate) async fn decrypt(mut reading: Reading, mac: Mac, context: &Context) -
         }
         Err(problem) => problem.at(place.key()).into(),
     }
+}
+
+/// Decrypts each value of a Secret that is itself an encrypted file, as a generator that was run elsewhere leaves it.
+pub(crate) async fn decrypt_embedded(resource: &mut Parsed, context: &Context) -> Result<(), Problem> {
+    if !is_secret_object(&resource.value) || is_meant_to_stay_encrypted(&resource.value) {
+        return Ok(());
+    }
+    let Some(data) = resource.value.get_mut("data").and_then(|data| data.as_object_mut()) else { return Ok(()) };
+    for (key, value) in data {
+        let bytes = STANDARD.decode(value.as_str().unwrap_or_default().replace('\n', "")).unwrap_or_default();
+        let Some(file) = EncryptedFile::recognise(Path::new(key), &String::from_utf8_lossy(&bytes)) else { continue };
+        let (name, place) = (format!("the value of `{key}`"), resource.place.join("data").join(key.as_str()));
+        let plaintext = context.sops.decrypt_file(&name, &file, &mut Secrets::default()).await;
+        *value = STANDARD.encode(plaintext.map_err(|problem| problem.at(place.key()))?.real).into();
+    }
+    Ok(())
 }
 
 /// Takes the marks off the fields that say which resource a document is.

@@ -207,3 +207,20 @@ fn what_is_not_for_windlass_to_decrypt_needs_no_key() {
     script(&project, "rm -r ~/.config");
     without_sops(&project, "render", &[]).succeeds().says("data: ENC[").says("skipped values.yaml");
 }
+
+#[test]
+#[ignore = "needs sops, age and kustomize"]
+fn a_commands_output_is_decrypted_though_its_mac_no_longer_holds() {
+    let project = with_key(Project::new());
+    encrypt(&project, "app/db.yaml", SECRET, ONLY_DATA);
+    encrypt(&project, "app/key.txt", "otter-file", "");
+    project.write(
+        "app/kustomization.yaml",
+        "namePrefix: x-\nresources: [db.yaml]\nsecretGenerator: [{name: a, files: [key.txt]}]",
+    );
+    project.write("windlass.yaml", "sources: [{command: [kustomize, build, app]}]");
+    without_sops(&project, "render --show-secrets", &[])
+        .succeeds()
+        .says("otter-manifest")
+        .says(&STANDARD.encode("otter-file"));
+}
