@@ -6,23 +6,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use windlass_engine::secrecy::{Secrets, is_meant_to_stay_encrypted, is_secret_object};
 use windlass_engine::{FieldPath, Marked, Problem};
-use windlass_stack::{Parsed, Reading};
+use windlass_stack::{IDENTITY_FIELDS, Parsed, Reading};
 
 use crate::Context;
 use crate::sops::{EncryptedFile, Mac, needs_decrypting};
-
-/// What every plan shows of a resource, also if sops was left to encrypt the whole file.
-const IDENTITY: [&[&str]; 9] = [
-    &["apiVersion"],
-    &["kind"],
-    &["metadata", "name"],
-    &["metadata", "namespace"],
-    &["metadata", "parent"],
-    &["metadata", "project"],
-    &["metadata", "location"],
-    &["metadata", "annotations", "windlass/depends-on"],
-    &["metadata", "annotations", "windlass/restart-on"],
-];
 
 /// Decrypts the documents that sops encrypted, and marks what it had hidden as secret.
 pub(crate) async fn decrypt(mut reading: Reading, mac: Mac, context: &Context) -> Reading {
@@ -63,7 +50,7 @@ pub(crate) async fn decrypt_embedded(resource: &mut Parsed, context: &Context) -
     Ok(())
 }
 
-/// Takes the marks off the fields that say which resource a document is.
+/// Takes the marks off the fields that say which resource a document is. sops may have encrypted the whole file.
 pub(crate) fn reveal_identity(resource: &mut Parsed) {
-    resource.secret.retain(|mark| !IDENTITY.iter().any(|keys| *mark == FieldPath::keys(keys.iter().copied())));
+    resource.secret.retain(|mark| !IDENTITY_FIELDS.iter().any(|keys| *mark == FieldPath::keys(keys.iter().copied())));
 }

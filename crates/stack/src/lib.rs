@@ -33,6 +33,7 @@ pub use root::{ReadFile, Root};
 pub use runnable::{Evaluated, Need, Runnable, Settings, State, find_runnable};
 pub use source::{Batch, Gap, public_address};
 pub use swamp::Identity;
+pub use template::IDENTITY_FIELDS;
 pub use transform::{has_variable, patch_objects, substitute_object};
 pub use yaml::{Parsed, Place, Reading, Text, read as parse, read_text, read_text_warning, to_yaml};
 

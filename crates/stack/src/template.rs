@@ -10,7 +10,7 @@ use crate::expr::{Answers, Expansion, Fault, Query, Scope, expand, sources};
 use crate::yaml::Parsed;
 
 /// Fields that decide what a resource is and what it waits for, so they are needed before anything is read.
-const FIXED: [&[&str]; 9] = [
+pub const IDENTITY_FIELDS: [&[&str]; 9] = [
     &["apiVersion"],
     &["kind"],
     &["metadata", "name"],
@@ -72,7 +72,7 @@ pub(crate) fn unsettled_identity(body: &Marked) -> Option<FieldPath> {
     let marks = || body.unknown.iter().chain(&body.secret);
     // A whole map of annotations may come from a reference. It then says nothing about order.
     let touches = |path: &FieldPath| marks().any(|mark| mark.overlaps(path) && (path.0.len() < 3 || path.covers(mark)));
-    FIXED.iter().map(|keys| FieldPath::keys(keys.iter().copied())).find(touches)
+    IDENTITY_FIELDS.iter().map(|keys| FieldPath::keys(keys.iter().copied())).find(touches)
 }
 
 pub(crate) fn unsettled(field: impl std::fmt::Display) -> Problem {

@@ -64,7 +64,7 @@ replacements:
     };
     run("render").says("Leeds").says("open: readable").says("copy: (secret)");
     run("plan -v -o json --out ../saved.plan");
-    run("apply --plan ../saved.plan");
+    run("apply --yes --plan ../saved.plan");
     let live = |path: &str| cluster().get(&format!("/api/v1/namespaces/{name}/{path}")).unwrap()["data"].clone();
     assert_eq!(live("secrets/db")["password"], STANDARD.encode("otter-manifest"));
     assert_eq!(live("secrets/app")["KEY"], STANDARD.encode("otter-generator"));
