@@ -121,10 +121,10 @@ fn likeness(fresh: &str, hole: &Hole, live: &str, piece: Range<usize>) -> Option
     let before = &fresh[..hole.at.start];
     let left = run(before.bytes().rev(), live[..piece.start].bytes().rev());
     let right = run(fresh[hole.at.end..].bytes(), live[piece.end..].bytes());
-    if left == 0 || right == 0 {
+    let text = &live[piece];
+    if left == 0 || right == 0 || (text.contains('\n') && !hole.fresh.contains('\n')) {
         return None;
     }
-    let text = &live[piece];
     let first_line = |text: &'_ str| text.starts_with("-----BEGIN").then(|| text.lines().next().map(str::to_owned));
     let label = before.rsplit('\n').next().unwrap_or_default();
     let has_same_label = !label.trim().is_empty() && left > label.len();
