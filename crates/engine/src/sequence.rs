@@ -150,6 +150,27 @@ mod tests {
     }
 
     #[test]
+    fn a_source_goes_before_the_one_that_it_depended_on() {
+        let removal = |name: &str, step, after: &[&str]| Removal {
+            change: Change::new(&Address::new("", "Thing", None, name), Action::Delete, ""),
+            target: 0,
+            step,
+            site: None,
+            provenance: Some(crate::Provenance {
+                name: Some(name.into()),
+                after: after.iter().map(|name| (*name).into()).collect(),
+                ..Default::default()
+            }),
+            need: Needed::default(),
+            timing: Timing::Prune,
+            turn: 0,
+        };
+        let mut removals = [removal("platform", 5, &[]), removal("apps", 1, &["platform"])];
+        number_turns(&mut removals);
+        assert_eq!(removals.map(|removal| removal.turn), [1, 0]);
+    }
+
+    #[test]
     fn a_cycle_falls_back_on_the_steps() {
         assert_eq!(turns(&[("a", 1, &["b"]), ("b", 2, &["a"])]), [1, 0]);
     }

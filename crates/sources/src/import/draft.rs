@@ -12,6 +12,9 @@ use super::objects::is_empty;
 /// What stands around an expression until the end, when all other text is escaped.
 const DEFERRED: [char; 2] = ['\u{e000}', '\u{e001}'];
 
+pub(super) const CREDENTIALS: &str =
+    "the credentials of repositories are not carried over: windlass uses those of your own git and Helm";
+
 #[derive(Default)]
 pub(super) struct Draft {
     sources: Vec<Entry>,

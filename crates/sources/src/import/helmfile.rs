@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use windlass_engine::Problem;
 use windlass_stack::read_text;
 
-use super::draft::{Draft, Source};
+use super::draft::{CREDENTIALS, Draft, Source};
 use super::objects::{as_set, at_path, entries, given, items, spelt, text, unknown_keys};
 use super::repository::{Repository, is_chart, joined, output, walk};
 use crate::read_file;
@@ -101,6 +101,9 @@ pub(super) fn import(path: &Path, repository: &Repository, draft: &mut Draft) ->
                 gaps
             });
             draft.account(&format!("the release {name}"), outcome);
+        }
+        if items(&state["repositories"]).iter().any(|it| given(&it["username"]).is_some()) {
+            draft.note(CREDENTIALS);
         }
         if !items(&state["hooks"]).is_empty() {
             draft.note("the helmfile's `hooks` are not carried over: run them before or after windlass");

@@ -8,7 +8,7 @@ use windlass_engine::Problem;
 use windlass_stack::patch_objects;
 
 use super::{Flux, Pending, Place, is_flux, is_kind, key_of, namespace};
-use crate::import::draft::Source;
+use crate::import::draft::{CREDENTIALS, Source};
 use crate::import::objects::{deletion, given, group, is_empty, items, name, text, unknown_keys};
 use crate::import::repository::{joined, relative};
 
@@ -106,6 +106,9 @@ impl Flux<'_> {
                         self.draft.note(format!("Flux's objects of the kind {} are left out", text(&found["kind"])));
                     } else {
                         gaps.extend(failures);
+                    }
+                    if is_flux(&found) && found["spec"]["url"].is_string() && !found["spec"]["secretRef"].is_null() {
+                        self.draft.note(CREDENTIALS);
                     }
                     if is_flux(&found) || matches!(text(&found["kind"]), "ConfigMap" | "Secret") {
                         self.known.insert(key_of(&found), found);

@@ -196,7 +196,13 @@ impl Flux<'_> {
 
     /// What a reference in an object names.
     fn find(&self, reference: &Value, from: &Value) -> Option<&Value> {
-        self.known.get(&key(text(&reference["kind"]), reference, from))
+        let key = key(text(&reference["kind"]), reference, from);
+        // kustomize adds a hash to a generated name, and to its uses only once `targetNamespace` has brought them together.
+        let is_generated = |(other, _): &(&String, &Value)| {
+            let hash = other.strip_prefix(&key).and_then(|rest| rest.strip_prefix('-'));
+            hash.is_some_and(|hash| hash.len() == 10 && hash.chars().all(|c| "2456789bcdfghkmt".contains(c)))
+        };
+        self.known.get(&key).or_else(|| self.known.iter().find(is_generated).map(|(_, object)| object))
     }
 
     /// The keys of what an object's `dependsOn` names, and what it inherits.
