@@ -11,8 +11,8 @@ use windlass_stack::{CONFIG_FILE, read_text, to_yaml};
 
 use super::objects::{given, is_empty, items, patch_between};
 use crate::process::Run;
-use crate::programs::{KUSTOMIZE, Program};
-use crate::{Context, blocking, read_file};
+use crate::programs::Program;
+use crate::{Context, blocking, kustomize, read_file};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Pairs the objects that kustomize gives back with those that it was given.
@@ -142,7 +142,9 @@ impl Repository {
     }
 
     fn build(&self, folder: &Path) -> Result<Vec<Value>, Problem> {
-        self.run(&KUSTOMIZE, &["build", "--load-restrictor", "LoadRestrictionsNone", "."], folder)
+        let context = &self.context;
+        let (program, verb) = blocking::wait(|| kustomize::program(context))??;
+        read_text("its output", &output(&program, &[verb, ".", "--load-restrictor=LoadRestrictionsNone"], folder)?)
     }
 }
 

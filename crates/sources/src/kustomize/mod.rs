@@ -122,12 +122,17 @@ async fn render(name: &str, target: &Target, context: &Context) -> Result<Readin
     Ok(reading)
 }
 
-/// `plaintexts` has the content of each encrypted input.
-async fn run(inputs: &Inputs, plaintexts: Vec<(PathBuf, Vec<u8>)>, context: &Context) -> Result<Output, Problem> {
-    let (program, verb) = match (KUSTOMIZE.on_path(), on_path("kubectl")) {
+/// The program that builds kustomizations, and its first argument.
+pub(crate) async fn program(context: &Context) -> Result<(PathBuf, &'static str), Problem> {
+    Ok(match (KUSTOMIZE.on_path(), on_path("kubectl")) {
         (None, Some(kubectl)) => (kubectl, "kustomize"),
         _ => (KUSTOMIZE.find(context).await?, "build"),
-    };
+    })
+}
+
+/// `plaintexts` has the content of each encrypted input.
+async fn run(inputs: &Inputs, plaintexts: Vec<(PathBuf, Vec<u8>)>, context: &Context) -> Result<Output, Problem> {
+    let (program, verb) = program(context).await?;
     // Flux lets a kustomization read files above its folder. One from elsewhere must not read this machine's.
     let reach = (!inputs.is_confined).then_some("--load-restrictor=LoadRestrictionsNone");
     let command = Run::new(program, [verb, "."].into_iter().chain(reach));

@@ -70,6 +70,16 @@ fn an_artifact_of_a_part_of_the_repository_is_followed_back_to_its_folder() {
 }
 
 #[test]
+fn what_only_kustomize_does_for_flux_becomes_patches() {
+    let project = Project::new().with_env("PATH", windlass_testkit::kubectl_path().parent().unwrap());
+    project
+        .write("cluster/web.yaml", &kustomization("web", "targetNamespace: shop, images: [{name: app, newTag: '2'}]"));
+    let pod = object("v1", "Pod", "web, namespace: old", "spec: {containers: [{name: a, image: 'app:1'}]}");
+    import(project.write("web/pod.yaml", &pod), "cluster");
+    project.run("render").succeeds().says("namespace: shop").says("app:2").never_says("old");
+}
+
+#[test]
 fn argos_applications_become_sources() {
     let project = Project::new();
     let application = |name: &str, source: &str| {
