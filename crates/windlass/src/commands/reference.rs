@@ -1,7 +1,7 @@
-//! Keeps the manual in step with the command table.
+//! Keeps the manual in step with the command table, and its links whole.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, CommandFactory, Parser};
 
@@ -61,11 +61,55 @@ fn the_command_reference_is_current() {
     );
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let docs = walkdir::WalkDir::new(repository().join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
+    let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    docs.chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)))
+}
+
+/// A page without its blocks of code.
+fn prose(page: &Path) -> String {
+    std::fs::read_to_string(page).unwrap().split("```").step_by(2).collect()
+}
+
+/// Whether a heading of the page has this anchor, as GitHub makes them.
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    let is_dropped = |character: char| !character.is_alphanumeric() && !"-_".contains(character);
+    prose(page).lines().filter(|line| line.starts_with('#')).any(|heading| {
+        heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace(is_dropped, "") == anchor
+    })
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = prose(&page);
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            if !target.exists() || !(anchor.is_empty() || has_anchor(&target, anchor)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = prose(&repository().join("README.md"));
+    for page in pages().filter(|page| !page.ends_with("README.md")) {
+        let name = page.strip_prefix(repository()).unwrap().display();
+        assert!(readme.contains(&format!("]({name})")), "README.md does not list {name}");
+    }
+}
+
 #[test]
 fn every_command_in_the_manual_is_one_that_windlass_takes() {
-    let docs = walkdir::WalkDir::new(repository().join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
     let mut checked = 0;
-    for page in docs.filter(|path| path.is_file()).chain([repository().join("README.md")]) {
+    for page in pages() {
         let text = std::fs::read_to_string(&page).unwrap().replace("\\\n", " ");
         let blocks = text.split("```sh\n").skip(1).flat_map(|block| block.split("```").next().unwrap().lines());
         for line in blocks.filter(|line| line.starts_with("windlass ")) {

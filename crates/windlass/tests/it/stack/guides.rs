@@ -31,6 +31,19 @@ fn as_if_at_google(project: &Sandboxed, script: &str) -> Ran {
 }
 
 #[test]
+fn a_folder_of_manifests_is_applied_changed_and_removed() {
+    let project = beside_a_cluster();
+    // Each file is printed below its name.
+    let guide = std::fs::read_to_string(repository("docs/guides/manifests.md")).unwrap();
+    let parts: Vec<_> = guide.split("`:\n\n```yaml\n").collect();
+    for pair in parts.windows(2) {
+        project.write(pair[0].rsplit('`').next().unwrap(), pair[1].split("```").next().unwrap());
+    }
+    let ran = shell(&project, &commands("manifests", None)).succeeds();
+    ran.says("nginx:1.28 → nginx:1.27").says("spec.replicas: 5 → 2").says("Namespace/hello deleted");
+}
+
+#[test]
 fn a_first_cluster_is_built_and_then_taken_over_from_terraform() {
     let project = Sandboxed::new();
     as_if_at_google(&project, &commands("first-cluster", None)).says("9 created").says("9 healthy");
