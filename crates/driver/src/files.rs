@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use windlass_catalog::KubeVersion;
-use windlass_engine::{Failure, Problem};
+use windlass_engine::{Code, Failure, Problem};
 use windlass_google::Defaults;
 use windlass_sources::Cluster;
 use windlass_stack::{LoadOptions, Loaded, Stack};
 
 use crate::blueprint::Narrowing;
-use crate::fleet::{Fleet, Manner};
+use crate::fleet::{ClusterOptions, Fleet};
 use crate::{Home, Session};
 
 /// Which files to read, and with what variables.
@@ -52,7 +52,7 @@ impl Files {
             let unrendered = windlass_sources::read(&self.options(session)).await?;
             Ok(unrendered.render(async |_| Some(Cluster::empty(version))).await)
         };
-        until_stopped(session, load).await.unwrap_or_else(Loaded::from)
+        with_codes(until_stopped(session, load).await.unwrap_or_else(Loaded::from))
     }
 
     /// Reads everything for a run, with each chart rendered for its cluster. The fleet has the connections that this
@@ -61,28 +61,33 @@ impl Files {
         &self,
         session: &Arc<Session>,
         narrowing: &Narrowing,
-        manner: Manner,
+        cluster_options: ClusterOptions,
     ) -> (Loaded, Option<Fleet>) {
         let load = async {
             let mut unrendered = windlass_sources::read(&self.options(session)).await?;
             let has_errors = unrendered.has_errors();
             let (stack, documents) = unrendered.so_far();
             let bodies: Vec<_> = documents.iter().map(|document| &document.body.value).collect();
-            Ok(match Fleet::new(session, stack, &bodies, manner) {
+            Ok(match Fleet::new(session, stack, &bodies, cluster_options) {
                 Ok(fleet) if !has_errors => (fleet.render(unrendered, narrowing).await, Some(fleet)),
                 _ => (unrendered.render(async |_| None).await, None),
             })
         };
-        until_stopped(session, load).await.unwrap_or_else(|problem| (problem.into(), None))
+        let (loaded, fleet) = until_stopped(session, load).await.unwrap_or_else(|problem| (problem.into(), None));
+        (with_codes(loaded), fleet)
     }
 
     /// Reads `windlass.yaml` and none of the sources.
     pub(crate) async fn config(&self, session: &Session) -> Result<Stack, Failure> {
         let Loaded { stack, mut problems, .. } =
-            windlass_sources::load(&LoadOptions { config_only: true, ..self.options(session) }).await;
+            with_codes(windlass_sources::load(&LoadOptions { config_only: true, ..self.options(session) }).await);
         stop_at_errors(&mut problems)?;
         Ok(stack)
     }
+}
+
+fn with_codes(loaded: Loaded) -> Loaded {
+    Loaded { problems: loaded.problems.into_iter().map(|it| it.code(Code::UnreadableSource)).collect(), ..loaded }
 }
 
 /// Gives up reading, and so ends the stack's commands, when the user asks to stop.
@@ -90,7 +95,7 @@ pub(crate) async fn until_stopped<T>(
     session: &Session,
     reading: impl Future<Output = Result<T, Problem>>,
 ) -> Result<T, Problem> {
-    let stopped = || Err(Problem::error("stopped while the sources were being read"));
+    let stopped = || Err(Problem::error("stopped while the sources were being read").code(Code::Interrupted));
     session.settings.stop.run_until_cancelled(Box::pin(reading)).await.unwrap_or_else(stopped)
 }
 
@@ -110,9 +115,5 @@ pub(crate) fn defaults_of(stack: &Stack) -> Defaults {
 
 /// Fails with the problems if any is an error, and otherwise leaves the warnings where they are.
 pub(crate) fn stop_at_errors(problems: &mut Vec<Problem>) -> Result<(), Failure> {
-    if problems.iter().any(Problem::is_error) {
-        Err(Failure(Problem::capped(std::mem::take(problems))))
-    } else {
-        Ok(())
-    }
+    if problems.iter().any(Problem::is_error) { Err(Failure(std::mem::take(problems))) } else { Ok(()) }
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{Address, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Target};
+use windlass_engine::{
+    Address, ByTarget, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Target, TargetId,
+};
 use windlass_google::{Defaults, OnPrem};
 use windlass_kubernetes::{HealthCondition, HealthRule};
 use windlass_stack::{ClusterEntry, Document, HealthCheck, Stack};
 
 use crate::Session;
-use crate::blueprint::{Blueprint, GOOGLE, Narrowing, Scopes, cluster_target, is_google};
+use crate::blueprint::{Blueprint, Narrowing, Scopes, cluster_target, is_google};
 use crate::files::{defaults_of, name_of};
 use crate::site::{Route, Site};
 
@@ -20,7 +22,7 @@ const OPERATIONS_AT_ONCE: usize = 256;
 
 /// How the clusters' providers behave.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Manner {
+pub(crate) struct ClusterOptions {
     pub thorough: bool,
     pub without_lock: bool,
     pub is_rollback: bool,
@@ -39,7 +41,12 @@ pub(crate) struct Fleet {
 
 impl Fleet {
     /// Connects to nothing yet. `bodies` are the stack's resources, which may say where its clusters are.
-    pub fn new(session: &Arc<Session>, stack: &Stack, bodies: &[&Value], manner: Manner) -> Result<Self, Failure> {
+    pub fn new(
+        session: &Arc<Session>,
+        stack: &Stack,
+        bodies: &[&Value],
+        cluster_options: ClusterOptions,
+    ) -> Result<Self, Failure> {
         let name = name_of(stack)?;
         check_context_flags(session, &stack.clusters)?;
         let health: Vec<_> = stack.health.iter().map(health_rule).collect();
@@ -56,9 +63,9 @@ impl Fleet {
                 protect: stack.safeguards.protect.clone(),
                 health: health.clone(),
                 read_yaml: windlass_stack::read_text,
-                is_rollback: manner.is_rollback,
-                thorough: manner.thorough,
-                locking: !manner.without_lock,
+                is_rollback: cluster_options.is_rollback,
+                thorough: cluster_options.thorough,
+                locking: !cluster_options.without_lock,
                 events: session.settings.events.clone(),
             };
             Site::new(session, route(session, stack, bodies, entry), settings)
@@ -80,8 +87,11 @@ impl Fleet {
         })
     }
 
-    pub fn site(&self, target: usize) -> Option<&Arc<Site>> {
-        self.sites.get(target.checked_sub(GOOGLE + 1)?)
+    pub fn site(&self, target: TargetId) -> Option<&Arc<Site>> {
+        match target {
+            TargetId::Platform => None,
+            TargetId::Cluster(position) => self.sites.get(position),
+        }
     }
 
     /// Whether each of the stack's kinds lives in namespaces, asking the clusters about those that only they know.
@@ -94,7 +104,7 @@ impl Fleet {
                 Some((cluster_target(&self.entries, object.cluster.as_deref())?, scopes.unknown(&object.body.value)?))
             })
             .collect();
-        let ask = async |(target, (group, kind)): &(usize, (String, String))| {
+        let ask = async |(target, (group, kind)): &(TargetId, (String, String))| {
             self.site(*target)?.is_namespaced(group, kind).await
         };
         for ((_, (group, kind)), answer) in questions.iter().zip(join_all(questions.iter().map(ask)).await) {
@@ -109,13 +119,16 @@ impl Fleet {
         Blueprint { nodes, order }: Blueprint,
         pruning: Option<&Narrowing>,
     ) -> Result<Graph, Problem> {
-        let has_nodes = |target: usize| nodes.iter().any(|node| node.target == target);
+        let has_nodes = |target: TargetId| nodes.iter().any(|node| node.target == target);
         let is_needed =
-            |target: usize| nodes.iter().any(|node| node.target == target && node.coverage != Coverage::Outside);
+            |target: TargetId| nodes.iter().any(|node| node.target == target && node.coverage != Coverage::Outside);
         let is_read = |node: &Node| {
-            node.template.iter().flat_map(|t| &t.inputs).any(|input| matches!(input, Input::Live(GOOGLE, _)))
+            node.template
+                .iter()
+                .flat_map(|t| &t.inputs)
+                .any(|input| matches!(input, Input::Live(TargetId::Platform, _)))
         };
-        let uses_google = has_nodes(GOOGLE) || self.names_google;
+        let uses_google = has_nodes(TargetId::Platform) || self.names_google;
         // Asking for the client would start the sandbox's emulator, which a stack of plain manifests may not need.
         let client = match uses_google || nodes.iter().any(is_read) {
             true => self.session.google().await?.clone(),
@@ -127,31 +140,32 @@ impl Fleet {
             ignore: self.ignore.clone(),
             events: self.session.settings.events.clone(),
         };
-        let mut targets = vec![Target {
+        let platform = Target {
             provider: Arc::new(OnPrem::new(client, settings)),
             site: None,
             host: None,
-            holds_objects: false,
             parallel: OPERATIONS_AT_ONCE,
-            selected: is_needed(GOOGLE)
+            selected: is_needed(TargetId::Platform)
                 || (uses_google && pruning.is_some_and(|part| part.reaches_google(&self.entries))),
-        }];
+        };
+        let mut clusters = Vec::new();
         for (position, site) in self.sites.iter().enumerate() {
+            let id = TargetId::Cluster(position);
             let from = self.entries.get(position).and_then(|entry| entry.from.as_ref());
-            let is_host =
-                |node: &Node| node.target == GOOGLE && from.is_some_and(|from| from.matches(&node.resource.address));
-            let is_meant = site.entry().is_some() || has_nodes(targets.len()) || !has_nodes(GOOGLE);
-            targets.push(Target {
+            let is_host = |node: &Node| {
+                node.target == TargetId::Platform && from.is_some_and(|from| from.matches(&node.resource.address))
+            };
+            let is_meant = site.entry().is_some() || has_nodes(id) || !has_nodes(TargetId::Platform);
+            clusters.push(Target {
                 provider: site.clone() as Arc<dyn Provider>,
                 site: site.entry().map(str::to_owned),
                 host: nodes.iter().position(is_host),
-                holds_objects: true,
                 parallel: self.session.parallel(),
-                selected: is_needed(targets.len())
+                selected: is_needed(id)
                     || (is_meant && pruning.is_some_and(|part| part.reaches_cluster(&self.entries, site.entry()))),
             });
         }
-        Ok(Graph { targets, nodes, order })
+        Ok(Graph { targets: ByTarget { platform, clusters }, nodes, order })
     }
 
     /// Where a run goes, as a plan's heading names it.
@@ -163,13 +177,13 @@ impl Fleet {
         let mut places: Vec<_> = graph
             .nodes
             .iter()
-            .filter(|node| node.target == GOOGLE)
+            .filter(|node| node.target == TargetId::Platform)
             .filter_map(place)
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect();
         let covered: Vec<_> =
-            self.sites.iter().zip(&graph.targets[GOOGLE + 1..]).filter(|(_, target)| target.selected).collect();
+            self.sites.iter().zip(&graph.targets.clusters).filter(|(_, target)| target.selected).collect();
         match covered[..] {
             [(site, target)] if target.host.is_none() => places.extend(site.label().map(str::to_owned)),
             [] | [_] => {}

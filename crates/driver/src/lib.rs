@@ -22,7 +22,7 @@ pub mod status;
 mod validate;
 
 pub use blueprint::Narrowing;
-pub use converge::{Aim, ApplyOptions, PlanOptions, Review, apply, plan};
+pub use converge::{ApplyOptions, Mode, PlanOptions, Review, apply, plan};
 pub use files::Files;
 pub use home::Home;
 pub use lock::{Locking, lock};

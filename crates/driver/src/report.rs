@@ -101,7 +101,7 @@ pub(crate) fn in_order(graph: &windlass_engine::Graph) -> Vec<usize> {
     nodes.sort_by_key(|&node| {
         let windlass_engine::Node { target, step, .. } = graph.nodes[node];
         let phase = graph.nodes[node].resource.address.phase().unwrap_or(Phase::Alongside);
-        let place = (phase == Phase::Alongside).then(|| (step, graph.targets[target].holds_objects.then_some(node)));
+        let place = (phase == Phase::Alongside).then(|| (step, target.is_cluster().then_some(node)));
         (target, phase, place)
     });
     nodes

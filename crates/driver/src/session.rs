@@ -1,4 +1,4 @@
-//! The connections of one command, each made on first use. Nothing above this knows whether they lead to the sandbox.
+//! The connections of one command, each made on first use. They may lead to the sandbox.
 
 use std::sync::Arc;
 

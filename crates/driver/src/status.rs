@@ -5,12 +5,12 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde::Serialize;
 use windlass_engine::{
-    Address, Change, Condition, Coverage, Failure, Graph, Health, Moment, Origin, Plan, Problem, Resource, Standing,
-    Target,
+    Address, Change, Condition, Coverage, Failure, Graph, Health, Moment, Origin, Plan, Problem, Resource, Target,
+    TargetId, TargetState,
 };
 
-use crate::blueprint::{GOOGLE, Narrowing};
-use crate::converge::{PlanOptions, Wanted};
+use crate::blueprint::Narrowing;
+use crate::converge::{DesiredState, PlanOptions};
 use crate::report::in_order;
 use crate::{Files, Report, Session};
 
@@ -59,22 +59,22 @@ impl ResourceStatus {
 }
 
 /// A stack whose files are read, so that its status can be taken again and again.
-pub struct Watcher(Wanted);
+pub struct Watcher(DesiredState);
 
 impl Watcher {
     /// Reads the files.
     pub async fn new(session: &Arc<Session>, files: Files, narrowing: Narrowing) -> Result<Self, Failure> {
         let options = PlanOptions { files, narrowing, ..PlanOptions::default() };
-        Ok(Self(Wanted::gather(session, &options, false, &mut Report::default()).await?))
+        Ok(Self(DesiredState::gather(session, &options, false, &mut Report::default()).await?))
     }
 
     /// The status now. It writes nothing.
     pub async fn status(&self) -> Status {
-        let Wanted { graph, fleet, .. } = &self.0;
+        let DesiredState { graph, fleet, .. } = &self.0;
         let plan = self.0.plan_regardless(Moment::Status).await;
         let mut health: Vec<Option<Health>> = vec![None; graph.nodes.len()];
         for (node, found) in
-            join_all((0..graph.targets.len()).map(|target| health_on(graph, &plan, target))).await.into_iter().flatten()
+            join_all(graph.targets.ids().map(|target| health_on(graph, &plan, target))).await.into_iter().flatten()
         {
             health[node] = Some(found);
         }
@@ -82,10 +82,7 @@ impl Watcher {
             in_order(graph).into_iter().filter_map(|node| Some(describe(graph, &plan, node, health[node].take()?)));
         let mut resources: Vec<_> = covered.collect();
         resources.extend(
-            join_all((0..graph.targets.len()).map(|target| orphans_on(graph, &plan, target)))
-                .await
-                .into_iter()
-                .flatten(),
+            join_all(graph.targets.ids().map(|target| orphans_on(graph, &plan, target))).await.into_iter().flatten(),
         );
         let mut report = Report::default();
         report.add(plan.unreachable().chain(&plan.problems).cloned());
@@ -99,7 +96,7 @@ impl Watcher {
     }
 }
 
-async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Health)> {
+async fn health_on(graph: &Graph, plan: &Plan, target: TargetId) -> Vec<(usize, Health)> {
     let is_here = |&node: &usize| graph.nodes[node].target == target && graph.nodes[node].coverage != Coverage::Outside;
     let nodes: Vec<_> = (0..graph.nodes.len()).filter(is_here).collect();
     let resources: Vec<_> = nodes.iter().map(|&node| plan.nodes[node].resource.clone()).collect();
@@ -107,12 +104,12 @@ async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Hea
         resources.iter().map(|resource| Health::new(&resource.address, condition, detail)).collect()
     };
     let health = match plan.targets[target] {
-        Standing::Surveyed(_) => graph.targets[target].provider.health(&resources).await,
-        Standing::Unborn => all(Condition::Missing, "its cluster is not running"),
-        Standing::Untouched | Standing::Unreachable(_) => all(Condition::Unknown, "out of reach"),
+        TargetState::Surveyed(_) => graph.targets[target].provider.health(&resources).await,
+        TargetState::ToBeCreated => all(Condition::Missing, "its cluster is not running"),
+        TargetState::Skipped | TargetState::Unreachable(_) => all(Condition::Unknown, "out of reach"),
     };
     // A hook is only worth a line while a run has left it undone.
-    let is_surveyed = matches!(plan.targets[target], Standing::Surveyed(_));
+    let is_surveyed = matches!(plan.targets[target], TargetState::Surveyed(_));
     let is_shown = |(_, health): &(usize, Health)| {
         health.address.task.is_none() || (is_surveyed && health.condition != Condition::Healthy)
     };
@@ -122,7 +119,7 @@ async fn health_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<(usize, Hea
 fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> ResourceStatus {
     let address = &graph.nodes[node].resource.address;
     let parent = match graph.nodes[node].target {
-        GOOGLE => graph.order.waits(node).iter().map(|wait| wait.on).find(|&other| {
+        TargetId::Platform => graph.order.waits(node).iter().map(|wait| wait.on).find(|&other| {
             let other = &graph.nodes[other].resource.address;
             if address.scope.is_some() {
                 *other == windlass_google::cluster_of(address)
@@ -133,7 +130,7 @@ fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> Resource
         target => graph.targets[target].host,
     };
     let drift = plan.nodes[node]
-        .fate
+        .decision
         .change()
         .filter(|change| !change.fields.is_empty() && health.condition != Condition::Missing)
         .map(|change| {
@@ -144,7 +141,7 @@ fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> Resource
 }
 
 /// The resources of a target that have left the files, and still run until they are pruned.
-async fn orphans_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<ResourceStatus> {
+async fn orphans_on(graph: &Graph, plan: &Plan, target: TargetId) -> Vec<ResourceStatus> {
     let Target { provider, host, .. } = &graph.targets[target];
     let changes: Vec<_> = plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect();
     if changes.is_empty() {
@@ -152,7 +149,11 @@ async fn orphans_on(graph: &Graph, plan: &Plan, target: usize) -> Vec<ResourceSt
     }
     let stand_in = async |change: &&Change| {
         // An address does not say in which project a cluster is.
-        let live = if target == GOOGLE { provider.read(&(&change.address).into()).await.ok().flatten() } else { None };
+        let live = if target == TargetId::Platform {
+            provider.read(&(&change.address).into()).await.ok().flatten()
+        } else {
+            None
+        };
         let body = live.map(|live| windlass_google::bare_document(&live.value).into()).unwrap_or_default();
         Arc::new(Resource { address: change.address.clone(), body, origin: Origin::default() })
     };

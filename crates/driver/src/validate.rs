@@ -1,13 +1,13 @@
-//! `validate` and `render`: what can be said of the files with no network.
+//! `validate` and `render`: what can be said of the files with no cluster.
 
 use serde::Serialize;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Failure, Graph, Plan, Problem, Resource, Standing};
+use windlass_engine::{Failure, Graph, Plan, Problem, Resource, TargetId, TargetState};
 use windlass_kubernetes::check;
 use windlass_stack::Loaded;
 
-use crate::blueprint::{Blueprint, GOOGLE, Scopes};
+use crate::blueprint::{Blueprint, Scopes};
 use crate::{Files, Report, Session};
 
 /// The result of `validate`.
@@ -34,14 +34,14 @@ pub async fn validate(session: &Session, files: &Files, version: Option<KubeVers
     let Loaded { stack, documents, mut problems } = files.load(session, version.unwrap_or_default()).await;
     let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
     let scopes = Scopes::offline(&documents, &catalog);
-    let (nodes, _) = Blueprint::sketch(&stack, documents, &scopes, &mut problems);
-    let on = |target: usize| -> Vec<&Resource> {
+    let (nodes, _) = Blueprint::build_partial(&stack, documents, &scopes, &mut problems);
+    let on = |target: TargetId| -> Vec<&Resource> {
         nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
     };
     problems.extend(nodes.iter().filter_map(|node| node.resource.check_placeholders().err()));
-    problems.extend(windlass_google::check(&on(GOOGLE)));
-    for target in 0..stack.clusters.len().max(1) {
-        problems.extend(check::stack(&on(GOOGLE + 1 + target), &catalog, version));
+    problems.extend(windlass_google::check(&on(TargetId::Platform)));
+    for target in (0..stack.clusters.len().max(1)).map(TargetId::Cluster) {
+        problems.extend(check::stack(&on(target), &catalog, version));
     }
     if nodes.is_empty() && !problems.iter().any(Problem::is_error) {
         problems
@@ -52,7 +52,6 @@ pub async fn validate(session: &Session, files: &Files, version: Option<KubeVers
     report.add(problems);
     let errors = report.problems.iter().filter(|problem| problem.is_error()).count();
     let warnings = report.problems.len() - errors;
-    report.problems = Problem::capped(report.problems);
     let version = catalog.version();
     Validation {
         report,
@@ -72,14 +71,14 @@ fn known_apis(problems: &mut Vec<Problem>) -> Catalog {
 
 /// The offline problems of clusters and pools, and of objects whose cluster does not exist yet and so cannot judge them.
 pub(crate) fn unjudged(graph: &Graph, plan: &Plan) -> Vec<Problem> {
-    let unborn = plan.targets.iter().enumerate().filter(|(_, standing)| **standing == Standing::Unborn);
-    let on = |target: usize| {
+    let to_be_created = plan.targets.ids().filter(|&target| plan.targets[target] == TargetState::ToBeCreated);
+    let on = |target: TargetId| {
         graph.nodes.iter().zip(&plan.nodes).filter(move |(node, _)| node.target == target).map(|(_, planned)| planned)
     };
-    let mut problems = windlass_google::check_planned(&on(GOOGLE).collect::<Vec<_>>());
-    let catalog = if unborn.clone().next().is_some() { known_apis(&mut problems) } else { Catalog::builtin() };
-    let check = |(target, _)| check::stack(&on(target).map(|node| &*node.resource).collect::<Vec<_>>(), &catalog, None);
-    problems.extend(unborn.flat_map(check));
+    let mut problems = windlass_google::check_planned(&on(TargetId::Platform).collect::<Vec<_>>());
+    let catalog = if to_be_created.clone().next().is_some() { known_apis(&mut problems) } else { Catalog::builtin() };
+    let check = |target| check::stack(&on(target).map(|node| &*node.resource).collect::<Vec<_>>(), &catalog, None);
+    problems.extend(to_be_created.flat_map(check));
     problems
 }
 

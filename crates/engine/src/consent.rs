@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Problem, Purpose, Selector, quoted_for_shell};
+use crate::{Change, Code, Problem, Purpose, Selector, quoted_for_shell};
 
 /// One of the four flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,6 +82,7 @@ impl Consents {
             .collect();
         (!lines.is_empty()).then(|| {
             Problem::error(format!("refused for lack of consent\n{}", lines.join("\n")))
+                .code(Code::NeedsConsent)
                 .hint(format!("to go ahead, add {}", flags.join(" ")))
         })
     }

@@ -5,32 +5,15 @@ use std::sync::Arc;
 use petgraph::algo::{has_path_connecting, tarjan_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::{Barrier, Dependency, Problem, Provider, Resolve, Resource, Selector, Until};
-
-/// Somewhere that resources live.
-#[derive(Clone)]
-pub struct Target {
-    /// Its API.
-    pub provider: Arc<dyn Provider>,
-    /// The entry of `clusters` that it is. The run goes on without a site that cannot be reached.
-    pub site: Option<String>,
-    /// The node that makes it, if the stack declares its own cluster.
-    pub host: Option<usize>,
-    /// Whether it is a cluster, and not an API that makes clusters. A cluster is written step by step, and pruned first.
-    pub holds_objects: bool,
-    /// How many of its resources may be written at once.
-    pub parallel: usize,
-    /// Whether this run covers it. One that it does not is only read, for references.
-    pub selected: bool,
-}
+use crate::{Barrier, ByTarget, Code, Dependency, Problem, Resolve, Resource, Selector, Target, TargetId, Until};
 
 /// One declared resource.
 #[derive(Clone)]
 pub struct Node {
     /// The resource. With a template, the parts that refer to others are unknown here.
     pub resource: Arc<Resource>,
-    /// Its position in the graph's targets.
-    pub target: usize,
+    /// Where it lives.
+    pub target: TargetId,
     /// The entry of `clusters` that it belongs to.
     pub site: Option<String>,
     /// Its place in its target's order of writing.
@@ -71,7 +54,7 @@ pub enum Input {
     /// To a node of the graph.
     Node(usize),
     /// To a live resource on a target.
-    Live(usize, Selector),
+    Live(TargetId, Selector),
 }
 
 /// The order between a list of resources, known to have no cycle.
@@ -203,6 +186,7 @@ fn cycle(group: &[usize], waits: &[Vec<Dependency>], resources: &[&Resource]) ->
     trail.push(trail[0]);
     let names: Vec<_> = trail.iter().map(|&node| resources[node].address.to_string()).collect();
     let problem = Problem::error(format!("dependency cycle: {}", names.join(" → ")))
+        .code(Code::DependencyCycle)
         .hint("remove one of the references or `depends-on` entries between them");
     resources[trail[0]].blame(problem)
 }
@@ -210,8 +194,8 @@ fn cycle(group: &[usize], waits: &[Vec<Dependency>], resources: &[&Resource]) ->
 /// Everything that the planner and the executor work on.
 #[derive(Clone)]
 pub struct Graph {
-    /// Where resources live. A target comes after the one that holds its host.
-    pub targets: Vec<Target>,
+    /// Where resources live.
+    pub targets: ByTarget<Target>,
     /// The declared resources.
     pub nodes: Vec<Node>,
     /// The order between the nodes. It includes each template's inputs and each target's host.
@@ -220,7 +204,7 @@ pub struct Graph {
 
 impl Graph {
     /// All that the files put on a target, tasks included.
-    pub fn declared(&self, target: usize) -> Vec<Arc<Resource>> {
+    pub fn declared(&self, target: TargetId) -> Vec<Arc<Resource>> {
         self.nodes.iter().filter(|node| node.target == target).map(|node| node.resource.clone()).collect()
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{Graph, Input, Marked, Problem, Reference, Resource, Selector};
+use crate::{Graph, Input, Marked, Problem, Reference, Resource, Selector, TargetId};
 
 /// The target that an input is on, and what to read there.
-pub(crate) fn source(graph: &Graph, input: &Input) -> (usize, Selector) {
+pub(crate) fn source(graph: &Graph, input: &Input) -> (TargetId, Selector) {
     match input {
         Input::Node(node) => {
             let address = &graph.nodes[*node].resource.address;
@@ -21,7 +21,7 @@ pub(crate) async fn read(graph: &Graph, input: &Input, reference: &Reference) ->
     let value = graph.targets[target].provider.read(&selector).await.and_then(|found| {
         found.ok_or_else(|| {
             Problem::error(format!("{} does not exist", reference.selector))
-                .hint("create it first, or declare it in this stack and use `ref`")
+                .hint("create it first, or declare it in this stack")
         })
     });
     value.map_err(|problem| problem.at(reference.location.clone()))

@@ -1,4 +1,4 @@
-//! Addresses, marked values, the dependency graph, the planner and the executor. It names no API and prints nothing.
+//! Addresses, marked values, the dependency graph, the planner and the executor. It calls no API and prints nothing.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
@@ -30,6 +30,7 @@ pub mod secrecy;
 mod sequence;
 mod shell;
 mod snapshot;
+mod target;
 mod task;
 
 pub use address::{Address, BadAddress, Selector};
@@ -40,7 +41,7 @@ pub use diff::{FieldChange, diff};
 pub use digest::digest;
 pub use event::{Event, Events, Outcome};
 pub use executor::{Execution, Results, Rollout, execute};
-pub use graph::{Coverage, Graph, Input, Node, Order, Target, Template};
+pub use graph::{Coverage, Graph, Input, Node, Order, Template};
 pub use ignore::{BadPattern, FieldPattern, Ignore};
 pub use journal::{Journal, NoJournal, Stage};
 pub use marked::{Marked, SECRET, UNKNOWN};
@@ -48,12 +49,13 @@ pub use observation::{Comparison, Finding, Loss, Memo, Needed, Observation, Orph
 pub use origin::{Locate, Location, Origin, Part, Provenance};
 pub use path::{FieldPath, Step};
 pub use patterns::{ClusterPattern, Labels, SourcePattern, Subset};
-pub use plan::{Fate, Plan, PlannedNode, Removal, Standing, Summary, Timing};
+pub use plan::{Decision, Plan, PlannedNode, Removal, Summary, TargetState, Timing};
 pub use planner::{Goal, plan};
-pub use problem::{Failure, Problem, Severity};
+pub use problem::{Code, Failure, Problem, Severity};
 pub use provider::{Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Turn, WriteError};
 pub use resource::{Reach, Reference, Resolve, Resource};
 pub use safeguards::{Safeguards, Unread};
 pub use shell::quoted_for_shell;
 pub use snapshot::{Recorded, Snapshot};
+pub use target::{ByTarget, Target, TargetId};
 pub use task::{Agenda, Draft, Phase, PlannedTask, Task};

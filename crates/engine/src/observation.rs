@@ -1,8 +1,9 @@
 //! What a provider finds, as plain data. None of it may hold a secret, `memo` aside.
 
-use serde::de::DeserializeOwned;
+use std::any::Any;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{Action, Address, FieldChange, Problem, Provenance};
 
@@ -137,17 +138,17 @@ pub enum Owner {
 
 /// A provider's private notes, carried from observing to writing. They are never shown or stored.
 #[derive(Clone, Default)]
-pub struct Memo(Value);
+pub struct Memo(Option<Arc<dyn Any + Send + Sync>>);
 
 impl Memo {
     /// Wraps the notes.
-    pub fn new(notes: &impl Serialize) -> Self {
-        Self(serde_json::to_value(notes).unwrap_or_default())
+    pub fn new(notes: impl Any + Send + Sync) -> Self {
+        Self(Some(Arc::new(notes)))
     }
 
     /// The notes, or `None` for a change that was planned without observing.
-    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
-        T::deserialize(&self.0).ok()
+    pub fn read<T: Any + Clone>(&self) -> Option<T> {
+        self.0.as_ref()?.downcast_ref().cloned()
     }
 }
 

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::secrecy::Secrets;
-use crate::{Action, Change, Needed, Order, Phase, PlannedTask, Problem, Provenance, Purpose, Resource, Safeguards};
+use crate::{
+    Action, ByTarget, Change, Needed, Order, Phase, PlannedTask, Problem, Provenance, Purpose, Resource, Safeguards,
+    TargetId,
+};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -20,13 +23,13 @@ pub struct Plan {
     /// What is let go of, by target and turn.
     pub removals: Vec<Removal>,
     /// The tasks that are due and are not nodes, each with its position in the graph's targets.
-    pub tasks: Vec<(usize, PlannedTask)>,
+    pub tasks: Vec<(TargetId, PlannedTask)>,
     /// For changes that are planned again when their turn comes.
     pub safeguards: Safeguards,
     /// The secrets of all nodes, which no old value may show.
     pub secrets: Secrets,
     /// How each target of the graph stands.
-    pub targets: Vec<Standing>,
+    pub targets: ByTarget<TargetState>,
     /// The entries of `clusters` that the targets remember.
     pub remembered_clusters: Vec<String>,
     /// Warnings, and errors that forbid applying the plan.
@@ -39,14 +42,14 @@ pub struct PlannedNode {
     /// The resource, resolved as far as is known.
     pub resource: Arc<Resource>,
     /// What happens to it.
-    pub fate: Fate,
+    pub decision: Decision,
 }
 
 /// What happens to a declared resource.
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum Decision {
     /// The run does not cover it.
-    LeftAlone,
+    Excluded,
     /// It could not be planned.
     Blocked,
     /// It is as the files say.
@@ -55,7 +58,7 @@ pub enum Fate {
     Changed(Box<Change>),
 }
 
-impl Fate {
+impl Decision {
     /// The change that users are shown, if there is one.
     pub fn change(&self) -> Option<&Change> {
         match self {
@@ -70,8 +73,8 @@ impl Fate {
 pub struct Removal {
     /// What happens to it.
     pub change: Change,
-    /// Its position in the graph's targets.
-    pub target: usize,
+    /// Where it lives.
+    pub target: TargetId,
     /// Higher steps are removed first.
     pub step: u8,
     /// The site that it belongs to, if any.
@@ -101,13 +104,13 @@ pub enum Timing {
 
 /// How a target stands.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum TargetState {
     /// The run does not cover it.
-    Untouched,
+    Skipped,
     /// It was surveyed. Holds its identity.
     Surveyed(Option<String>),
     /// This run makes it.
-    Unborn,
+    ToBeCreated,
     /// It could not be surveyed. The other sites go ahead, and the run fails.
     Unreachable(Problem),
 }
@@ -171,7 +174,7 @@ impl Plan {
             changes.filter(move |change| preceded.contains(&change.address) == follows_tasks)
         };
         tasks(Phase::Opening)
-            .chain(nodes.into_iter().filter_map(|node| self.nodes[node].fate.change()))
+            .chain(nodes.into_iter().filter_map(|node| self.nodes[node].decision.change()))
             .chain(tasks(Phase::BeforeRemoval))
             .chain(removals(false))
             .chain(tasks(Phase::AfterRemoval))
@@ -179,27 +182,27 @@ impl Plan {
     }
 
     /// One target's tasks of a phase outside the graph, in order.
-    pub fn tasks_in(&self, target: usize, phase: Phase) -> impl Iterator<Item = &PlannedTask> {
+    pub fn tasks_in(&self, target: TargetId, phase: Phase) -> impl Iterator<Item = &PlannedTask> {
         self.tasks.iter().filter(move |(on, task)| *on == target && task.phase() == phase).map(|(_, task)| task)
     }
 
     /// How many declared resources are as the files say.
     pub fn unchanged(&self) -> usize {
-        let planned = |node: &&PlannedNode| matches!(node.fate, Fate::Unchanged | Fate::Changed(_));
-        self.nodes.iter().filter(planned).filter(|node| node.fate.change().is_none()).count()
+        let planned = |node: &&PlannedNode| matches!(node.decision, Decision::Unchanged | Decision::Changed(_));
+        self.nodes.iter().filter(planned).filter(|node| node.decision.change().is_none()).count()
     }
 
     /// Whether applying it writes anything, if only our own marks.
     pub fn writes(&self) -> bool {
         !self.removals.is_empty()
             || !self.tasks.is_empty()
-            || self.nodes.iter().any(|node| matches!(node.fate, Fate::Changed(_)))
+            || self.nodes.iter().any(|node| matches!(node.decision, Decision::Changed(_)))
     }
 
     /// Why each unreachable site is left out.
     pub fn unreachable(&self) -> impl Iterator<Item = &Problem> {
-        self.targets.iter().filter_map(|standing| match standing {
-            Standing::Unreachable(problem) => Some(problem),
+        self.targets.iter().filter_map(|state| match state {
+            TargetState::Unreachable(problem) => Some(problem),
             _ => None,
         })
     }

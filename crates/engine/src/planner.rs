@@ -9,9 +9,9 @@ use futures::future::join_all;
 use crate::decide::{decide, let_go};
 use crate::secrecy::Secrets;
 use crate::{
-    Action, Address, Condition, Coverage, Draft, Fate, FieldPath, Finding, Graph, Health, Input, Marked, Moment,
-    Observation, Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Standing, Step, Survey,
-    Timing, inputs, safeguards, sequence,
+    Action, Address, Code, Condition, Coverage, Decision, Draft, FieldPath, Finding, Graph, Health, Input, Marked,
+    Moment, Observation, Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Step, Survey,
+    TargetId, TargetState, Timing, inputs, safeguards, sequence,
 };
 
 /// What to plan.
@@ -31,25 +31,24 @@ pub struct Goal<'a> {
 
 /// Plans the graph, writing nothing.
 pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
-    let left_alone = |node: &crate::Node| PlannedNode { resource: node.resource.clone(), fate: Fate::LeftAlone };
+    let excluded = |node: &crate::Node| PlannedNode { resource: node.resource.clone(), decision: Decision::Excluded };
     let plan = Plan {
         purpose: goal.purpose,
-        nodes: graph.nodes.iter().map(left_alone).collect(),
+        nodes: graph.nodes.iter().map(excluded).collect(),
         order: graph.order.clone(),
         removals: Vec::new(),
         tasks: Vec::new(),
         secrets: Secrets::distinctive(graph.nodes.iter().map(|node| &node.resource.body)),
         safeguards: goal.safeguards.clone(),
-        targets: vec![Standing::Untouched; graph.targets.len()],
+        targets: graph.targets.map(|_| TargetState::Skipped),
         remembered_clusters: Vec::new(),
         problems: Vec::new(),
     };
     let mut planner = Planner { graph, goal, plan, uncovered: HashSet::new() };
     let layers = layers(graph);
     for layer in 0..=layers.iter().max().map_or(0, |last| last + 1) {
-        let first_layer = |target: usize| graph.targets[target].host.map_or(0, |host| layers[host] + 1);
-        let due =
-            (0..graph.targets.len()).filter(|&target| graph.targets[target].selected && first_layer(target) == layer);
+        let first_layer = |target: TargetId| graph.targets[target].host.map_or(0, |host| layers[host] + 1);
+        let due = graph.targets.ids().filter(|&target| graph.targets[target].selected && first_layer(target) == layer);
         planner.survey(due.collect()).await;
         if goal.purpose == Purpose::Converge {
             let covered = |node: usize| graph.nodes[node].coverage != Coverage::Outside;
@@ -93,36 +92,37 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    async fn survey(&mut self, targets: Vec<usize>) {
-        let (unborn, born): (Vec<_>, Vec<_>) = targets.into_iter().partition(|&target| self.host_is_new(target));
-        unborn.into_iter().for_each(|target| self.plan.targets[target] = Standing::Unborn);
+    async fn survey(&mut self, targets: Vec<TargetId>) {
+        let (to_be_created, existing): (Vec<_>, Vec<_>) =
+            targets.into_iter().partition(|&target| self.host_is_new(target));
+        to_be_created.into_iter().for_each(|target| self.plan.targets[target] = TargetState::ToBeCreated);
         let (graph, purpose) = (self.graph, self.goal.purpose);
         let survey =
-            async |&target: &usize| graph.targets[target].provider.survey(&graph.declared(target), purpose).await;
-        for (&target, survey) in born.iter().zip(join_all(born.iter().map(survey)).await) {
+            async |&target: &TargetId| graph.targets[target].provider.survey(&graph.declared(target), purpose).await;
+        for (&target, survey) in existing.iter().zip(join_all(existing.iter().map(survey)).await) {
             self.plan.targets[target] = match survey {
                 Ok(survey) => self.take(target, survey),
-                Err(_) if self.host_is_being_mended(target).await => Standing::Unborn,
-                Err(problem) => Standing::Unreachable(problem),
+                Err(_) if self.host_is_being_mended(target).await => TargetState::ToBeCreated,
+                Err(problem) => TargetState::Unreachable(problem.code(Code::Unreachable)),
             };
         }
     }
 
-    fn host_is_new(&self, target: usize) -> bool {
-        let host_change = self.graph.targets[target].host.and_then(|host| self.plan.nodes[host].fate.change());
+    fn host_is_new(&self, target: TargetId) -> bool {
+        let host_change = self.graph.targets[target].host.and_then(|host| self.plan.nodes[host].decision.change());
         host_change.is_some_and(|change| change.action.makes_new())
     }
 
     /// Whether the target's cluster is not running yet, and this run sees to that, as after a kill during its creation.
-    async fn host_is_being_mended(&self, target: usize) -> bool {
+    async fn host_is_being_mended(&self, target: TargetId) -> bool {
         let Some(host) = self.graph.targets[target].host else { return false };
-        let PlannedNode { resource, fate } = &self.plan.nodes[host];
+        let PlannedNode { resource, decision } = &self.plan.nodes[host];
         let provider = &self.graph.targets[self.graph.nodes[host].target].provider;
         let is_down = |health: &Health| matches!(health.condition, Condition::Progressing | Condition::Unhealthy);
-        fate.change().is_some() && provider.health(std::slice::from_ref(resource)).await.iter().any(is_down)
+        decision.change().is_some() && provider.health(std::slice::from_ref(resource)).await.iter().any(is_down)
     }
 
-    fn take(&mut self, target: usize, survey: Survey) -> Standing {
+    fn take(&mut self, target: TargetId, survey: Survey) -> TargetState {
         let reason = if self.goal.purpose == Purpose::Destroy { "destroy" } else { "no longer in the files" };
         for mut orphan in survey.orphans {
             if !(self.goal.prunes)(&orphan.address, orphan.provenance.as_ref()) {
@@ -142,18 +142,18 @@ impl Planner<'_> {
         }
         self.plan.problems.extend(survey.problems);
         self.plan.remembered_clusters.extend(survey.remembered_clusters);
-        Standing::Surveyed(survey.identity)
+        TargetState::Surveyed(survey.identity)
     }
 
     async fn decide(&mut self, mut nodes: Vec<usize>) {
-        nodes.iter().for_each(|&node| self.plan.nodes[node].fate = Fate::Blocked);
+        nodes.iter().for_each(|&node| self.plan.nodes[node].decision = Decision::Blocked);
         nodes.retain(|&node| self.can_plan(node));
         let resolved = join_all(nodes.iter().map(|&node| self.resolve(node))).await;
-        let mut batches: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        let mut batches: BTreeMap<TargetId, Vec<usize>> = BTreeMap::new();
         for (node, resolved) in nodes.into_iter().zip(resolved) {
             match resolved {
                 Ok(resource) if resource.address.task.is_some() => {
-                    self.plan.nodes[node] = PlannedNode { resource, fate: Fate::LeftAlone };
+                    self.plan.nodes[node] = PlannedNode { resource, decision: Decision::Excluded };
                 }
                 Ok(resource) => {
                     self.plan.nodes[node].resource = resource;
@@ -164,30 +164,34 @@ impl Planner<'_> {
         }
         let observed = join_all(batches.iter().map(|(&target, nodes)| self.observe(target, nodes))).await;
         for (node, observation) in batches.into_values().flatten().zip(observed.into_iter().flatten()) {
-            self.plan.nodes[node].fate = self.fate(node, observation);
+            self.plan.nodes[node].decision = self.decision(node, observation);
         }
     }
 
     async fn choose_tasks(&mut self) {
         let (graph, plan, goal) = (self.graph, &self.plan, self.goal);
-        let is_planned = |&target: &usize| matches!(plan.targets[target], Standing::Surveyed(_) | Standing::Unborn);
-        let choose = async |target: usize| {
+        let is_planned =
+            |&target: &TargetId| matches!(plan.targets[target], TargetState::Surveyed(_) | TargetState::ToBeCreated);
+        let choose = async |target: TargetId| {
             let draft = Draft {
                 purpose: goal.purpose,
-                is_new: plan.targets[target] == Standing::Unborn,
+                is_new: plan.targets[target] == TargetState::ToBeCreated,
                 nodes: graph.nodes.iter().zip(&plan.nodes).filter(|(node, _)| node.target == target).collect(),
                 removals: plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect(),
                 prunes: &|address| (goal.prunes)(address, None),
             };
             (target, graph.targets[target].provider.tasks(&draft).await)
         };
-        let agendas = join_all((0..graph.targets.len()).filter(is_planned).map(choose).collect::<Vec<_>>()).await;
+        let agendas = join_all(graph.targets.ids().filter(is_planned).map(choose).collect::<Vec<_>>()).await;
         for (target, agenda) in agendas {
             self.plan.problems.extend(agenda.problems);
-            for task in agenda.tasks {
+            for mut task in agenda.tasks {
+                if goal.purpose == Purpose::Converge {
+                    goal.safeguards.doubt_task(&mut task, graph.targets[target].site.as_deref());
+                }
                 let node = self.plan.nodes.iter_mut().find(|node| node.resource.address == task.change.address);
                 match node.filter(|_| task.phase().is_in_graph()) {
-                    Some(node) => node.fate = Fate::Changed(Box::new(task.change)),
+                    Some(node) => node.decision = Decision::Changed(Box::new(task.change)),
                     None => self.plan.tasks.push((target, task)),
                 }
             }
@@ -195,10 +199,10 @@ impl Planner<'_> {
     }
 
     fn can_plan(&self, node: usize) -> bool {
-        let reachable = |target: usize| !matches!(self.plan.targets[target], Standing::Unreachable(_));
+        let reachable = |target: TargetId| !matches!(self.plan.targets[target], TargetState::Unreachable(_));
         reachable(self.graph.nodes[node].target)
             && inputs::of(self.graph, node).all(|(input, _)| match input {
-                Input::Node(other) => !matches!(self.plan.nodes[*other].fate, Fate::Blocked),
+                Input::Node(other) => !matches!(self.plan.nodes[*other].decision, Decision::Blocked),
                 Input::Live(target, _) => reachable(*target),
             })
     }
@@ -213,10 +217,12 @@ impl Planner<'_> {
     async fn predict(&self, input: &Input, reference: &Reference) -> Result<Marked, Problem> {
         let (target, _) = inputs::source(self.graph, input);
         let change = match input {
-            Input::Node(node) => self.plan.nodes[*node].fate.change(),
+            Input::Node(node) => self.plan.nodes[*node].decision.change(),
             Input::Live(..) => None,
         };
-        if self.plan.targets[target] == Standing::Unborn || change.is_some_and(|change| change.action.makes_new()) {
+        if self.plan.targets[target] == TargetState::ToBeCreated
+            || change.is_some_and(|change| change.action.makes_new())
+        {
             return Ok(Marked::wholly_unknown());
         }
         let is_task = matches!(input, Input::Node(node) if self.graph.nodes[*node].resource.address.task.is_some());
@@ -238,35 +244,35 @@ impl Planner<'_> {
         Ok(value)
     }
 
-    async fn observe(&self, target: usize, nodes: &[usize]) -> Vec<Observation> {
-        if self.plan.targets[target] == Standing::Unborn {
-            let on_unborn = |_| Observation {
+    async fn observe(&self, target: TargetId, nodes: &[usize]) -> Vec<Observation> {
+        if self.plan.targets[target] == TargetState::ToBeCreated {
+            let on_new_cluster = |_| Observation {
                 finding: Finding::Absent { enroll: false, reason: Some("its cluster is not there yet".into()) },
                 unchecked: Some("its cluster is not running yet".into()),
                 deferred: true,
                 ..Observation::default()
             };
-            return nodes.iter().map(on_unborn).collect();
+            return nodes.iter().map(on_new_cluster).collect();
         }
         let resources: Vec<_> = nodes.iter().map(|&node| self.plan.nodes[node].resource.clone()).collect();
         self.graph.targets[target].provider.observe(&resources, self.goal.moment).await
     }
 
-    fn fate(&mut self, node: usize, mut observation: Observation) -> Fate {
+    fn decision(&mut self, node: usize, mut observation: Observation) -> Decision {
         let is_absent = matches!(observation.finding, Finding::Absent { .. });
         let is_unreadable = matches!(observation.finding, Finding::Unreadable);
         if self.graph.nodes[node].coverage == Coverage::Prerequisite && !is_absent && !is_unreadable {
-            return Fate::LeftAlone;
+            return Decision::Excluded;
         }
         self.plan.problems.append(&mut observation.problems);
         self.plan.secrets.hide_old_values(&mut observation);
         match decide(&self.plan.nodes[node].resource, observation) {
             Some(mut change) => {
                 self.goal.safeguards.guard(&mut change);
-                Fate::Changed(Box::new(change))
+                Decision::Changed(Box::new(change))
             }
-            None if is_unreadable => Fate::Blocked,
-            None => Fate::Unchanged,
+            None if is_unreadable => Decision::Blocked,
+            None => Decision::Unchanged,
         }
     }
 
@@ -281,31 +287,32 @@ impl Planner<'_> {
 
     /// Settles what an unreachable target means for the run.
     fn finish(mut self) -> Plan {
-        for (number, (target, standing)) in self.graph.targets.iter().zip(&mut self.plan.targets).enumerate() {
-            let Standing::Unreachable(problem) = &*standing else { continue };
+        for id in self.graph.targets.ids() {
+            let (target, state) = (&self.graph.targets[id], &mut self.plan.targets[id]);
+            let TargetState::Unreachable(problem) = &*state else { continue };
             let host = target.host.map(|host| &self.graph.nodes[host].resource.address);
             let deletes_host =
                 |removal: &Removal| removal.change.action == Action::Delete && Some(&removal.change.address) == host;
             let is_read = |node: usize| {
-                inputs::of(self.graph, node).any(|(input, _)| matches!(input, Input::Live(at, _) if *at == number))
+                inputs::of(self.graph, node).any(|(input, _)| matches!(input, Input::Live(at, _) if *at == id))
             };
-            let is_needed = |node: usize| self.graph.nodes[node].target == number || is_read(node);
+            let is_needed = |node: usize| self.graph.nodes[node].target == id || is_read(node);
             let is_echo = |other: &Problem| other.is_error() && problem.message.ends_with(&other.message);
             if self.plan.problems.iter().any(is_echo) {
                 // It is reached through an API whose failure already stops the run.
-                *standing = Standing::Untouched;
+                *state = TargetState::Skipped;
             } else if self.plan.removals.iter().any(deletes_host) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
-                *standing = Standing::Untouched;
+                *state = TargetState::Skipped;
             } else if self.goal.purpose == Purpose::Converge
                 && target.site.is_some()
                 && !(0..self.graph.nodes.len()).any(is_needed)
             {
                 self.plan.problems.push(Problem::warning(format!("{problem}; nothing is pruned there")));
-                *standing = Standing::Untouched;
+                *state = TargetState::Skipped;
             } else if target.site.is_none() {
                 self.plan.problems.push(problem.clone());
-                *standing = Standing::Untouched;
+                *state = TargetState::Skipped;
             }
         }
         if self.uncovered.is_empty() {

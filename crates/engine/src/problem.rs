@@ -17,9 +17,70 @@ pub enum Severity {
     Warning,
 }
 
+/// The cause of a problem. Scripts go by these names, so none may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    /// A file, a command, a chart or a remote source could not be read as resources.
+    UnreadableSource,
+    /// A setting in `windlass.yaml` is wrong.
+    InvalidSetting,
+    /// An expression cannot be evaluated.
+    InvalidExpression,
+    /// The schema has no such field.
+    UnknownField,
+    /// A field is missing, or its value is wrong.
+    InvalidValue,
+    /// The cluster does not serve the kind or its version.
+    UnknownKind,
+    /// An address names nothing in the stack.
+    UnknownReference,
+    /// A resource is declared twice, in different ways.
+    Duplicate,
+    /// Resources wait for each other.
+    DependencyCycle,
+    /// A mask, ciphertext or an expression would be written as a value.
+    Placeholder,
+    /// A change needs a flag that was not given.
+    NeedsConsent,
+    /// A server refused a request.
+    Rejected,
+    /// The credentials are not accepted, or lack a right.
+    Forbidden,
+    /// A server did not answer, or a cluster could not be surveyed.
+    Unreachable,
+    /// The cluster is not the one that the stack means.
+    WrongCluster,
+    /// Something changed after the plan was made.
+    Stale,
+    /// Another run has the lock.
+    Locked,
+    /// A resource did not become ready.
+    NotReady,
+    /// The run was asked to stop.
+    Interrupted,
+    /// The store cannot be used.
+    Store,
+    /// Anything else. A later release may give such a problem one of the other codes.
+    Other,
+}
+
+impl Code {
+    /// For a request that failed with an HTTP status, or with no reply.
+    pub fn of_status(status: Option<u16>) -> Self {
+        match status {
+            None | Some(502..=504) => Self::Unreachable,
+            Some(401 | 403) => Self::Forbidden,
+            Some(_) => Self::Rejected,
+        }
+    }
+}
+
 /// What is wrong, where, and what to do next. Its texts hold no secret.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Problem {
+    /// Its cause.
+    pub code: Code,
     /// Whether it stops the run.
     pub severity: Severity,
     /// What is wrong, starting in lower case. The address is shown beside it, so it need not be repeated.
@@ -43,12 +104,17 @@ impl Problem {
     /// A problem that stops the run.
     pub fn error(message: impl fmt::Display) -> Self {
         let message = url::masked(&message.to_string()).into_owned();
-        Self { severity: Severity::Error, message, hint: None, address: None, location: None }
+        Self { code: Code::Other, severity: Severity::Error, message, hint: None, address: None, location: None }
     }
 
     /// A problem that does not stop the run.
     pub fn warning(message: impl fmt::Display) -> Self {
         Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    /// Names its cause, unless what found it already has. A stage can so name the cause of all that it reports.
+    pub fn code(self, code: Code) -> Self {
+        Self { code: if self.code == Code::Other { code } else { self.code }, ..self }
     }
 
     /// Adds what to do next.
@@ -70,24 +136,6 @@ impl Problem {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
-
-    /// Keeps the first errors and warnings, and counts the rest of each in one more. Capping twice changes nothing.
-    pub fn capped(problems: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        const MOST: usize = 100;
-        let mut kept: Vec<_> = problems.into_iter().collect();
-        for (severity, word) in [(Severity::Warning, "warnings"), (Severity::Error, "errors")] {
-            let count = kept.iter().filter(|problem| problem.severity == severity).count();
-            if count > MOST + 1 {
-                let mut seen = 0;
-                kept.retain(|problem| {
-                    seen += usize::from(problem.severity == severity);
-                    problem.severity != severity || seen <= MOST
-                });
-                kept.push(Self { severity, ..Self::error(format!("{} more {word} are not shown", count - MOST)) });
-            }
-        }
-        kept
-    }
 }
 
 impl fmt::Display for Problem {
@@ -108,17 +156,5 @@ pub struct Failure(pub Vec<Problem>);
 impl<E: Into<Problem>> From<E> for Failure {
     fn from(error: E) -> Self {
         Self(vec![error.into()])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_flood_of_warnings_hides_no_error_and_is_counted() {
-        let kept = Problem::capped((0..300).map(Problem::warning).chain([Problem::error("the cause")]));
-        assert_eq!(kept[100..], [Problem::error("the cause"), Problem::warning("200 more warnings are not shown")]);
-        assert_eq!(Problem::capped(kept.clone()), kept);
     }
 }

@@ -135,7 +135,7 @@ pub struct Turn {
     /// How long one wait may take. `None` leaves it to the provider.
     pub timeout: Option<Duration>,
     /// Whether the user wants waits that order does not require.
-    pub patient: bool,
+    pub waits: bool,
 }
 
 /// Why a write did not finish.

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Address, Change, Consent, Fate, Need, Plan, Provenance, Purpose, Selector};
+use crate::{
+    Action, Address, Change, Consent, Decision, Need, Phase, Plan, PlannedTask, Provenance, Purpose, Selector,
+};
 
 /// From this many resources on, removing all that a stack owns looks like the wrong folder and not like an edit.
 const WHOLESALE: usize = 3;
@@ -31,13 +33,17 @@ pub struct Unread {
 }
 
 impl Unread {
+    fn is_on(&self, site: Option<&str>) -> bool {
+        self.cluster.as_deref().zip(site).is_none_or(|(one, other)| one == other)
+    }
+
     /// A resource that nobody remembers the file of may have come from any.
     fn may_have_held(&self, site: Option<&str>, provenance: Option<&Provenance>) -> bool {
         let is_its_place = |known: &Provenance| match &self.file {
             Some(file) => *file == known.file,
             None => self.source == known.source,
         };
-        self.cluster.as_deref().zip(site).is_none_or(|(one, other)| one == other) && provenance.is_none_or(is_its_place)
+        self.is_on(site) && provenance.is_none_or(is_its_place)
     }
 }
 
@@ -56,6 +62,16 @@ impl Safeguards {
         }
     }
 
+    /// The same for a delete hook, which may be all that its source had.
+    pub(crate) fn doubt_task(&self, task: &mut PlannedTask, site: Option<&str>) {
+        let is_about_it = |unread: &&Unread| Some(&unread.source) == task.source.as_ref() && unread.is_on(site);
+        let faults: Vec<_> = self.unread.iter().filter(is_about_it).map(|unread| unread.fault.clone()).collect();
+        if task.is_listed() && matches!(task.phase(), Phase::BeforeRemoval | Phase::AfterRemoval) && !faults.is_empty()
+        {
+            ask(&mut task.change, format!("{}, so its source may not have left", crate::decide::list(&faults)));
+        }
+    }
+
     /// Has a prune ask for consent if the resource may not have left the files at all.
     pub(crate) fn doubt(&self, change: &mut Change, site: Option<&str>, provenance: Option<&Provenance>) {
         let suspects = self.unread.iter().filter(|unread| unread.may_have_held(site, provenance));
@@ -69,12 +85,12 @@ impl Safeguards {
 
 /// Has each removal ask for consent if the run leaves nothing of what the stack owned.
 pub(crate) fn guard_wholesale(plan: &mut Plan) {
-    let is_new = |fate: &Fate| {
-        fate.change().is_some_and(|change| matches!(change.action, Action::Create | Action::Enroll | Action::Adopt))
+    let is_new = |decision: &Decision| {
+        decision.change().is_some_and(|change| matches!(change.action, Action::Create | Action::Enroll | Action::Adopt))
     };
     let count = plan.removals.len();
     let mut resources = plan.nodes.iter().filter(|node| node.resource.address.task.is_none());
-    if plan.purpose == Purpose::Converge && count >= WHOLESALE && resources.all(|node| is_new(&node.fate)) {
+    if plan.purpose == Purpose::Converge && count >= WHOLESALE && resources.all(|node| is_new(&node.decision)) {
         for removal in plan.removals.iter_mut().filter(|removal| is_destructive(&removal.change)) {
             let because = format!("the files have none of the {count} resources that a stack of this name owns");
             ask(&mut removal.change, because);

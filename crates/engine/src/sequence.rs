@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    Action, Address, Consent, Dependency, Fate, Graph, Need, Order, Plan, Problem, Purpose, Removal, Timing, Until,
+    Action, Address, Consent, Decision, Dependency, Graph, Need, Order, Plan, Problem, Purpose, Removal, Timing, Until,
 };
 
 /// Puts each change behind those that block it. `uncovered` holds the orphans that a narrowed run leaves alone.
@@ -12,18 +12,18 @@ pub(crate) fn unblock(graph: &Graph, plan: &mut Plan, uncovered: &HashSet<Addres
     let node_at: HashMap<_, _> = nodes.iter().enumerate().map(|(at, node)| (&node.resource.address, at)).collect();
     let mut dependencies = Vec::new();
     for (dependant, node) in nodes.iter().enumerate() {
-        let Some(change) = node.fate.change() else { continue };
+        let Some(change) = node.decision.change() else { continue };
         let (mut is_unblocked, mut out_of_reach) = (false, None);
         for blocker in change.blocked_by.iter().filter(|blocker| **blocker != change.address) {
-            let declared = node_at.get(blocker).map(|&on| (on, &nodes[on].fate));
+            let declared = node_at.get(blocker).map(|&on| (on, &nodes[on].decision));
             let deletes_it = |it: &&mut Removal| it.change.address == *blocker && it.change.action != Action::Release;
-            if let Some((on, Fate::Changed(_))) = declared {
+            if let Some((on, Decision::Changed(_))) = declared {
                 dependencies.push(Dependency { dependant, on, until: Until::Written });
                 is_unblocked = true;
             } else if let Some(removal) = removals.iter_mut().find(deletes_it) {
                 bring_forward(removal, &change.address);
                 is_unblocked = true;
-            } else if matches!(declared, Some((_, Fate::LeftAlone))) || uncovered.contains(blocker) {
+            } else if matches!(declared, Some((_, Decision::Excluded))) || uncovered.contains(blocker) {
                 out_of_reach = Some(blocker);
             }
         }
@@ -128,7 +128,7 @@ mod tests {
         let address = |name: &&str| Address::new("", "Thing", None, name);
         let removal = |(name, step, outlives): &(&str, u8, &[&str])| Removal {
             change: Change::new(&address(name), Action::Delete, ""),
-            target: 0,
+            target: crate::TargetId::Platform,
             step: *step,
             site: None,
             provenance: None,
@@ -153,7 +153,7 @@ mod tests {
     fn a_source_goes_before_the_one_that_it_depended_on() {
         let removal = |name: &str, step, after: &[&str]| Removal {
             change: Change::new(&Address::new("", "Thing", None, name), Action::Delete, ""),
-            target: 0,
+            target: crate::TargetId::Platform,
             step,
             site: None,
             provenance: Some(crate::Provenance {

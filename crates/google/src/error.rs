@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_engine::{Code, Problem};
 use windlass_transport::Response;
 
 /// A request that did not succeed.
@@ -85,8 +85,10 @@ impl ApiError {
 
 impl From<ApiError> for Problem {
     fn from(error: ApiError) -> Self {
+        let status = if let ApiError::Refused { status, .. } = &error { Some(*status) } else { None };
+        let problem = Problem::error(&error).code(Code::of_status(status));
         if let Some(api) = error.disabled_api() {
-            return Problem::error(&error).hint(enable(api));
+            return problem.hint(enable(api));
         }
         let hint = match &error {
             ApiError::Transport(error) => error.hint(),
@@ -101,7 +103,7 @@ impl From<ApiError> for Problem {
             ApiError::Refused { .. } => None,
             ApiError::Unreadable(_) => Some("check --google-endpoint, and any proxy on the way"),
         };
-        Problem { hint: hint.map(str::to_owned), ..Problem::error(&error) }
+        Problem { hint: hint.map(str::to_owned), ..problem }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::inventory::{Contents, Inventory, job_key};
 use crate::kinds::GroupKind;
 use crate::lock::{Lock, Refusal};
 use crate::marks::PART_OF;
-use crate::observe::Prospect;
+use crate::observe::PlannedAction;
 use crate::readiness::{HealthRule, Waiter};
 use crate::record::RecordStore;
 use crate::rejection::failed;
@@ -77,15 +77,15 @@ pub struct Cluster {
     pub(crate) waiter: Waiter,
     pub(crate) hooks: hooks::Runner,
     pub(crate) view: Mutex<Option<Arc<View>>>,
-    pub(crate) progress: Mutex<Progress>,
+    pub(crate) progress: Mutex<RunState>,
     /// Held while discovering again, so that many objects of a new kind cause one discovery.
     rediscovery: tokio::sync::Mutex<()>,
 }
 
 /// What the run has learnt and done since the survey.
 #[derive(Default)]
-pub(crate) struct Progress {
-    pub prospects: HashMap<Address, Prospect>,
+pub(crate) struct RunState {
+    pub planned_actions: HashMap<Address, PlannedAction>,
     /// Objects that the plan found to be as the files say.
     pub unchanged: HashSet<Address>,
     /// Objects on which the plan could not get a final verdict.
@@ -198,7 +198,7 @@ impl Cluster {
 #[async_trait]
 impl Provider for Cluster {
     async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        self.take_stock(declared, purpose).await
+        self.survey_cluster(declared, purpose).await
     }
 
     async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {

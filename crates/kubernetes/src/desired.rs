@@ -93,7 +93,7 @@ impl<'r> Desired<'r> {
     }
 
     /// The document with our marks, for an object that does not exist yet.
-    pub fn newborn(&self, id: &str) -> Value {
+    pub fn as_new(&self, id: &str) -> Value {
         let mut object = self.body.value.clone();
         self.mark.stamp(&mut object, id);
         object

@@ -9,7 +9,6 @@ use std::io::Read;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use futures::future::join_all;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_engine::{
     Action, Address, Agenda, Change, Consent, Draft, FieldChange, FieldPath, Memo, Phase, PlannedTask, Problem, Task,
@@ -36,7 +35,7 @@ struct Release {
 }
 
 /// The records to relabel, oldest first.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct SetAside {
     api: ApiResource,
     revisions: Vec<String>,
@@ -46,7 +45,7 @@ impl Cluster {
     /// A task for each Helm release from which the plan adopts something. It comes before the adoption, as a later run
     /// would not know that it was left to do.
     pub(crate) async fn plan_helm_handover(&self, draft: &Draft<'_>) -> Agenda {
-        let changes = draft.nodes.iter().filter_map(|(_, planned)| planned.fate.change());
+        let changes = draft.nodes.iter().filter_map(|(_, planned)| planned.decision.change());
         let adopted =
             changes.filter(|change| change.needs(Consent::Adopt)).map(|change| self.release_of(&change.address));
         let (mut agenda, mut releases) = (Agenda::default(), BTreeSet::new());
@@ -109,7 +108,7 @@ impl Cluster {
             );
             let change = Change {
                 fields: vec![FieldChange { path: at.to_string(), before: HELD.into(), after: SET_ASIDE.into(), at }],
-                memo: Memo::new(&SetAside { api, revisions }),
+                memo: Memo::new(SetAside { api, revisions }),
                 ..Change::new(
                     &address.for_task(Task { phase: Phase::Opening, id: HELD.into() }),
                     Action::Update,

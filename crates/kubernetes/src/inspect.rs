@@ -17,7 +17,7 @@ use crate::readiness::{FOR_A_PREREQUISITE, Patience, Readiness, Subject};
 use crate::rejection::failed;
 use crate::secrecy::{SecretPath, guard};
 use crate::survey::api_of;
-use crate::write::PATIENCE;
+use crate::write::DEFAULT_TIMEOUT;
 use crate::{Cluster, json};
 
 impl Cluster {
@@ -92,7 +92,7 @@ impl Cluster {
         let age = if receipt.is_some() { Duration::ZERO } else { self.time_since_write(&key) };
         let first_report = self.waiter.first_report(api, age, is_prerequisite).await;
         let patience =
-            Patience { limit: turn.timeout.unwrap_or(PATIENCE), first_report, may_vanish: vanishes(resource) };
+            Patience { limit: turn.timeout.unwrap_or(DEFAULT_TIMEOUT), first_report, may_vanish: vanishes(resource) };
         let waited = self.waiter.ready(subject, patience, &progress).await;
         if first_report.is_expected && waited == Ok(Readiness::Assumed) {
             let seconds = FOR_A_PREREQUISITE.as_secs();

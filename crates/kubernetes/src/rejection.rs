@@ -1,7 +1,7 @@
 //! What the server's refusals mean, and how they are shown.
 
 use serde_json::Value;
-use windlass_engine::{FieldPath, Part, Problem, Resource, Step};
+use windlass_engine::{Code, FieldPath, Part, Problem, Resource, Step};
 use windlass_kube_client::{ApiError, Cause, Error};
 
 use crate::json::items;
@@ -28,7 +28,10 @@ const LONGEST_MESSAGE: usize = 500;
 
 /// A failed request that concerns no file, as in `cannot list Secrets: …`.
 pub(crate) fn failed(what: impl std::fmt::Display, error: &Error) -> Problem {
-    Problem { hint: error.hint().map(str::to_owned), ..Problem::error(format!("{what}: {error}")) }
+    Problem {
+        hint: error.hint().map(str::to_owned),
+        ..Problem::error(format!("{what}: {error}")).code(Code::of_status(error.code()))
+    }
 }
 
 /// Why a request failed.
@@ -126,7 +129,13 @@ pub(crate) fn explain(resource: &Resource, error: &Error) -> Vec<Problem> {
     let faults = error.api().map(faults).unwrap_or_default();
     if faults.is_empty() {
         let message = shorten(resource.body.scrub(&error.to_string()));
-        return vec![resource.blame(Problem { hint: error.hint().map(str::to_owned), ..Problem::error(message) })];
+        let code = match Rejection::of(error) {
+            Rejection::NoReply | Rejection::NoRight => Code::of_status(error.code()),
+            _ => Code::Rejected,
+        };
+        return vec![
+            resource.blame(Problem { hint: error.hint().map(str::to_owned), ..Problem::error(message).code(code) }),
+        ];
     }
     let explain_one = |(field, message): (&str, &str)| {
         let mut path = field_path(field, &resource.body.value);
@@ -141,7 +150,11 @@ pub(crate) fn explain(resource: &Resource, error: &Error) -> Vec<Problem> {
             if resource.body.has_secret_at(&path) { message.rsplit(": ").next().unwrap_or_default() } else { &message };
         let part = if message.contains("not declared") { Part::Key } else { Part::Value };
         let message = shorten(format!("the server rejects {}: {message}", field.trim_start_matches('.')));
-        resource.locate(Problem::error(message), &path, part)
+        resource.locate(
+            Problem::error(message).code(if part == Part::Key { Code::UnknownField } else { Code::Rejected }),
+            &path,
+            part,
+        )
     };
     faults.into_iter().map(explain_one).collect()
 }

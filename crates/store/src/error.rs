@@ -2,7 +2,7 @@
 
 use std::io;
 
-use windlass_engine::Problem;
+use windlass_engine::{Code, Problem};
 
 use crate::Location;
 
@@ -109,6 +109,6 @@ const SQLITE_NOTADB: u32 = 26;
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        Problem::error(&error).hint(error.hint())
+        Problem::error(&error).code(Code::Store).hint(error.hint())
     }
 }

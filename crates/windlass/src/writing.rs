@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use windlass_driver::{Aim, PlanOptions, Report, Review};
+use windlass_driver::{Mode, PlanOptions, Report, Review};
 use windlass_engine::{Failure, Problem};
 
 use crate::app::{App, Exit};
@@ -31,7 +31,7 @@ pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<E
         && terminal.format == Format::Text
         && !report.failed()
         && report.summary.create > 0
-        && matches!(options.aim, Aim::Files)
+        && matches!(options.mode, Mode::Files)
     {
         terminal.aside(&view::next_steps(&report, &options.files));
     }

@@ -45,6 +45,8 @@ pub struct Finding {
     pub message: String,
     /// What to do, such as "did you mean `replicas`?".
     pub suggestion: Option<String>,
+    /// Whether it is close to a name that the schema has, and so is likelier a slip than something newer.
+    pub is_misspelt: bool,
 }
 
 impl fmt::Display for Finding {
@@ -87,7 +89,8 @@ impl<'v> Checker<'v> {
     fn report(&mut self, fault: Fault, predicate: &str, suggestion: Option<String>) {
         let path = self.steps();
         let subject = if path.is_empty() { "the value".to_owned() } else { format!("`{}`", display_path(&path)) };
-        self.findings.push(Finding { path, fault, message: format!("{subject} {predicate}"), suggestion });
+        let is_misspelt = fault == Fault::NotAChoice && suggestion.is_some();
+        self.findings.push(Finding { path, fault, message: format!("{subject} {predicate}"), suggestion, is_misspelt });
     }
 
     fn value(&mut self, node: Node<'_>, value: &'v Value) {
@@ -138,9 +141,16 @@ impl<'v> Checker<'v> {
                 let close = node.nearest_field(key);
                 let is_slip = close.as_ref().is_some_and(|name| name.len().abs_diff(key.len()) <= 2);
                 let indent = if is_slip { None } else { misplaced(node, key) };
+                let is_misspelt = indent.is_none() && close.is_some();
                 let suggestion = indent.or_else(|| close.as_deref().map(did_you_mean));
                 let message = format!("unknown field `{key}`");
-                self.findings.push(Finding { path: self.steps(), fault: Fault::UnknownField, message, suggestion });
+                self.findings.push(Finding {
+                    path: self.steps(),
+                    fault: Fault::UnknownField,
+                    message,
+                    suggestion,
+                    is_misspelt,
+                });
                 misspelt.extend(close);
             }
             self.path.pop();
@@ -155,7 +165,7 @@ impl<'v> Checker<'v> {
                 path.push(name.as_str().into());
                 let message = format!("required field `{}` is missing", display_path(&path));
                 let suggestion = field.map(|field| format!("add `{name}` ({})", field.type_name()));
-                self.findings.push(Finding { path, fault: Fault::Missing, message, suggestion });
+                self.findings.push(Finding { path, fault: Fault::Missing, message, suggestion, is_misspelt: false });
             }
         }
     }

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
-use windlass_engine::{Dependency, Input, Node, Phase, Problem, Reach, Reference, Resource, Selector, Until};
+use windlass_engine::{
+    Code, Dependency, Input, Node, Phase, Problem, Reach, Reference, Resource, Selector, TargetId, Until,
+};
 use windlass_stack::Stack;
 
-use super::{GOOGLE, cluster_target, restart};
+use super::{cluster_target, restart};
 
 /// Each suggestion compares a wrong address with every right one, so only the first few mistakes get one.
 const SUGGESTIONS: usize = 10;
@@ -60,7 +62,7 @@ fn implied(nodes: &[Node]) -> Vec<Dependency> {
     let (mut targets, mut sources) = (BTreeMap::<_, Vec<usize>>::new(), BTreeMap::<_, Vec<usize>>::new());
     for (number, node) in nodes.iter().enumerate() {
         targets.entry(node.target).or_default().push(number);
-        for source in node.sources.iter().filter(|_| node.target != GOOGLE) {
+        for source in node.sources.iter().filter(|_| node.target != TargetId::Platform) {
             sources.entry((node.target, source)).or_default().push(number);
         }
     }
@@ -71,8 +73,8 @@ fn implied(nodes: &[Node]) -> Vec<Dependency> {
         find(&resources).into_iter().map(renumber).collect()
     };
     let on_targets = targets.iter().flat_map(|(&target, members)| match target {
-        GOOGLE => among(members, &windlass_google::implied_dependencies),
-        _ => among(members, &windlass_kubernetes::implied_dependencies),
+        TargetId::Platform => among(members, &windlass_google::implied_dependencies),
+        TargetId::Cluster(_) => among(members, &windlass_kubernetes::implied_dependencies),
     });
     let in_sources = sources.values().flat_map(|members| {
         let is_shared = |position: usize| nodes[members[position]].sources.len() > 1;
@@ -99,8 +101,8 @@ impl<'a> Index<'a> {
     }
 
     /// For each cluster that the stack makes, the nodes of that cluster and its pools.
-    fn machines_by_target(&self) -> HashMap<usize, Vec<usize>> {
-        let of_google = || self.nodes.iter().enumerate().filter(|(_, node)| node.target == GOOGLE);
+    fn machines_by_target(&self) -> HashMap<TargetId, Vec<usize>> {
+        let of_google = || self.nodes.iter().enumerate().filter(|(_, node)| node.target == TargetId::Platform);
         let mut machines = HashMap::new();
         for entry in &self.stack.clusters {
             let (Some(from), Some(target)) = (&entry.from, cluster_target(&self.stack.clusters, Some(&entry.name)))
@@ -155,7 +157,7 @@ impl<'a> Index<'a> {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "declare it, or use `lookup` for a resource that something else manages".into(),
                 };
-                Problem::error(format!("{selector} is not in this stack")).hint(hint)
+                Problem::error(format!("{selector} is not in this stack")).code(Code::UnknownReference).hint(hint)
             }
             [first, ..] => Problem::error(format!("{selector} names more than one resource"))
                 .hint(format!("write it in full, such as `{}`", self.nodes[first].resource.address)),
@@ -172,7 +174,7 @@ impl<'a> Index<'a> {
         if windlass_google::is_kind(&selector.kind)
             && selector.group.as_ref().is_none_or(|group| group == windlass_google::GROUP)
         {
-            return Ok(Input::Live(GOOGLE, selector.clone()));
+            return Ok(Input::Live(TargetId::Platform, selector.clone()));
         }
         let target = cluster_target(&self.stack.clusters, selector.cluster.as_deref().or(node.site.as_deref()));
         target.map(|target| Input::Live(target, selector.clone())).ok_or_else(|| {

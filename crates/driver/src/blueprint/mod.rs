@@ -9,16 +9,13 @@ mod sources;
 
 use std::sync::Arc;
 
-use windlass_engine::{Address, Failure, Node, Order, Problem, Resource};
+use windlass_engine::{Address, Failure, Node, Order, Problem, Resource, TargetId};
 use windlass_stack::{ClusterEntry, Document, Stack};
 
 pub(crate) use self::identify::{Scopes, is_google, step_of};
 pub use self::narrowing::Narrowing;
 pub(crate) use self::narrowing::unmatched;
 use crate::files::stop_at_errors;
-
-/// The position of Google's API among the targets. The clusters follow it.
-pub(crate) const GOOGLE: usize = 0;
 
 /// The resources of a stack and the order between them.
 pub(crate) struct Blueprint {
@@ -28,19 +25,19 @@ pub(crate) struct Blueprint {
 
 impl Blueprint {
     /// Turns the stack's documents into nodes, each with its address and its place. Warnings are added to `problems`.
-    pub fn draw(
+    pub fn build(
         stack: &Stack,
         documents: Vec<Document>,
         scopes: &Scopes,
         problems: &mut Vec<Problem>,
     ) -> Result<Self, Failure> {
-        let (nodes, order) = Self::sketch(stack, documents, scopes, problems);
+        let (nodes, order) = Self::build_partial(stack, documents, scopes, problems);
         stop_at_errors(problems)?;
         Ok(Self { nodes, order })
     }
 
     /// As much as can be drawn despite the errors that are added to `problems`.
-    pub fn sketch(
+    pub fn build_partial(
         stack: &Stack,
         documents: Vec<Document>,
         scopes: &Scopes,
@@ -60,18 +57,18 @@ pub(crate) fn resources(nodes: &[Node]) -> Vec<&Resource> {
     nodes.iter().map(|node| Arc::as_ref(&node.resource)).collect()
 }
 
-/// The position among the targets of the cluster with this entry, or of the only cluster of a stack without entries.
-pub(crate) fn cluster_target(entries: &[ClusterEntry], entry: Option<&str>) -> Option<usize> {
+/// The cluster with this entry, or of the only cluster of a stack without entries.
+pub(crate) fn cluster_target(entries: &[ClusterEntry], entry: Option<&str>) -> Option<TargetId> {
     match entry {
-        Some(name) => entries.iter().position(|entry| entry.name == name).map(|position| GOOGLE + 1 + position),
-        None => entries.is_empty().then_some(GOOGLE + 1),
+        Some(name) => entries.iter().position(|entry| entry.name == name).map(TargetId::Cluster),
+        None => entries.is_empty().then_some(TargetId::Cluster(0)),
     }
 }
 
-/// The position among the targets of the place where a resource lives.
-pub(crate) fn target_of(entries: &[ClusterEntry], address: &Address) -> Option<usize> {
+/// Where a resource lives.
+pub(crate) fn target_of(entries: &[ClusterEntry], address: &Address) -> Option<TargetId> {
     if address.group == windlass_google::GROUP {
-        Some(GOOGLE)
+        Some(TargetId::Platform)
     } else {
         cluster_target(entries, address.cluster.as_deref())
     }

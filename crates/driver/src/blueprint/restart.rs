@@ -12,8 +12,6 @@ use super::identify::annotate;
 
 const RESTART_ON: &str = "windlass/restart-on";
 const CONTENT: [&str; 3] = ["data", "binaryData", "stringData"];
-/// Where kinds keep their Pod template, the CronJob's first.
-const POD_TEMPLATES: [&[&str]; 2] = [&["spec", "jobTemplate", "spec", "template"], &["spec", "template"]];
 
 /// The node's template with the digest added, if the node has the annotation.
 pub(super) fn with_restart_on(
@@ -24,8 +22,8 @@ pub(super) fn with_restart_on(
     let Some(list) = resource.annotation(RESTART_ON) else { return Ok(None) };
     let path = FieldPath::keys(["metadata", "annotations", RESTART_ON]);
     let refuse = |problem: Problem| resource.locate(problem, &path, Part::Value);
-    let mut pod_templates = POD_TEMPLATES.iter().map(|keys| FieldPath::keys(keys.iter().copied()));
-    let pod_template = pod_templates.find(|path| path.get(&resource.body.value).is_some_and(Value::is_object));
+    let pod_template =
+        windlass_catalog::pod_template(&resource.body.value).map(|(keys, _)| FieldPath::keys(keys.iter().copied()));
     let pod_template =
         pod_template.ok_or_else(|| refuse(Problem::error(format!("`{RESTART_ON}` needs a Pod template to roll"))))?;
     let inner = node.template.as_ref().map(|template| template.resolver.clone());

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use windlass_engine::{Address, Coverage, FieldPath, Node, Part, Problem, Reference, Resource, Task};
+use windlass_engine::{Address, Code, Coverage, FieldPath, Node, Part, Problem, Reference, Resource, TargetId, Task};
 use windlass_stack::{Document, Stack};
 
 /// A node, with what its document or documents say that it waits for.
@@ -82,10 +82,10 @@ impl Declaration {
 
 /// A name for each source that no other source of its target has, and that stays when others are added.
 #[derive(Default)]
-struct Names(HashMap<(usize, usize), String>);
+struct Names(HashMap<(TargetId, usize), String>);
 
 impl Names {
-    fn of(&mut self, target: usize, document: &Document) -> String {
+    fn of(&mut self, target: TargetId, document: &Document) -> String {
         if let Some(name) = self.0.get(&(target, document.source)) {
             return name.clone();
         }
@@ -106,5 +106,5 @@ fn duplicate(first: &Resource, second: &Resource) -> Problem {
         }
         _ => "two sources or two clusters read this document; narrow one, or put `cluster.name` in the name".into(),
     };
-    second.blame(Problem::error("it is defined twice, in different ways").hint(hint))
+    second.blame(Problem::error("it is defined twice, in different ways").code(Code::Duplicate).hint(hint))
 }

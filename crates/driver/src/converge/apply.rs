@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    ClusterPattern, Consents, Event, Execution, Failure, Freshness, LockRequest, Moment, Plan, Problem, Rollout,
-    Standing, Turn, execute,
+    ClusterPattern, Code, Consents, Event, Execution, Failure, Freshness, LockRequest, Moment, Plan, Problem, Rollout,
+    TargetState, Turn, execute,
 };
 
 use super::guard::Guard;
 use super::record::{self, Recorder};
-use super::{PlanOptions, Wanted, identity, retire};
+use super::{DesiredState, PlanOptions, identity, retire};
 use crate::blueprint::unmatched;
 use crate::files::stop_at_errors;
 use crate::report::{ReportedChange, in_order};
@@ -67,7 +67,7 @@ async fn attempt(
     review: &dyn Review,
     report: &mut Report,
 ) -> Result<(), Failure> {
-    let wanted = until_stopped(session, Wanted::gather(session, what, how.no_lock, report)).await?;
+    let wanted = until_stopped(session, DesiredState::gather(session, what, how.no_lock, report)).await?;
     stop_at_errors(&mut unmatched("--stage", &how.stages, &wanted.fleet.entries))?;
     let request = LockRequest { holder: record::holder(), timeout: how.lock_timeout };
     let mut guard = Guard::new(&wanted, request.clone()).await?;
@@ -81,7 +81,7 @@ async fn attempt(
                 store.check_writable().await?;
             }
             let plan = locked_plan(&wanted, plan, &mut guard, how, review, report, &store).await?;
-            Ok((plan, Recorder::start(store, &wanted, what.aim.verb(), report).await?))
+            Ok((plan, Recorder::start(store, &wanted, what.mode.verb(), report).await?))
         })
         .await?;
         run(&wanted, plan, how, request, &guard, recorder, report).await;
@@ -99,7 +99,7 @@ async fn until_stopped<T>(session: &Session, work: impl Future<Output = Result<T
         .stop
         .run_until_cancelled(work)
         .await
-        .unwrap_or_else(|| Err(Problem::error("interrupted; nothing was changed").into()))
+        .unwrap_or_else(|| Err(Problem::error("interrupted; nothing was changed").code(Code::Interrupted).into()))
 }
 
 async fn approve(planned: &Plan, how: &ApplyOptions, review: &dyn Review, report: &Report) -> Result<(), Failure> {
@@ -115,7 +115,7 @@ async fn approve(planned: &Plan, how: &ApplyOptions, review: &dyn Review, report
 
 /// Takes the locks that the plan needs, planning again whenever another run may have come between.
 async fn locked_plan(
-    wanted: &Wanted,
+    wanted: &DesiredState,
     mut plan: Plan,
     guard: &mut Guard<'_>,
     how: &ApplyOptions,
@@ -141,7 +141,7 @@ async fn locked_plan(
 }
 
 async fn run(
-    wanted: &Wanted,
+    wanted: &DesiredState,
     plan: Plan,
     how: &ApplyOptions,
     lock: LockRequest,
@@ -149,7 +149,7 @@ async fn run(
     recorder: Recorder,
     report: &mut Report,
 ) {
-    for (target, _) in plan.targets.iter().enumerate().filter(|(_, standing)| **standing == Standing::Unborn) {
+    for target in plan.targets.ids().filter(|&target| plan.targets[target] == TargetState::ToBeCreated) {
         if let Some(site) = wanted.fleet.site(target) {
             site.expect_new().await;
         }
@@ -157,7 +157,7 @@ async fn run(
     let reached = identity::reached(&wanted.graph, &plan);
     let settings = &wanted.session.settings;
     let stop = settings.stop.child_token();
-    let turn = Turn { journal: recorder.journal(), stop: stop.clone(), timeout: how.timeout, patient: !how.no_wait };
+    let turn = Turn { journal: recorder.journal(), stop: stop.clone(), timeout: how.timeout, waits: !how.no_wait };
     let sites_of = |stage: &ClusterPattern| {
         let entries = wanted.fleet.entries.iter();
         let chosen = entries.filter(|it| ClusterPattern::choose(std::slice::from_ref(stage), &it.name, &it.labels));
@@ -198,7 +198,7 @@ async fn run(
     report.add(std::mem::take(&mut results.problems));
     if settings.stop.is_cancelled() {
         let again = if wanted.reviewed.is_some() { "make a new plan" } else { "run the same command again" };
-        report.add([Problem::error("interrupted").hint(format!("{again} to finish"))]);
+        report.add([Problem::error("interrupted").code(Code::Interrupted).hint(format!("{again} to finish"))]);
     } else if !report.failed() {
         report.add(retire::forget_entries(wanted, recorder.store()).await);
     }

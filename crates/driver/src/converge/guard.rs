@@ -4,25 +4,24 @@ use std::collections::BTreeSet;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use windlass_engine::{Event, Freshness, LockRequest, Plan, Problem, Standing};
+use windlass_engine::{Event, Freshness, LockRequest, Plan, Problem, TargetId, TargetState};
 use windlass_store::{Attempt, Lock, RunStatus, Store};
 
-use super::Wanted;
-use crate::blueprint::GOOGLE;
+use super::DesiredState;
 
 pub(super) struct Guard<'a> {
-    wanted: &'a Wanted,
+    wanted: &'a DesiredState,
     request: LockRequest,
     /// The stack's latest run before planning began. If it differs under the store's lock, the plan may be stale.
     latest_run: Option<(u64, RunStatus)>,
     store_lock: Option<Lock>,
-    locked: BTreeSet<usize>,
+    locked: BTreeSet<TargetId>,
 }
 
 impl<'a> Guard<'a> {
     /// Takes no lock yet. Call it before planning.
-    pub async fn new(wanted: &'a Wanted, request: LockRequest) -> Result<Self, Problem> {
-        let store = if wanted.graph.targets[GOOGLE].selected { wanted.session.existing_store().await? } else { None };
+    pub async fn new(wanted: &'a DesiredState, request: LockRequest) -> Result<Self, Problem> {
+        let store = if wanted.graph.targets.platform.selected { wanted.session.existing_store().await? } else { None };
         let latest_run = match store {
             Some(store) => latest_run(&store, wanted).await?,
             None => None,
@@ -36,14 +35,14 @@ impl<'a> Guard<'a> {
     pub async fn acquire(&mut self, plan: &Plan, store: &Store) -> Result<Freshness, Problem> {
         let graph = &self.wanted.graph;
         let mut freshness = Freshness::Current;
-        if graph.targets[GOOGLE].selected && self.store_lock.is_none() {
+        if graph.targets.platform.selected && self.store_lock.is_none() {
             self.store_lock = Some(self.lock_store(store).await?);
             let was_running = matches!(self.latest_run, Some((_, RunStatus::Running)));
             if was_running || latest_run(store, self.wanted).await? != self.latest_run {
                 freshness = Freshness::Stale;
             }
         }
-        let is_used = |target: usize| {
+        let is_used = |target: TargetId| {
             let has_nodes = plan.purpose == windlass_engine::Purpose::Converge
                 && graph.nodes.iter().any(|node| node.target == target);
             has_nodes
@@ -51,10 +50,9 @@ impl<'a> Guard<'a> {
                 || plan.removals.iter().any(|removal| removal.target == target)
         };
         // Google's API comes last. It has no lock, and only says whether it changed before the Leases were ours.
-        for (number, target) in graph.targets.iter().enumerate().cycle().skip(GOOGLE + 1).take(graph.targets.len()) {
-            let is_due =
-                matches!(plan.targets[number], Standing::Surveyed(_)) && is_used(number) && self.locked.insert(number);
-            if is_due && target.provider.lock(&self.request).await? == Freshness::Stale {
+        for id in graph.targets.ids().filter(|id| id.is_cluster()).chain([TargetId::Platform]) {
+            let is_due = matches!(plan.targets[id], TargetState::Surveyed(_)) && is_used(id) && self.locked.insert(id);
+            if is_due && graph.targets[id].provider.lock(&self.request).await? == Freshness::Stale {
                 freshness = Freshness::Stale;
             }
         }
@@ -99,6 +97,6 @@ impl<'a> Guard<'a> {
     }
 }
 
-async fn latest_run(store: &Store, wanted: &Wanted) -> Result<Option<(u64, RunStatus)>, Problem> {
+async fn latest_run(store: &Store, wanted: &DesiredState) -> Result<Option<(u64, RunStatus)>, Problem> {
     Ok(store.runs(&wanted.fleet.name, 1).await?.pop().map(|run| (run.number, run.status)))
 }

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use windlass_engine::{Graph, Plan, Problem, Standing};
+use windlass_engine::{Graph, Plan, Problem, TargetState};
 
 /// The identity of each cluster that was surveyed, by its entry. That of a stack without entries goes by `""`.
 pub(super) fn reached(graph: &Graph, plan: &Plan) -> BTreeMap<String, String> {
     let mut reached = BTreeMap::new();
-    for (target, standing) in graph.targets.iter().zip(&plan.targets) {
-        if let (true, Standing::Surveyed(Some(identity))) = (target.holds_objects, standing) {
+    for (target, state) in graph.targets.clusters.iter().zip(&plan.targets.clusters) {
+        if let TargetState::Surveyed(Some(identity)) = state {
             reached.insert(target.site.clone().unwrap_or_default(), identity.clone());
         }
     }

@@ -15,13 +15,13 @@ use std::sync::Arc;
 use windlass_engine::{Failure, Moment, Problem};
 
 pub use self::apply::{ApplyOptions, Review, apply};
-pub(crate) use self::wanted::Wanted;
+pub(crate) use self::wanted::DesiredState;
 use crate::blueprint::Narrowing;
 use crate::{Files, Report, Session};
 
 /// What to bring the live system to.
 #[derive(Clone, Debug, Default)]
-pub enum Aim {
+pub enum Mode {
     /// What the files say.
     #[default]
     Files,
@@ -33,7 +33,7 @@ pub enum Aim {
     Run(u64),
 }
 
-impl Aim {
+impl Mode {
     /// The command, as history names it.
     fn verb(&self) -> &'static str {
         match self {
@@ -50,7 +50,7 @@ pub struct PlanOptions {
     /// The stack.
     pub files: Files,
     /// What to bring it to.
-    pub aim: Aim,
+    pub mode: Mode,
     /// Which part of it.
     pub narrowing: Narrowing,
     /// Whether one file or standard input stands for the whole stack.
@@ -64,7 +64,7 @@ pub async fn plan(session: &Arc<Session>, options: &PlanOptions, out: Option<&Pa
     let mut report = Report::default();
     let attempt = async {
         out.map_or(Ok(()), saved::discard)?;
-        let wanted = Wanted::gather(session, options, false, &mut report).await?;
+        let wanted = DesiredState::gather(session, options, false, &mut report).await?;
         let plan = wanted.plan(Moment::Preview, &mut report).await?;
         match out {
             Some(path) if !report.failed() => Ok(saved::save(path, &wanted, &plan)?),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use windlass_engine::{Journal, Problem, Purpose, Results, Snapshot};
 use windlass_store::{Ending, NewRun, OpenRun, Store};
 
-use super::Wanted;
+use super::DesiredState;
 use crate::{Report, variable};
 
 pub(super) struct Recorder {
@@ -17,7 +17,7 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// Records that a run begins, and puts its number in the report.
-    pub async fn start(store: Store, wanted: &Wanted, verb: &str, report: &mut Report) -> Result<Self, Problem> {
+    pub async fn start(store: Store, wanted: &DesiredState, verb: &str, report: &mut Report) -> Result<Self, Problem> {
         let verb = if wanted.purpose == Purpose::Destroy { "destroy" } else { verb };
         let details = NewRun {
             stack: wanted.fleet.name.clone(),
@@ -48,7 +48,7 @@ impl Recorder {
     /// Records the end. If that fails the report still says what was applied, with one more error.
     pub async fn finish(
         self,
-        wanted: &Wanted,
+        wanted: &DesiredState,
         results: &Results,
         reached: BTreeMap<String, String>,
         report: &mut Report,

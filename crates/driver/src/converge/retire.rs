@@ -6,7 +6,7 @@ use futures::future::join_all;
 use windlass_engine::{ClusterPattern, Plan, Problem, Purpose};
 use windlass_store::Store;
 
-use super::Wanted;
+use super::DesiredState;
 use crate::blueprint::{Narrowing, unmatched};
 use crate::fleet::Fleet;
 
@@ -26,7 +26,7 @@ pub(super) fn check_patterns(narrowing: &Narrowing, fleet: &Fleet, purpose: Purp
 }
 
 /// A warning for each entry that the clusters or the store remember and the files no longer have.
-pub(super) async fn forgotten(wanted: &Wanted, plan: &Plan) -> Vec<Problem> {
+pub(super) async fn forgotten(wanted: &DesiredState, plan: &Plan) -> Vec<Problem> {
     if wanted.purpose == Purpose::Destroy {
         return named_former(wanted).await;
     }
@@ -48,7 +48,7 @@ pub(super) async fn forgotten(wanted: &Wanted, plan: &Plan) -> Vec<Problem> {
 }
 
 /// What to say of each name in a destroy's `--cluster` that the files do not have. One that nothing remembers is misspelt.
-async fn named_former(wanted: &Wanted) -> Vec<Problem> {
+async fn named_former(wanted: &DesiredState) -> Vec<Problem> {
     let is_former = |pattern: &&ClusterPattern| pattern.as_name().is_some_and(|name| !is_current(wanted, name));
     let former: Vec<_> = wanted.narrowing.clusters.iter().filter(is_former).collect();
     if former.is_empty() {
@@ -64,23 +64,23 @@ async fn named_former(wanted: &Wanted) -> Vec<Problem> {
     known.into_iter().map(warn).chain(unmatched("--cluster", unknown, &wanted.fleet.entries)).collect()
 }
 
-fn is_current(wanted: &Wanted, name: &str) -> bool {
+fn is_current(wanted: &DesiredState, name: &str) -> bool {
     wanted.fleet.entries.iter().any(|entry| entry.name == name)
 }
 
 /// The names that entries were renamed from.
-fn former_names(wanted: &Wanted) -> impl Iterator<Item = &str> {
+fn former_names(wanted: &DesiredState) -> impl Iterator<Item = &str> {
     wanted.fleet.entries.iter().filter_map(|entry| entry.renamed_from.as_deref())
 }
 
 /// A plan needs no store, so one that cannot be read is left for an apply to report.
-async fn in_store(wanted: &Wanted) -> BTreeSet<String> {
+async fn in_store(wanted: &DesiredState) -> BTreeSet<String> {
     let Ok(Some(store)) = wanted.session.existing_store().await else { return BTreeSet::new() };
     store.clusters(&wanted.fleet.name).await.unwrap_or_default().into_iter().collect()
 }
 
 /// After a run that went well, takes the entries that it retired or renamed out of the store and the inventories.
-pub(super) async fn forget_entries(wanted: &Wanted, store: &Store) -> Vec<Problem> {
+pub(super) async fn forget_entries(wanted: &DesiredState, store: &Store) -> Vec<Problem> {
     let covers = wanted.narrowing.covers_site(&wanted.fleet.entries);
     let is_destroy = wanted.purpose == Purpose::Destroy;
     let names: BTreeSet<_> = if !is_destroy {

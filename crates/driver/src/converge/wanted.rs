@@ -11,14 +11,14 @@ use windlass_stack::{Extent, Stack};
 
 use super::rollback::Rollback;
 use super::saved::SavedPlan;
-use super::{Aim, PlanOptions, identity, retire};
+use super::{Mode, PlanOptions, identity, retire};
 use crate::blueprint::{self, Blueprint, Narrowing, step_of, target_of};
 use crate::files::stop_at_errors;
-use crate::fleet::{Fleet, Manner};
+use crate::fleet::{ClusterOptions, Fleet};
 use crate::{Files, Report, Session};
 
 /// A stack's wanted resources with their providers.
-pub(crate) struct Wanted {
+pub(crate) struct DesiredState {
     pub session: Arc<Session>,
     pub files: Files,
     /// The stack's settings.
@@ -35,7 +35,7 @@ pub(crate) struct Wanted {
     rollback: Option<Rollback>,
 }
 
-impl Wanted {
+impl DesiredState {
     /// Reads what is wanted. Warnings and the stack's name go into the report.
     pub async fn gather(
         session: &Arc<Session>,
@@ -43,33 +43,36 @@ impl Wanted {
         without_lock: bool,
         report: &mut Report,
     ) -> Result<Self, Failure> {
-        let manner =
-            Manner { thorough: options.thorough, without_lock, is_rollback: matches!(options.aim, Aim::Run(_)) };
+        let cluster_options = ClusterOptions {
+            thorough: options.thorough,
+            without_lock,
+            is_rollback: matches!(options.mode, Mode::Run(_)),
+        };
         let (mut documents, mut problems, mut connected) = (Vec::new(), Vec::new(), None);
         let mut options = options.clone();
-        let reviewed = if let Aim::Saved(path) = &options.aim { Some(SavedPlan::read(path)?) } else { None };
-        let stack = match (&reviewed, &options.aim) {
+        let reviewed = if let Mode::Saved(path) = &options.mode { Some(SavedPlan::read(path)?) } else { None };
+        let stack = match (&reviewed, &options.mode) {
             (Some(saved), _) => saved.restore(session, &mut options)?,
-            (None, Aim::Run(_)) => options.files.config(session).await?,
+            (None, Mode::Run(_)) => options.files.config(session).await?,
             (None, _) => {
-                let (loaded, fleet) = options.files.load_for_run(session, &options.narrowing, manner).await;
+                let (loaded, fleet) = options.files.load_for_run(session, &options.narrowing, cluster_options).await;
                 (documents, problems, connected) = (loaded.documents, loaded.problems, fleet);
                 loaded.stack
             }
         };
         report.stack = stack.name.clone();
         stop_at_errors(&mut problems)?;
-        let PlanOptions { files, aim, narrowing, prune, .. } = options;
-        let purpose = if matches!(aim, Aim::Destroy) { Purpose::Destroy } else { Purpose::Converge };
-        let mut rollback = match aim {
-            Aim::Run(run) => Some(Rollback::to(run, session, &files, &stack, &narrowing, report).await?),
+        let PlanOptions { files, mode, narrowing, prune, .. } = options;
+        let purpose = if matches!(mode, Mode::Destroy) { Purpose::Destroy } else { Purpose::Converge };
+        let mut rollback = match mode {
+            Mode::Run(run) => Some(Rollback::to(run, session, &files, &stack, &narrowing, report).await?),
             _ => None,
         };
         let snapshot = rollback.as_ref().map(|it| &it.past).or(reviewed.as_ref().map(SavedPlan::snapshot));
         let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
         let bodies: Vec<_> =
             recorded.iter().map(|it| &it.body).chain(documents.iter().map(|it| &it.body.value)).collect();
-        let fleet = connected.map_or_else(|| Fleet::new(session, &stack, &bodies, manner), Ok)?;
+        let fleet = connected.map_or_else(|| Fleet::new(session, &stack, &bodies, cluster_options), Ok)?;
         problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
         stop_at_errors(&mut problems)?;
         let (mut blueprint, is_whole) = match (&reviewed, &mut rollback) {
@@ -77,7 +80,7 @@ impl Wanted {
             (None, Some(rollback)) => (rollback.blueprint(&fleet, &mut problems).await?, !rollback.past.partial),
             (None, None) => {
                 let scopes = fleet.scopes(&documents, &narrowing).await?;
-                let blueprint = Blueprint::draw(&stack, documents, &scopes, &mut problems)?;
+                let blueprint = Blueprint::build(&stack, documents, &scopes, &mut problems)?;
                 (blueprint, stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && prune))
             }
         };
@@ -185,7 +188,7 @@ fn source_of(provenance: Option<&Provenance>) -> &[String] {
 }
 
 /// The blueprint of a snapshot, with placeholders still in the marked parts of its resources.
-pub(super) fn redraw(snapshot: &Snapshot, fleet: &Fleet) -> Result<Blueprint, Failure> {
+pub(super) fn from_snapshot(snapshot: &Snapshot, fleet: &Fleet) -> Result<Blueprint, Failure> {
     let node = |recorded: &windlass_engine::Recorded| {
         let mut resource = recorded.resource();
         // The first release recorded hooks as objects, and did not say of which source, so they are not run.

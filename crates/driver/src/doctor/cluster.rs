@@ -6,13 +6,12 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use windlass_catalog::KubeVersion;
-use windlass_engine::{Condition, Problem, Purpose, Resource};
+use windlass_engine::{Condition, Problem, Purpose, Resource, TargetId};
 use windlass_kube_client::{Client, Discovery, Error};
 use windlass_transport::{Method, Request};
 
 use super::{Check, Checks};
-use crate::blueprint::GOOGLE;
-use crate::converge::Wanted;
+use crate::converge::DesiredState;
 
 const OLDEST_TESTED: u32 = 17;
 const OBJECT_VERBS: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
@@ -28,7 +27,7 @@ struct Collection<'a> {
     plural: &'a str,
 }
 
-pub(super) async fn check(wanted: &Wanted, target: usize, is_google_down: bool) -> Vec<Check> {
+pub(super) async fn check(wanted: &DesiredState, target: TargetId, is_google_down: bool) -> Vec<Check> {
     let Some(site) = wanted.fleet.site(target) else { return Vec::new() };
     let mut checks = Checks::of(site.entry().map_or("cluster".into(), |entry| format!("cluster {entry}")));
     let way_in = if site.gateway().is_some() { "gateway" } else { "connection" };
@@ -72,10 +71,10 @@ pub(super) async fn check(wanted: &Wanted, target: usize, is_google_down: bool) 
     checks.done
 }
 
-async fn is_yet_to_be_made(wanted: &Wanted, target: usize) -> bool {
+async fn is_yet_to_be_made(wanted: &DesiredState, target: TargetId) -> bool {
     let Some(host) = wanted.graph.targets[target].host else { return false };
     let host = std::slice::from_ref(&wanted.graph.nodes[host].resource);
-    wanted.graph.targets[GOOGLE].provider.health(host).await.iter().any(|it| it.condition == Condition::Missing)
+    wanted.graph.targets.platform.provider.health(host).await.iter().any(|it| it.condition == Condition::Missing)
 }
 
 fn explain(error: &Error, is_through_gateway: bool) -> Problem {

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use windlass_engine::{Problem, Resource};
+use windlass_engine::{Problem, Resource, TargetId};
 use windlass_google::{Client, Obstacle, OnPrem, Settings};
 
 use super::{Check, Checks, Verdict};
-use crate::blueprint::GOOGLE;
-use crate::converge::Wanted;
+use crate::converge::DesiredState;
 
 /// Whether these checks show that nothing can be reached through Google.
 pub(super) fn is_down(checks: &[Check]) -> bool {
     checks.iter().any(|check| check.verdict == Verdict::Failed && check.name == "credentials")
 }
 
-pub(super) async fn check(wanted: &Wanted) -> Vec<Check> {
-    let declared = wanted.graph.declared(GOOGLE);
+pub(super) async fn check(wanted: &DesiredState) -> Vec<Check> {
+    let declared = wanted.graph.declared(TargetId::Platform);
     let projects = projects(wanted, &declared);
     if projects.is_empty() && declared.is_empty() {
         return Vec::new();
@@ -68,9 +67,9 @@ pub(super) async fn check(wanted: &Wanted) -> Vec<Check> {
 }
 
 /// The stack's projects, each with whether a cluster in it is reached through Connect Gateway.
-fn projects(wanted: &Wanted, declared: &[Arc<Resource>]) -> BTreeMap<String, bool> {
+fn projects(wanted: &DesiredState, declared: &[Arc<Resource>]) -> BTreeMap<String, bool> {
     let named = declared.iter().filter_map(|it| it.body.value["metadata"]["project"].as_str().map(str::to_owned));
-    let default = wanted.fleet.defaults.project.clone().filter(|_| wanted.graph.targets[GOOGLE].selected);
+    let default = wanted.fleet.defaults.project.clone().filter(|_| wanted.graph.targets.platform.selected);
     let mut projects: BTreeMap<_, _> = named.chain(default).map(|project| (project, false)).collect();
     projects.extend(wanted.fleet.sites.iter().filter_map(|site| Some((site.gateway()?.1.project.clone()?, true))));
     projects

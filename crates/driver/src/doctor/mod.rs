@@ -10,8 +10,8 @@ use serde::Serialize;
 use windlass_engine::{Failure, Problem};
 use windlass_store::Store;
 
-use crate::blueprint::{GOOGLE, Narrowing};
-use crate::converge::{PlanOptions, Wanted};
+use crate::blueprint::Narrowing;
+use crate::converge::{DesiredState, PlanOptions};
 use crate::{Files, Report, Session};
 
 /// What `doctor` found.
@@ -95,12 +95,13 @@ pub async fn diagnose(session: &Arc<Session>, files: Files, narrowing: Narrowing
     let (options, mut report) = (PlanOptions { files, narrowing, ..PlanOptions::default() }, Report::default());
     let mut stack = Checks::of("stack");
     let mut live = Vec::new();
-    match Wanted::gather(session, &options, false, &mut report).await {
+    match DesiredState::gather(session, &options, false, &mut report).await {
         Ok(wanted) => {
             stack.add("files", "they can be read", std::mem::take(&mut report.problems));
             live = google::check(&wanted).await;
             let is_google_down = google::is_down(&live);
-            let clusters = (GOOGLE + 1..wanted.graph.targets.len()).filter(|&it| wanted.graph.targets[it].selected);
+            let clusters =
+                wanted.graph.targets.ids().filter(|&it| it.is_cluster() && wanted.graph.targets[it].selected);
             live.extend(
                 join_all(clusters.map(|it| cluster::check(&wanted, it, is_google_down))).await.into_iter().flatten(),
             );

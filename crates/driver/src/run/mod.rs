@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use windlass_engine::secrecy::{find_placeholder, is_literal};
-use windlass_engine::{Address, Event, Failure, Marked, Origin, Problem, Resource, Turn, WriteError};
+use windlass_engine::{Address, Code, Event, Failure, Marked, Origin, Problem, Resource, Turn, WriteError};
 use windlass_google::{
     Client, ClientSettings, Credentials, GROUP, Invocation, LOCATION, Method, Reply, full_name, is_kind,
 };
@@ -68,7 +68,7 @@ pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult,
     let store = session.store().await?;
     let settings = &session.settings;
     let turn =
-        Turn { journal: Arc::new(store.clone()), stop: settings.stop.clone(), timeout: call.timeout, patient: true };
+        Turn { journal: Arc::new(store.clone()), stop: settings.stop.clone(), timeout: call.timeout, waits: true };
     let runner = Runner { client: client(session, &runnable).await?, session, store, turn };
 
     let Evaluated { body, arguments } = runner.evaluate(&runnable, method).await?;
@@ -191,9 +191,10 @@ impl Runner<'_> {
             WriteError::Stale => {
                 Problem::error("someone else keeps changing it, so it was left alone").hint("run the command again")
             }
-            WriteError::Interrupted(None) => Problem::warning("interrupted"),
+            WriteError::Interrupted(None) => Problem::warning("interrupted").code(Code::Interrupted),
             WriteError::Interrupted(Some(operation)) => {
                 Problem::warning(format!("interrupted; still running: {operation}"))
+                    .code(Code::Interrupted)
                     .hint("run the same command again to pick it up")
             }
         })

@@ -17,8 +17,8 @@ use self::schedule::{Schedule, Task};
 use self::tasks::Reached;
 pub use self::waves::Rollout;
 use crate::{
-    Action, Change, Consents, Event, Events, Fate, Graph, LockRequest, Outcome, Phase, Plan, Problem, Purpose,
-    Resource, Standing, Timing, Turn,
+    Action, ByTarget, Change, Consents, Decision, Event, Events, Graph, LockRequest, Outcome, Phase, Plan, Problem,
+    Purpose, Resource, TargetId, TargetState, Timing, Turn,
 };
 
 /// How to carry out a plan.
@@ -30,7 +30,7 @@ pub struct Execution {
     pub rollout: Rollout,
     /// For targets that this run makes. The caller locks the others beforehand.
     pub lock: LockRequest,
-    /// Passed on to providers. Its `patient` decides whether everything is waited for.
+    /// Passed on to providers. Its `waits` decides whether everything is waited for.
     pub turn: Turn,
     /// Where progress goes.
     pub events: Events,
@@ -56,7 +56,7 @@ struct Run {
     graph: Graph,
     plan: Plan,
     how: Execution,
-    gates: Vec<Gate>,
+    gates: ByTarget<Gate>,
     /// How each of the plan's removals ended. One that blocks several changes is carried out once.
     removed: Vec<OnceCell<Removed>>,
 }
@@ -78,7 +78,7 @@ pub async fn execute(graph: Arc<Graph>, plan: Plan, how: Execution) -> Results {
     };
     let graph = Graph { order: plan.order.clone(), ..Graph::clone(&graph) };
     let removed = plan.removals.iter().map(|_| OnceCell::new()).collect();
-    let run = Arc::new(Run { gates: graph.targets.iter().map(gate).collect(), removed, graph, plan, how });
+    let run = Arc::new(Run { gates: graph.targets.map(gate), removed, graph, plan, how });
     run.how.events.emit(Event::Begun { changes: run.plan.changes().count() });
     let mut results = Results::default();
     let all_well = converge(&run, &mut results).await;
@@ -114,28 +114,28 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
         results.problems.extend(ending.problems);
         outcomes[node] = ending.outcome;
         if schedule.end(task, ending.outcome == Outcome::Done) {
-            let action = nodes[node].fate.change().map(|change| change.action);
+            let action = nodes[node].decision.change().map(|change| change.action);
             run.how.events.emit(Event::Ended(nodes[node].resource.address.clone(), action, ending.outcome));
         }
     }
     let reached = |(node, &outcome): (usize, &Outcome)| Reached { is_written: schedule.is_written(node), outcome };
     let reached: Vec<_> = outcomes.iter().enumerate().map(reached).collect();
     for (node, outcome) in nodes.into_iter().zip(outcomes) {
-        let had_no_task = match node.fate {
-            Fate::Unchanged => outcome == Outcome::Skipped && !run.how.turn.patient,
-            Fate::LeftAlone => true,
-            Fate::Changed(_) | Fate::Blocked => false,
+        let had_no_task = match node.decision {
+            Decision::Unchanged => outcome == Outcome::Skipped && !run.how.turn.waits,
+            Decision::Excluded => true,
+            Decision::Changed(_) | Decision::Blocked => false,
         };
         results.unfinished.extend((outcome != Outcome::Done && !had_no_task).then_some(results.resources.len()));
-        match node.fate {
-            Fate::Changed(change) if change.action != Action::Refresh => results.changes.push((*change, outcome)),
-            Fate::Changed(_) | Fate::Unchanged => results.unchanged += 1,
-            Fate::LeftAlone | Fate::Blocked => {}
+        match node.decision {
+            Decision::Changed(change) if change.action != Action::Refresh => results.changes.push((*change, outcome)),
+            Decision::Changed(_) | Decision::Unchanged => results.unchanged += 1,
+            Decision::Excluded | Decision::Blocked => {}
         }
         results.resources.push(node.resource);
     }
     let mut all_well = schedule.is_complete();
-    let targets = 0..run.graph.targets.len();
+    let targets = run.graph.targets.ids();
     for (went_well, settled) in join_all(targets.map(|target| run.settle_sources(target, &reached))).await {
         all_well &= went_well;
         results.changes.extend(settled.changes);
@@ -148,16 +148,16 @@ async fn converge(run: &Arc<Run>, results: &mut Results) -> bool {
 async fn prune(run: &Run, mut all_well: bool, results: &mut Results) {
     let locked = run.plan.writes();
     for targets in run.how.rollout.pruning_order(&run.graph) {
-        let clean = async |target: usize| {
+        let clean = async |target: TargetId| {
             // What could not be planned may be the successor of an orphan.
             let mut nodes = run.graph.nodes.iter().zip(&run.plan.nodes);
             let is_blocked =
-                nodes.any(|(node, planned)| node.target == target && matches!(planned.fate, Fate::Blocked));
+                nodes.any(|(node, planned)| node.target == target && matches!(planned.decision, Decision::Blocked));
             let mut pruning = Pruning::new(run, target, all_well && !is_blocked);
             pruning.run_tasks(Phase::BeforeRemoval).await;
             pruning.remove(&[Timing::First, Timing::ForSuccessor, Timing::Prune]).await;
             pruning.run_tasks(Phase::AfterRemoval).await;
-            let surveyed = matches!(run.plan.targets[target], Standing::Surveyed(_));
+            let surveyed = matches!(run.plan.targets[target], TargetState::Surveyed(_));
             if locked && (surveyed || matches!(run.gates[target].opened.get(), Some(Ok(())))) {
                 let failure = run.graph.targets[target].provider.finish().await.err();
                 pruning.all_well &= failure.is_none();

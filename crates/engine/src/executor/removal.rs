@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::turn::{Ending, Halt, explain};
 use super::{Results, Run};
-use crate::{Address, Change, Event, Outcome, Phase, Problem, Removal, Severity, Timing, WriteError};
+use crate::{Address, Change, Event, Outcome, Phase, Problem, Removal, Severity, TargetId, Timing, WriteError};
 
 /// How a removal ended.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub(super) enum Removed {
 /// One target's prune.
 pub(super) struct Pruning<'r> {
     run: &'r Run,
-    target: usize,
+    target: TargetId,
     /// Whether nothing has failed. After a failure nothing more is removed.
     pub all_well: bool,
     /// Nobody knows what a finalizer's controller needs, so the first orphan that lingers holds back all later turns.
@@ -36,7 +36,7 @@ pub(super) struct Pruning<'r> {
 }
 
 impl<'r> Pruning<'r> {
-    pub fn new(run: &'r Run, target: usize, all_well: bool) -> Self {
+    pub fn new(run: &'r Run, target: TargetId, all_well: bool) -> Self {
         Self {
             run,
             target,
@@ -124,12 +124,12 @@ impl Removed {
 }
 
 impl Run {
-    fn removals(&self, target: usize) -> impl Iterator<Item = (usize, &Removal)> {
+    fn removals(&self, target: TargetId) -> impl Iterator<Item = (usize, &Removal)> {
         self.plan.removals.iter().enumerate().filter(move |(_, removal)| removal.target == target)
     }
 
     /// Removes what blocks writes in general, and so perhaps the target's own bookkeeping too.
-    pub(super) async fn clear_the_way(&self, target: usize) {
+    pub(super) async fn clear_the_way(&self, target: TargetId) {
         let first = self.removals(target).filter(|(_, removal)| removal.timing == Timing::First);
         join_all(first.map(|(number, _)| self.remove_once(number))).await;
     }

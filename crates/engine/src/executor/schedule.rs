@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::Execution;
 use super::waves::Waves;
-use crate::{Action, Dependency, Fate, Graph, Plan, Until};
+use crate::{Action, ByTarget, Decision, Dependency, Graph, Plan, TargetId, Until};
 
 /// Something to do for one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ enum State {
 struct Entry {
     state: State,
     /// The queue of ranks that it stands in: its target's, if that is written step by step.
-    lane: Option<usize>,
+    lane: Option<TargetId>,
     rank: Rank,
     /// How many of its dependencies are not met yet, counting its rank's turn and its site's as one each.
     holds: usize,
@@ -60,7 +60,7 @@ struct Tier {
 pub(super) struct Schedule<'a> {
     plan: &'a Plan,
     entries: Vec<Entry>,
-    lanes: Vec<BTreeMap<Rank, Tier>>,
+    lanes: ByTarget<BTreeMap<Rank, Tier>>,
     waves: Waves,
     startable: VecDeque<Task>,
     any_failed: bool,
@@ -69,16 +69,16 @@ pub(super) struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     pub fn new(graph: &Graph, plan: &'a Plan, how: &Execution) -> Self {
         let waves = Waves::new(graph, plan, &how.rollout);
-        let lanes = graph.targets.iter().map(|_| BTreeMap::new()).collect();
+        let lanes = graph.targets.map(|_| BTreeMap::new());
         let mut schedule =
             Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new(), any_failed: false };
         let has_changes = plan.changes().next().is_some();
         let pruned: BTreeSet<_> = plan.removals.iter().map(|removal| removal.target).collect();
         for (node, rank) in ranks(graph).into_iter().enumerate().take(graph.nodes.len()) {
-            let is_task = plan.nodes[node].fate.change().is_some_and(|change| change.action == Action::Run);
+            let is_task = plan.nodes[node].decision.change().is_some_and(|change| change.action == Action::Run);
             let target = graph.nodes[node].target;
-            let covered = matches!(plan.nodes[node].fate, Fate::Unchanged | Fate::Changed(_));
-            let lane = (graph.targets[target].holds_objects && covered).then_some(target);
+            let covered = matches!(plan.nodes[node].decision, Decision::Unchanged | Decision::Changed(_));
+            let lane = (target.is_cluster() && covered).then_some(target);
             if let Some(lane) = lane {
                 let tier = schedule.lanes[lane].entry(rank).or_default();
                 tier.nodes.push(node);
@@ -93,7 +93,7 @@ impl<'a> Schedule<'a> {
                     + usize::from(lane.is_some())
                     + usize::from(schedule.waves.holds(node)),
                 must_be_ready: is_task
-                    || (covered && graph.nodes[node].wait && (how.turn.patient || schedule.waves.holds(node))),
+                    || (covered && graph.nodes[node].wait && (how.turn.waits || schedule.waves.holds(node))),
                 is_prerequisite: pruned.contains(&target) || (has_changes && schedule.waves.holds(node)),
                 is_written: false,
                 dependants: Vec::new(),
@@ -107,17 +107,19 @@ impl<'a> Schedule<'a> {
         // The barriers come last, so each knows by then what its dependants need.
         for &Dependency { dependant, on, until } in vertices.clone().flat_map(|vertex| graph.order.edges(vertex)) {
             let (is_written, is_changed) = match plan.nodes.get(dependant) {
-                Some(node) => (matches!(node.fate, Fate::Changed(_)), node.fate.change().is_some()),
+                Some(node) => (matches!(node.decision, Decision::Changed(_)), node.decision.change().is_some()),
                 None => (schedule.entries[dependant].must_be_ready, schedule.entries[dependant].is_prerequisite),
             };
-            let is_idle_task =
-                plan.nodes.get(on).is_some_and(|it| it.resource.address.task.is_some() && it.fate.change().is_none());
+            let is_idle_task = plan
+                .nodes
+                .get(on)
+                .is_some_and(|it| it.resource.address.task.is_some() && it.decision.change().is_none());
             let entry = &mut schedule.entries[on];
             entry.dependants.push((dependant, until));
             entry.must_be_ready |= until == Until::Ready && is_written && !is_idle_task;
             entry.is_prerequisite |= until == Until::Ready && is_changed;
         }
-        for lane in 0..schedule.lanes.len() {
+        for lane in schedule.lanes.ids() {
             schedule.open_first_tier(lane);
         }
         vertices.for_each(|vertex| schedule.release(vertex));
@@ -133,10 +135,10 @@ impl<'a> Schedule<'a> {
                     self.release_dependants(task.node(), |_| true);
                     continue;
                 };
-                match (task, &planned.fate) {
-                    (Task::Write(_), Fate::Changed(_)) | (Task::Wait(_), _) => return Some(task),
-                    (Task::Write(node), Fate::Blocked) => self.lose(node),
-                    (Task::Write(_), Fate::Unchanged | Fate::LeftAlone) => drop(self.end(task, true)),
+                match (task, &planned.decision) {
+                    (Task::Write(_), Decision::Changed(_)) | (Task::Wait(_), _) => return Some(task),
+                    (Task::Write(node), Decision::Blocked) => self.lose(node),
+                    (Task::Write(_), Decision::Unchanged | Decision::Excluded) => drop(self.end(task, true)),
                 }
             }
             for node in self.waves.admit(idle, self.any_failed)? {
@@ -179,7 +181,8 @@ impl<'a> Schedule<'a> {
 
     /// Whether every node that could be planned came out well.
     pub fn is_complete(&self) -> bool {
-        let planned = self.plan.nodes.iter().map(|node| matches!(node.fate, Fate::Unchanged | Fate::Changed(_)));
+        let planned =
+            self.plan.nodes.iter().map(|node| matches!(node.decision, Decision::Unchanged | Decision::Changed(_)));
         !self.any_failed
             && self.entries.iter().zip(planned).all(|(entry, planned)| entry.state == State::Done || !planned)
     }
@@ -234,7 +237,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn open_first_tier(&mut self, lane: usize) {
+    fn open_first_tier(&mut self, lane: TargetId) {
         let nodes = self.lanes[lane].values_mut().next().map(|tier| std::mem::take(&mut tier.nodes));
         nodes.into_iter().flatten().for_each(|node| self.release(node));
     }

@@ -1,7 +1,7 @@
 //! Runs the tasks that are not nodes of the graph, one at a time.
 
 use super::{Results, Run};
-use crate::{Action, Event, Node, Outcome, Phase, PlannedTask, Problem};
+use crate::{Action, Event, Node, Outcome, Phase, PlannedTask, Problem, TargetId};
 
 /// How far a node has got, once nothing more will happen to it.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub(super) struct Reached {
 
 impl Run {
     /// Runs a target's opening tasks, and keeps their results for [`Run::settle_sources`].
-    pub(super) async fn run_opening_tasks(&self, target: usize) -> Result<(), Problem> {
+    pub(super) async fn run_opening_tasks(&self, target: TargetId) -> Result<(), Problem> {
         let mut results = Results::default();
         self.run_tasks(target, self.plan.tasks_in(target, Phase::Opening).collect(), true, &mut results).await;
         let failure = results.problems.pop();
@@ -21,7 +21,7 @@ impl Run {
     }
 
     /// Runs what follows the success or the failure of each source on a target. Returns whether all of that went well.
-    pub(super) async fn settle_sources(&self, target: usize, reached: &[Reached]) -> (bool, Results) {
+    pub(super) async fn settle_sources(&self, target: TargetId, reached: &[Reached]) -> (bool, Results) {
         let mut results = Results::default();
         let is_due = |task: &&PlannedTask| {
             let is_part = |(node, _): &(&Node, &Reached)| {
@@ -56,7 +56,7 @@ impl Run {
     /// Runs tasks until one fails, or skips them all unless `all_well`. Returns whether all is still well.
     pub(super) async fn enter_and_run(
         &self,
-        target: usize,
+        target: TargetId,
         tasks: Vec<&PlannedTask>,
         mut all_well: bool,
         results: &mut Results,
@@ -71,7 +71,7 @@ impl Run {
 
     async fn run_tasks(
         &self,
-        target: usize,
+        target: TargetId,
         tasks: Vec<&PlannedTask>,
         mut all_well: bool,
         results: &mut Results,

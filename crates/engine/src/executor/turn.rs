@@ -7,7 +7,8 @@ use futures::future::join_all;
 use super::Run;
 use crate::decide::decide;
 use crate::{
-    Action, Change, Event, Fate, Moment, Outcome, PlannedNode, Problem, Purpose, Resource, Standing, WriteError, inputs,
+    Action, Change, Code, Decision, Event, Moment, Outcome, PlannedNode, Problem, Purpose, Resource, TargetId,
+    TargetState, WriteError, inputs,
 };
 
 /// How often a resource that others keep touching is observed again.
@@ -46,7 +47,7 @@ impl Ending {
 impl Run {
     pub(super) async fn write(&self, node: usize) -> Ending {
         let mut planned = self.plan.nodes[node].clone();
-        if let Fate::Changed(change) = &planned.fate
+        if let Decision::Changed(change) = &planned.decision
             && let Some(blocked) = self.unblock(change).await
         {
             return blocked;
@@ -61,14 +62,17 @@ impl Run {
         let wait =
             if is_prerequisite { provider.wait_as_prerequisite(resource, turn) } else { provider.wait(resource, turn) };
         let result = match turn.stop.run_until_cancelled(wait).await {
-            Some(result) => result.map_err(|problem| name(problem, resource).into()),
-            None => Err(Problem::warning("interrupted before it was ready").about(&resource.address).into()),
+            Some(result) => result.map_err(|problem| name(problem, resource).code(Code::NotReady).into()),
+            None => Err(Problem::warning("interrupted before it was ready")
+                .code(Code::Interrupted)
+                .about(&resource.address)
+                .into()),
         };
         Ending::new(result, None)
     }
 
     async fn write_node(&self, node: usize, planned: &mut PlannedNode) -> Result<(), Halt> {
-        let Fate::Changed(reviewed) = &self.plan.nodes[node].fate else { return Ok(()) };
+        let Decision::Changed(reviewed) = &self.plan.nodes[node].decision else { return Ok(()) };
         let target = self.graph.nodes[node].target;
         let _writing = self.enter(target).await?;
         if reviewed.action != Action::Refresh {
@@ -84,10 +88,10 @@ impl Run {
             return started.await.map_err(|error| explain(error, reviewed).into());
         }
         if reviewed.deferred {
-            planned.fate = self.plan_again(target, &planned.resource).await?;
+            planned.decision = self.plan_again(target, &planned.resource).await?;
         }
         for _ in 0..ATTEMPTS {
-            let Fate::Changed(change) = &planned.fate else { return Ok(()) };
+            let Decision::Changed(change) = &planned.decision else { return Ok(()) };
             match self.graph.targets[target].provider.write(change, Some(&planned.resource), &self.how.turn).await {
                 Ok(()) => return Ok(()),
                 Err(WriteError::Stale) => {}
@@ -99,13 +103,13 @@ impl Run {
             if fresh.change().is_some_and(|fresh| !was_new && !fresh.looks_like(change)) {
                 break;
             }
-            planned.fate = fresh;
+            planned.decision = fresh;
         }
         Err(explain(WriteError::Stale, reviewed).into())
     }
 
     /// Takes a place among the target's writers, and prepares the target if this is its first write.
-    pub(super) async fn enter(&self, target: usize) -> Result<tokio::sync::SemaphorePermit<'_>, Halt> {
+    pub(super) async fn enter(&self, target: TargetId) -> Result<tokio::sync::SemaphorePermit<'_>, Halt> {
         let gate = &self.gates[target];
         let permit = gate.writers.acquire().await.map_err(|_| Halt::NotBegun)?;
         if self.how.turn.stop.is_cancelled() {
@@ -115,9 +119,9 @@ impl Run {
         Ok(permit)
     }
 
-    async fn open(&self, target: usize) -> Result<(), Problem> {
+    async fn open(&self, target: TargetId) -> Result<(), Problem> {
         let provider = &self.graph.targets[target].provider;
-        if self.plan.targets[target] == Standing::Unborn {
+        if self.plan.targets[target] == TargetState::ToBeCreated {
             let survey = provider.survey(&self.graph.declared(target), Purpose::Converge).await?;
             if let Some(error) = survey.problems.into_iter().find(Problem::is_error) {
                 return Err(error);
@@ -135,7 +139,7 @@ impl Run {
         self.run_opening_tasks(target).await
     }
 
-    async fn plan_again(&self, target: usize, resource: &Arc<Resource>) -> Result<Fate, Halt> {
+    async fn plan_again(&self, target: TargetId, resource: &Arc<Resource>) -> Result<Decision, Halt> {
         let provider = &self.graph.targets[target].provider;
         let mut observation =
             provider.observe(std::slice::from_ref(resource), Moment::Turn).await.pop().unwrap_or_default();
@@ -145,11 +149,11 @@ impl Run {
             return Err(Halt::Failed(errors));
         }
         self.plan.secrets.hide_old_values(&mut observation);
-        let Some(mut change) = decide(resource, observation) else { return Ok(Fate::Unchanged) };
+        let Some(mut change) = decide(resource, observation) else { return Ok(Decision::Unchanged) };
         self.plan.safeguards.guard(&mut change);
         match self.how.consents.refusal([&change], self.plan.purpose) {
             Some(refusal) => Err(refusal.into()),
-            None => Ok(Fate::Changed(Box::new(change))),
+            None => Ok(Decision::Changed(Box::new(change))),
         }
     }
 }
@@ -162,9 +166,11 @@ pub(super) fn explain(error: WriteError, change: &Change) -> Problem {
     let problem = match error {
         WriteError::Failed(problem) | WriteError::Postponed(problem) | WriteError::Lingering(problem) => problem,
         WriteError::Stale => Problem::error("it changed after the plan was made, and was left alone")
+            .code(Code::Stale)
             .hint("run the command again to see the new plan"),
-        WriteError::Interrupted(None) => Problem::warning("interrupted"),
+        WriteError::Interrupted(None) => Problem::warning("interrupted").code(Code::Interrupted),
         WriteError::Interrupted(Some(running)) => Problem::warning(format!("interrupted; still running: {running}"))
+            .code(Code::Interrupted)
             .hint("run the same command again to pick it up"),
     };
     problem.about(&change.address)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::{Fate, Graph, Plan};
+use crate::{Decision, Graph, Plan, TargetId};
 
 /// How a change spreads over the sites. The default changes all of them at once.
 #[derive(Clone, Debug, Default)]
@@ -20,9 +20,8 @@ impl Rollout {
     }
 
     /// The targets in groups that are pruned side by side: clusters wave by wave, and then what makes clusters.
-    pub(super) fn pruning_order(&self, graph: &Graph) -> Vec<Vec<usize>> {
-        let (clusters, makers): (Vec<_>, Vec<_>) =
-            (0..graph.targets.len()).partition(|&target| graph.targets[target].holds_objects);
+    pub(super) fn pruning_order(&self, graph: &Graph) -> Vec<Vec<TargetId>> {
+        let (clusters, makers): (Vec<_>, Vec<_>) = graph.targets.ids().partition(|target| target.is_cluster());
         let mut groups = self.in_turns(clusters, |&target| graph.targets[target].site.as_deref());
         groups.push(makers);
         groups
@@ -82,10 +81,10 @@ impl Waves {
         let mut last_wave = usize::MAX;
         for (number, node) in graph.nodes.iter().enumerate().filter(|_| rollout.is_gradual()) {
             let Some(site) = node.site.as_deref() else { continue };
-            match plan.nodes[number].fate {
-                Fate::LeftAlone => {}
-                Fate::Blocked => last_wave = last_wave.min(rollout.wave(site)),
-                Fate::Unchanged | Fate::Changed(_) => {
+            match plan.nodes[number].decision {
+                Decision::Excluded => {}
+                Decision::Blocked => last_wave = last_wave.min(rollout.wave(site)),
+                Decision::Unchanged | Decision::Changed(_) => {
                     members.entry((rollout.wave(site), site)).or_default().push(number)
                 }
             }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::url;
-use crate::{FieldPath, Marked, Problem, SECRET, Step, UNKNOWN};
+use crate::{Code, FieldPath, Marked, Problem, SECRET, Step, UNKNOWN};
 
 /// The annotation that lets a resource hold such text on purpose.
 pub const LITERAL: &str = "windlass/literal";
@@ -125,6 +125,7 @@ impl Placeholder {
             ),
         };
         Problem::error(format!("`{path}` holds {what}, which would be written as the value"))
+            .code(Code::Placeholder)
             .hint(format!("{cure}; if the text itself is meant, add the annotation `{LITERAL}: \"true\"`"))
     }
 }

@@ -90,7 +90,7 @@ fn a_reference_is_unknown_until_its_resource_is_written() {
     };
     for value in [1, 2] {
         let graph = with_value(value);
-        assert_eq!(make_plan(&graph).nodes[1].fate.change().unwrap().fields[0].after, UNKNOWN);
+        assert_eq!(make_plan(&graph).nodes[1].decision.change().unwrap().fields[0].after, UNKNOWN);
         converge(&graph);
         assert_eq!(world.state().live[&address(1, "r1")], json!({"value": value}));
         assert_eq!(make_plan(&graph).changes().count(), 0);
@@ -116,8 +116,10 @@ fn a_lookup_on_an_unreachable_site_fails_the_run_and_holds_back_the_prune() {
     let mut graph = world.graph(&[Thing { site: 0, step: 0, value: 1 }], Vec::new());
     let selector = Selector::from(&address(1, "theirs"));
     let reference = Reference { selector: selector.clone(), reach: Reach::Live, location: None };
-    graph.nodes[0].template =
-        Some(Template { resolver: Arc::new(Copy([reference])), inputs: vec![Input::Live(1, selector)] });
+    graph.nodes[0].template = Some(Template {
+        resolver: Arc::new(Copy([reference])),
+        inputs: vec![Input::Live(TargetId::Cluster(1), selector)],
+    });
     assert_eq!(make_plan(&graph).unreachable().count(), 1);
     assert_eq!(outcomes(&converge(&graph)), [Outcome::Skipped]);
 }

@@ -60,7 +60,7 @@ impl World {
                 body: json!({"value": thing.value}).into(),
                 origin: Origin::default(),
             }),
-            target: thing.site,
+            target: TargetId::Cluster(thing.site),
             site: Some(SITES[thing.site].into()),
             step: thing.step,
             template: None,
@@ -72,14 +72,14 @@ impl World {
             provider: Arc::new(Site { world: self.clone(), site }),
             site: Some(site.into()),
             host: None,
-            holds_objects: true,
             parallel: 2,
             selected: true,
         };
         let nodes: Vec<_> = things.iter().enumerate().map(node).collect();
         let order = Order::new(&nodes.iter().map(|node| &*node.resource).collect::<Vec<_>>(), dependencies, Vec::new())
             .unwrap();
-        Graph { targets: SITES.map(target).into(), nodes, order }
+        let platform = Target { site: None, selected: false, ..target(SITES[0]) };
+        Graph { targets: ByTarget { platform, clusters: SITES.map(target).into() }, nodes, order }
     }
 }
 
@@ -102,7 +102,7 @@ pub fn carry_out(graph: &Graph, plan: Plan, rollout: Rollout) -> Results {
         consents: Consents::default(),
         rollout,
         lock: LockRequest { holder: "test".into(), timeout: Duration::ZERO },
-        turn: Turn { journal: Arc::new(NoJournal), stop: Default::default(), timeout: None, patient: true },
+        turn: Turn { journal: Arc::new(NoJournal), stop: Default::default(), timeout: None, waits: true },
         events: Events::default(),
     };
     block_on(execute(Arc::new(graph.clone()), plan, how))

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 use windlass_catalog::{self as catalog, Fault, Node};
-use windlass_engine::{Address, Fate, FieldPath, Part, PlannedNode, Problem, Resource, Severity, Step};
+use windlass_engine::{Address, Code, Decision, FieldPath, Part, PlannedNode, Problem, Resource, Severity, Step};
 
 use crate::document::{Document, spec_path};
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
@@ -25,8 +25,8 @@ pub fn check(resources: &[&Resource]) -> Vec<Problem> {
 /// The same for the documents of a plan. What is wrong in a `spec` is an error only where the service cannot judge the
 /// change, since it may know better.
 pub fn check_planned(nodes: &[&PlannedNode]) -> Vec<Problem> {
-    let covered: Vec<_> = nodes.iter().filter(|node| !matches!(node.fate, Fate::LeftAlone)).collect();
-    let changes: HashMap<_, _> = covered.iter().map(|node| (&node.resource.address, node.fate.change())).collect();
+    let covered: Vec<_> = nodes.iter().filter(|node| !matches!(node.decision, Decision::Excluded)).collect();
+    let changes: HashMap<_, _> = covered.iter().map(|node| (&node.resource.address, node.decision.change())).collect();
     let change = |address: &Address| changes.get(address).copied();
     let exists = |resource: &Resource| !change(&resource.address).flatten().is_some_and(|it| it.action.makes_new());
     let weigh = |problem: Problem| {
@@ -96,7 +96,7 @@ impl Report<'_> {
             let path = FieldPath(root.0.iter().cloned().chain(steps).collect());
             let is_unknown = self.document.resource.body.unknown.iter().any(|mark| mark.covers(&path));
             let (problem, part) = match finding.fault {
-                Fault::UnknownField => (Problem::error(finding.message), Part::Key),
+                Fault::UnknownField => (Problem::error(finding.message).code(Code::UnknownField), Part::Key),
                 _ if is_unknown => continue,
                 Fault::Missing if excused(&path) => continue,
                 Fault::Missing => (Problem::error(finding.message), Part::Key),
@@ -104,7 +104,7 @@ impl Report<'_> {
                 _ => (Problem::error(finding.message), Part::Value),
             };
             let explain = || format!("`windlass explain {}` describes the fields", self.document.kind.name);
-            self.add(&path, part, problem.hint(finding.suggestion.unwrap_or_else(explain)));
+            self.add(&path, part, problem.code(Code::InvalidValue).hint(finding.suggestion.unwrap_or_else(explain)));
         }
     }
 }

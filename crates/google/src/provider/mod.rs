@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
-use serde::{Deserialize, Serialize};
 use windlass_engine::{
     Change, Events, FieldPath, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation, Problem, Provider,
     Purpose, Resource, Selector, Survey, Turn, WriteError,
@@ -50,7 +49,7 @@ pub struct OnPrem {
 }
 
 /// What a write must know about a resource that is to be removed or replaced.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 struct Doomed {
     name: String,
     /// The pools that the plan said would go with it.

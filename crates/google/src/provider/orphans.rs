@@ -138,7 +138,7 @@ pub(super) fn loss(inventory: &Inventory, name: &Name, stack: &str) -> Loss {
 }
 
 pub(super) fn doomed(inventory: &Inventory, name: &Name) -> Memo {
-    Memo::new(&Doomed {
+    Memo::new(Doomed {
         name: name.to_string(),
         pools: inventory.pools_of(name).map(|(pool, _)| pool.id.clone()).collect(),
     })

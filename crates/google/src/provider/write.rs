@@ -1,7 +1,7 @@
 //! Carrying out a change, from wherever an earlier run left it.
 
 use serde_json::Value;
-use windlass_engine::{Action, Change, Condition, Event, Owner, Problem, Resource, Severity, Turn, WriteError};
+use windlass_engine::{Action, Change, Code, Condition, Event, Owner, Problem, Resource, Severity, Turn, WriteError};
 
 use super::{Doomed, OnPrem};
 use crate::delta::{Delta, Patch, creation, is_enrolment_of};
@@ -191,7 +191,7 @@ impl OnPrem {
             Ok(None) => return Err(resource.blame(Problem::error("it does not exist").hint("apply it first"))),
             Err(WriteError::Failed(problem)) => return Err(problem),
             Err(_) => {
-                return Err(resource.blame(Problem::error("interrupted before it was ready")));
+                return Err(resource.blame(Problem::error("interrupted before it was ready").code(Code::Interrupted)));
             }
         };
         let verdict = Live(&live).verdict().map_err(|problem| resource.blame(problem));

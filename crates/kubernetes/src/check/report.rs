@@ -1,7 +1,7 @@
 //! The problems found in one object.
 
 use serde_json::Value;
-use windlass_engine::{FieldPath, Part, Problem, Resource};
+use windlass_engine::{Code, FieldPath, Part, Problem, Resource};
 
 /// Finding a problem's line takes time, and past this many they have one cause.
 const MOST_PROBLEMS: usize = 200;
@@ -45,7 +45,7 @@ impl<'r> Report<'r> {
     pub fn add(&mut self, path: FieldPath, part: Part, problem: Problem) {
         let hides = |mark: &FieldPath| mark.covers(&path) && (part == Part::Value || *mark != path);
         if self.problems.len() < MOST_PROBLEMS && !self.resource.body.unknown.iter().any(hides) {
-            let problem = self.resource.locate(problem, &path, part);
+            let problem = self.resource.locate(problem.code(Code::InvalidValue), &path, part);
             self.problems.push((path, problem));
         }
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::{
     Availability, Catalog, Fault, Finding, Gvk, KindRef, KubeVersion, Node, Shape, builtin, nearest,
 };
-use windlass_engine::{FieldPath, Part, Problem, SECRET, Severity, Step};
+use windlass_engine::{Code, FieldPath, Part, Problem, SECRET, Severity, Step};
 
 use super::report::Report;
 
@@ -109,7 +109,8 @@ fn add(report: &mut Report<'_>, root: Node<'_>, finding: Finding, is_outdated: b
     let is_string = root.walk(&finding.path).is_ok_and(|node| *node.shape() == Shape::String);
     let surprise = (finding.fault == Fault::WrongType && is_string).then(|| yaml_surprise(report, &path)).flatten();
     let problem = surprise.unwrap_or_else(|| Problem { hint: finding.suggestion, ..Problem::error(finding.message) });
-    report.add(path, part, Problem { severity, ..problem });
+    let code = if finding.fault == Fault::UnknownField { Code::UnknownField } else { Code::InvalidValue };
+    report.add(path, part, Problem { severity, ..problem }.code(code));
 }
 
 /// `None` for what servers accept and is no mistake. `is_outdated` says that the server is newer than the schema.
@@ -118,7 +119,6 @@ fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdate
     let parent = root.walk(above).ok()?;
     let own_type = parent.kubernetes_type();
     let status = windlass_catalog::Step::from("status");
-    let is_misspelt = finding.suggestion.as_deref().is_some_and(|hint| hint.starts_with("did you mean"));
     Some(match finding.fault {
         // An object's status is never sent.
         Fault::UnknownField | Fault::WrongType if finding.path.first() == Some(&status) => Severity::Warning,
@@ -126,7 +126,7 @@ fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdate
         // Nor is the status of a claim's template judged.
         Fault::Missing | Fault::NotAChoice if own_type.is_some() && above.contains(&status) => return None,
         Fault::NotAChoice if own_type.is_some() && value.is_some_and(|value| value == "") => return None,
-        Fault::UnknownField | Fault::NotAChoice if is_outdated && !is_misspelt => Severity::Warning,
+        Fault::UnknownField | Fault::NotAChoice if is_outdated && !finding.is_misspelt => Severity::Warning,
         // Below an object that names no fields, the server drops what it is sent instead of refusing it.
         Fault::UnknownField if parent.fields().next().is_none() => Severity::Warning,
         Fault::ReadOnly => Severity::Warning,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_catalog::{Availability, Catalog, KubeVersion};
-use windlass_engine::{FieldPath, Part, Problem, Step};
+use windlass_engine::{Code, FieldPath, Part, Problem, Step};
 
 use super::report::Report;
 
@@ -17,6 +17,7 @@ pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog) -> Option<Value>
         (Availability::Served, _) => return None,
         (Availability::Since(since), _) => {
             Problem::error(format!("Kubernetes {version} does not serve {what}, which came with {since}"))
+                .code(Code::UnknownKind)
                 .hint(other_version_hint(version, kind))
         }
         (_, Ok(Some(converted))) => {
@@ -27,6 +28,7 @@ pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog) -> Option<Value>
         }
         (Availability::OffByDefault, _) => {
             Problem::warning(format!("Kubernetes {version} does not serve {what} by default"))
+                .code(Code::UnknownKind)
                 .hint(format!("the API server needs `--runtime-config={api_version}=true`"))
         }
         (Availability::RemovedIn(_), Err(error)) => {

@@ -152,6 +152,8 @@ fn failure(what: &str, error: &Error) -> Problem {
 /// either. The items of a list do not name their kind, so the caller says whether this `is_secret`.
 pub fn secret_parts(object: &Value, is_secret: bool) -> Vec<FieldPath> {
     let annotations = &object["metadata"]["annotations"];
+    // An operation on Secrets also answers with these.
+    let is_secret = is_secret && object["kind"] != "SecretList" && object["kind"] != "Status";
     if !is_secret && annotations.get(APPLIED).is_none() {
         return Vec::new();
     }

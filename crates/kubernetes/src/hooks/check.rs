@@ -94,7 +94,7 @@ impl Cluster {
         let origin = in_files.map(|hook| hook.origin.clone()).unwrap_or_default();
         let hook = Resource { origin, ..run.hook.resource(self.settings.entry.as_deref()) };
         let judged = self.judge_hook(change, &hook, run.needs_own_name).await;
-        change.memo = Memo::new(&Notes::Run(run));
+        change.memo = Memo::new(Notes::Run(run));
         match judged {
             Ok(None) => Vec::new(),
             Ok(Some(reason)) => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use windlass_engine::{
-    Action, Address, Agenda, Change, Coverage, Draft, Fate, Memo, Node, Phase, PlannedNode, PlannedTask, Problem,
+    Action, Address, Agenda, Change, Coverage, Decision, Draft, Memo, Node, Phase, PlannedNode, PlannedTask, Problem,
     Purpose, Resource, Task,
 };
 
@@ -117,10 +117,10 @@ impl<'a> Source<'a> {
     /// else can.
     fn is_new(&self, owned: &HashSet<Address>) -> bool {
         let is_kept = |node: &Node| node.resource.annotation("helm.sh/resource-policy") == Some("keep");
-        let exists = |(node, planned): &(&Node, &PlannedNode)| match &planned.fate {
-            Fate::Changed(change) => change.action != Action::Create,
-            Fate::Unchanged => true,
-            Fate::LeftAlone | Fate::Blocked => owned.contains(&node.resource.address.without_task()),
+        let exists = |(node, planned): &(&Node, &PlannedNode)| match &planned.decision {
+            Decision::Changed(change) => change.action != Action::Create,
+            Decision::Unchanged => true,
+            Decision::Excluded | Decision::Blocked => owned.contains(&node.resource.address.without_task()),
         };
         let mut telling = self.objects.iter().filter(|(node, _)| is_characteristic(node) && !is_kept(node)).peekable();
         if telling.peek().is_some() { !telling.any(exists) } else { !self.nodes().any(exists) }
@@ -181,8 +181,8 @@ impl Planner<'_> {
     fn converge(&mut self, source: &Source, key: &str, before: Option<Release>) {
         let is_selected = |(node, _): &(&Node, &PlannedNode)| node.coverage == Coverage::Selected;
         let is_covered = source.nodes().all(is_selected);
-        let is_touched = source.nodes().any(|it| is_selected(it) || it.1.fate.change().is_some());
-        if source.nodes().any(|(_, planned)| matches!(planned.fate, Fate::Blocked)) || !is_touched {
+        let is_touched = source.nodes().any(|it| is_selected(it) || it.1.decision.change().is_some());
+        if source.nodes().any(|(_, planned)| matches!(planned.decision, Decision::Blocked)) || !is_touched {
             return;
         }
         if source.hooks.is_empty() {
@@ -215,7 +215,7 @@ impl Planner<'_> {
     /// What this run is to the release, with the hooks that an earlier attempt at the same thing got done.
     fn operation(&self, source: &Source, before: Option<&Release>) -> Option<(Operation, BTreeSet<String>)> {
         let resumed = before.and_then(|before| Some((before.unfinished?, before.done.clone())));
-        let objects_change = source.objects.iter().filter_map(|(_, planned)| planned.fate.change()).any(alters)
+        let objects_change = source.objects.iter().filter_map(|(_, planned)| planned.decision.change()).any(alters)
             || before.is_some_and(|before| !before.members.is_disjoint(&self.removed));
         let is_new_to_upgrade = |(node, planned): &(&Node, &PlannedNode)| {
             let Resource { address, body, .. } = &*planned.resource;
@@ -318,7 +318,7 @@ impl Planner<'_> {
             };
             let reason = format!("{} hook", event(hook).unwrap_or_default());
             let change = Change::new(&hook.address, Action::Run, reason);
-            Change { memo: Memo::new(&Notes::Run(run)), deferred: !hook.body.unknown.is_empty(), ..change }
+            Change { memo: Memo::new(Notes::Run(run)), deferred: !hook.body.unknown.is_empty(), ..change }
         };
         for change in due.iter().enumerate().map(plan).collect::<Vec<_>>() {
             if change.deferred && !phase.is_in_graph() {
@@ -331,7 +331,7 @@ impl Planner<'_> {
 
     fn record(&mut self, phase: Phase, source: &str, key: &str, notes: Notes) {
         let address = self.inventory.clone().for_task(Task { phase, id: key.into() });
-        self.add(Change { memo: Memo::new(&notes), ..Change::new(&address, Action::Refresh, "hooks") }, source);
+        self.add(Change { memo: Memo::new(notes), ..Change::new(&address, Action::Refresh, "hooks") }, source);
     }
 
     fn add(&mut self, change: Change, source: &str) {
@@ -375,17 +375,26 @@ mod tests {
         fn apply(&mut self, source: &str, resources: &[Resource], changed: &[&str], finishes: bool) -> Vec<String> {
             let plan = |resource: Resource| {
                 let (address, resource) = (resource.address.clone(), Arc::new(resource));
-                let change = |action| Fate::Changed(Box::new(Change::new(&address, action, "")));
-                let fate = match self.0.owned.contains(&address) {
-                    _ if address.task.is_some() => Fate::LeftAlone,
+                let change = |action| Decision::Changed(Box::new(Change::new(&address, action, "")));
+                let decision = match self.0.owned.contains(&address) {
+                    _ if address.task.is_some() => Decision::Excluded,
                     false => change(Action::Create),
                     true if changed.contains(&address.name.as_str()) => change(Action::Update),
-                    true => Fate::Unchanged,
+                    true => Decision::Unchanged,
                 };
                 let (sources, coverage) = (vec![source.into()], Coverage::Selected);
-                let planned = PlannedNode { resource: resource.clone(), fate };
+                let planned = PlannedNode { resource: resource.clone(), decision };
                 (
-                    Node { wait: true, resource, target: 0, site: None, step: 0, template: None, coverage, sources },
+                    Node {
+                        wait: true,
+                        resource,
+                        target: windlass_engine::TargetId::Cluster(0),
+                        site: None,
+                        step: 0,
+                        template: None,
+                        coverage,
+                        sources,
+                    },
                     planned,
                 )
             };

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_engine::{Address, Change, Consent, Event, Phase, Problem, Resource, Severity, Turn, WriteError};
 use windlass_kube_client::{ApiResource, DeleteOptions, Deletion, WriteOptions};
@@ -16,7 +15,7 @@ use crate::desired::{Desired, vanishes};
 use crate::metadata::Metadata;
 use crate::readiness::{Patience, Subject, Waiter};
 use crate::rejection::failed;
-use crate::write::{PATIENCE, rejected};
+use crate::write::{DEFAULT_TIMEOUT, rejected};
 use crate::{Cluster, json, kinds};
 
 /// The most of a `generateName` that the server itself would keep, and how it would go on.
@@ -24,7 +23,7 @@ const LONGEST_PREFIX: usize = 58;
 const SUFFIX_CHARACTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
 
 /// What planning leaves for running.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) enum Notes {
     /// Record that an operation begins, so that a run that is cut short is picked up.
     Open(String, Release),
@@ -33,7 +32,7 @@ pub(super) enum Notes {
     Close(String, Option<Release>, Vec<SavedHook>),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Run {
     pub release: String,
     pub hook: SavedHook,
@@ -209,7 +208,7 @@ impl Cluster {
                 return Ok(());
             }
             Some((_, live)) if !is_kept => {
-                let limit = turn.timeout.unwrap_or(PATIENCE);
+                let limit = turn.timeout.unwrap_or(DEFAULT_TIMEOUT);
                 if !self.delete_hook_object(&desired.api, &desired.key, &live.uid).await? {
                     let (namespace, name) = (desired.key.scope.as_deref(), desired.key.name.as_str());
                     let subject = Subject {
@@ -246,7 +245,7 @@ impl Cluster {
         if (runs || made.hook().is_some_and(Hook::awaits_health)) && self.waiter.needs_wait(&made.api, &hook.body.value)
         {
             let progress = |text: &str| self.settings.events.progress(&hook.address, hook.body.scrub(text), None);
-            let limit = turn.timeout.unwrap_or(PATIENCE);
+            let limit = turn.timeout.unwrap_or(DEFAULT_TIMEOUT);
             let first_report = self.waiter.first_report(&made.api, Duration::ZERO, true).await;
             let patience = Patience { limit, first_report, may_vanish: vanishes(hook) };
             if let Err(problem) = self.hooks.waiter.ready(made.subject(), patience, &progress).await {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use windlass_engine::{Event, Events, Freshness, LockRequest, Problem};
+use windlass_engine::{Code, Event, Events, Freshness, LockRequest, Problem};
 use windlass_kube_client::{Client, Error};
 
 use self::holder::Holder;
@@ -120,6 +120,7 @@ impl Lock {
 
     fn loss(&self) -> Problem {
         Problem::error(format!("this run has lost its lock, {}, and stopped writing", self.lease))
+            .code(Code::Locked)
             .hint("another run may have taken over; run the command again")
     }
 
@@ -159,7 +160,8 @@ impl Lock {
         }
         let has_run_out = vigil.unchanged_since.elapsed() >= state.duration;
         if is_late && !has_run_out && (vigil.has_moved || state.duration > lease::DURATION) {
-            let problem = Problem::error(format!("{name} still holds the stack's lock ({})", self.lease));
+            let problem =
+                Problem::error(format!("{name} still holds the stack's lock ({})", self.lease)).code(Code::Locked);
             return Err(Refusal::Other(
                 problem.hint("try again when that run has ended, or wait longer with --lock-timeout"),
             ));

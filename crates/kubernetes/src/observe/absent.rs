@@ -19,7 +19,7 @@ const DRY_RUN: WriteOptions =
 
 pub(super) fn absent(reason: Option<String>) -> Observation {
     let finding = Finding::Absent { enroll: false, reason };
-    Observation { finding, memo: Memo::new(&Notes::Create { after: None }), ..Observation::default() }
+    Observation { finding, memo: Memo::new(Notes::Create { after: None }), ..Observation::default() }
 }
 
 impl Observer<'_> {
@@ -79,7 +79,7 @@ impl Observer<'_> {
             [] => "it is being deleted".into(),
             finalizers => format!("it is being deleted, held by {}", finalizers.join(", ")),
         };
-        let memo = Memo::new(&Notes::Create { after: Some(live.uid.clone()) });
+        let memo = Memo::new(Notes::Create { after: Some(live.uid.clone()) });
         Observation { memo, blocked_by, ..absent(Some(reason)) }
     }
 
@@ -98,7 +98,7 @@ impl Observer<'_> {
     }
 
     async fn try_create(&self, desired: &Desired<'_>, namespace: Option<&str>) -> Result<(), Error> {
-        let mut object = desired.newborn(self.id());
+        let mut object = desired.as_new(self.id());
         if let Some(namespace) = namespace {
             json::set(&mut object, &["metadata", "namespace"], namespace);
         }

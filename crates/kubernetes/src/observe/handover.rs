@@ -3,7 +3,6 @@
 //! An apply only removes what its own manager set, and shares the rest. Left at that, the previous tool would keep
 //! removed fields alive and make each later edit a conflict.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_engine::{FieldChange, FieldPath, Marked};
 
@@ -114,7 +113,7 @@ impl Handover {
 }
 
 /// Leaves our apply as the only owner of what it sets.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Tidying {
     is_adoption: bool,
     is_patched: bool,

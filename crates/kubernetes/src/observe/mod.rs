@@ -50,7 +50,7 @@ const IN_PARALLEL: usize = 256;
 
 /// What this run will do to a Namespace or a CRD, which decides how its contents can be checked.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Prospect {
+pub(crate) enum PlannedAction {
     /// It will be created, perhaps after being deleted, so nothing is in it.
     New,
     Changed,
@@ -124,13 +124,13 @@ impl Cluster {
             resources.iter().map(AsRef::as_ref).partition(|it| is_container(it));
         let of_containers = observer.observe(&containers).await;
         for (container, observation) in containers.iter().zip(&of_containers) {
-            let prospect = match &observation.finding {
-                Finding::Absent { .. } => Prospect::New,
-                Finding::Present(found) if !found.immutable.is_empty() => Prospect::New,
-                Finding::Present(found) if !found.fields.is_empty() => Prospect::Changed,
+            let planned_action = match &observation.finding {
+                Finding::Absent { .. } => PlannedAction::New,
+                Finding::Present(found) if !found.immutable.is_empty() => PlannedAction::New,
+                Finding::Present(found) if !found.fields.is_empty() => PlannedAction::Changed,
                 _ => continue,
             };
-            self.progress.lock().prospects.insert(container.address.clone(), prospect);
+            self.progress.lock().planned_actions.insert(container.address.clone(), planned_action);
         }
         let mut observed = [observer.observe(&contents).await.into_iter(), of_containers.into_iter()];
         resources
@@ -150,12 +150,12 @@ impl Observer<'_> {
     }
 
     /// By a resource's turn, what it rests on is in place.
-    fn prospect(&self, container: &Address) -> Option<Prospect> {
-        self.cluster.progress.lock().prospects.get(container).copied().filter(|_| self.moment != Moment::Turn)
+    fn planned_action(&self, container: &Address) -> Option<PlannedAction> {
+        self.cluster.progress.lock().planned_actions.get(container).copied().filter(|_| self.moment != Moment::Turn)
     }
 
     fn is_new(&self, container: &Address) -> bool {
-        self.prospect(container) == Some(Prospect::New)
+        self.planned_action(container) == Some(PlannedAction::New)
     }
 
     async fn observe(&self, resources: &[&Resource]) -> Vec<Observation> {
@@ -253,7 +253,7 @@ impl Observer<'_> {
         if is_recorded && self.view.records(desired, self.home()) {
             return Observation { finding: Finding::Unchanged, ..Observation::default() };
         }
-        Observation { finding: Finding::StaleMarks, memo: Memo::new(&Notes::Record), ..Observation::default() }
+        Observation { finding: Finding::StaleMarks, memo: Memo::new(Notes::Record), ..Observation::default() }
     }
 
     /// Lists whole the kinds of which many objects must be compared. Whatever this misses is read singly.

@@ -125,7 +125,7 @@ impl Observer<'_> {
         } else {
             let mut problems = self.cluster.new_warnings(desired.resource, warnings);
             problems.extend(hazard);
-            let memo = Memo::new(&Notes::Update(Some(Box::new(update))));
+            let memo = Memo::new(Notes::Update(Some(Box::new(update))));
             Observation { finding: Finding::Present(found), memo, problems, ..Observation::default() }
         };
         observation.problems.extend(intent.too_large.iter().map(|path| {
@@ -167,7 +167,7 @@ impl Observer<'_> {
             Ok(loss) => found.loss = loss,
             Err(objection) => return unreadable(vec![desired.resource.blame(objection)]),
         }
-        let memo = Memo::new(&Notes::Replace(Seen::new(&desired.api, &desired.key, &live.metadata)));
+        let memo = Memo::new(Notes::Replace(Seen::new(&desired.api, &desired.key, &live.metadata)));
         Observation { finding: Finding::Present(found), memo, blocked_by, ..Observation::default() }
     }
 
@@ -178,7 +178,7 @@ impl Observer<'_> {
         if found.fields.is_empty() && found.files_changed && self.moment != Moment::Status {
             found.attention.get_or_insert_with(|| "files changed".into());
         }
-        let memo = Memo::new(&Notes::Update(None));
+        let memo = Memo::new(Notes::Update(None));
         let mut observation = Observation { finding: Finding::Present(found), memo, ..Observation::default() };
         self.leave_unchecked(desired, &mut observation, why).await;
         observation

@@ -1,7 +1,7 @@
 //! When the server's verdict cannot be had or believed yet, and the schema check that stands in for it.
 
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Address, FieldPath, Moment, Observation, Part, Problem, Resource};
+use windlass_engine::{Address, Code, FieldPath, Moment, Observation, Part, Problem, Resource};
 use windlass_kube_client::Error;
 
 use super::absent::absent;
@@ -28,7 +28,7 @@ impl Observer<'_> {
     /// Says so if this run creates or changes the resource's CRD.
     pub(super) fn changing_definition(&self, resource: &Resource) -> Option<String> {
         let definition = &self.view.declared.definitions.get(&GroupKind::of(&resource.address))?.address;
-        self.prospect(definition)
+        self.planned_action(definition)
             .map(|_| format!("this apply {} its CRD", if self.is_new(definition) { "creates" } else { "changes" }))
     }
 
@@ -114,7 +114,9 @@ impl Observer<'_> {
             ),
             versions => format!("it serves {}", versions.join(", ")),
         };
-        let problem = Problem::error(format!("the cluster does not serve {api_version} {kind}")).hint(hint);
+        let problem = Problem::error(format!("the cluster does not serve {api_version} {kind}"))
+            .code(Code::UnknownKind)
+            .hint(hint);
         resource.locate(
             problem,
             &FieldPath::keys([if versions.is_empty() { "kind" } else { "apiVersion" }]),

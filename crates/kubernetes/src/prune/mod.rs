@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::{Address, Comparison, Loss, Problem, WriteError};
+use windlass_engine::{Address, Code, Comparison, Loss, Problem, WriteError};
 use windlass_kube_client::Discovery;
 
 use self::census::{Census, Object, Scope, kind_defined_by};
@@ -159,7 +159,8 @@ impl Cluster {
         }
         if let Some(objection) = objection {
             let problem =
-                Problem::error(format!("things changed after the plan was made, and it was left alone: {objection}"));
+                Problem::error(format!("things changed after the plan was made, and it was left alone: {objection}"))
+                    .code(Code::Stale);
             return Err(problem.hint("run the command again to see the new plan").into());
         }
         if is_pruned && !object.metadata.is_terminating() {

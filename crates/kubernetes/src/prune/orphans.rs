@@ -138,7 +138,7 @@ impl Cluster {
                 loss: verdict.loss,
                 objection,
                 revision: Some(object.metadata.revision(address)),
-                memo: Memo::new(&Notes::Remove(Seen::new(api, address, &object.metadata))),
+                memo: Memo::new(Notes::Remove(Seen::new(api, address, &object.metadata))),
             });
         }
         orphans

@@ -45,9 +45,8 @@ fn has_lost_its_pods(object: &Value) -> bool {
 }
 
 fn images(object: &Value) -> Option<String> {
-    let places =
-        ["/spec/containers", "/spec/template/spec/containers", "/spec/jobTemplate/spec/template/spec/containers"];
-    let containers = places.into_iter().find_map(|pointer| object.pointer(pointer))?;
+    let pod = windlass_catalog::pod_template(object).map_or(object, |(_, template)| template);
+    let containers = &pod["spec"]["containers"];
     let images: Vec<_> = items(containers).filter_map(|container| container["image"].as_str()).collect();
     (!images.is_empty()).then(|| images.join(", "))
 }

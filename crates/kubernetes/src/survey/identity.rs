@@ -1,6 +1,6 @@
 //! Whether this is the cluster that the run is meant for.
 
-use windlass_engine::Problem;
+use windlass_engine::{Code, Problem};
 
 use crate::Cluster;
 use crate::cluster::Settings;
@@ -21,6 +21,7 @@ impl Cluster {
             return Err(Problem::error(format!(
                 "{server} is the wrong cluster: the UID of its kube-system is {uid}, not {expected}"
             ))
+            .code(Code::WrongCluster)
             .hint("check the context, or change `uid` in windlass.yaml if the cluster was built again"));
         }
         Ok(uid)
@@ -41,7 +42,8 @@ impl Cluster {
             }
             Some(_) => format!("to rename that entry, give this one `renamed-from: {owner}`"),
         };
-        let problem = Problem::error(format!("{} is the cluster of the entry {owner}", self.client.server()));
+        let problem = Problem::error(format!("{} is the cluster of the entry {owner}", self.client.server()))
+            .code(Code::WrongCluster);
         Err(problem.hint(format!("check `context` and `from`; {cure}")))
     }
 }

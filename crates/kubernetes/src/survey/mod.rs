@@ -14,7 +14,7 @@ use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
 
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};
-use crate::cluster::Progress;
+use crate::cluster::RunState;
 use crate::desired::needs_salt;
 use crate::kinds::{self, GroupKind};
 use crate::marks::PART_OF;
@@ -26,7 +26,7 @@ use crate::{Cluster, json};
 type Listing<T> = (Vec<T>, Option<Error>);
 
 impl Cluster {
-    pub(crate) async fn take_stock(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
+    pub(crate) async fn survey_cluster(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
         let is_repeat = self.view.lock().take().is_some();
         let discovery =
             async { if is_repeat { self.client.refresh_discovery().await } else { self.client.discovery().await } };
@@ -60,7 +60,7 @@ impl Cluster {
         let orphans = self.orphans(&view, &discovery, has_inventory, &mut problems).await;
         let spared = view.live.keys().filter(|address| view.spares(address));
         let remaining = orphans.iter().map(|orphan| &orphan.address).chain(spared).cloned().collect();
-        *self.progress.lock() = Progress { remaining, ..Progress::default() };
+        *self.progress.lock() = RunState { remaining, ..RunState::default() };
         let remembered_clusters = view.inventory.clusters.clone();
         *self.view.lock() = Some(Arc::new(view));
         Ok(Survey { identity, orphans, remembered_clusters, problems })

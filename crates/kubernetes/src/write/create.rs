@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_engine::{Problem, Turn, WriteError};
 use windlass_kube_client::{Error, WriteOptions, Written};
 
-use super::{MUST_NOT_EXIST, PATIENCE, already_written, rejected};
+use super::{DEFAULT_TIMEOUT, MUST_NOT_EXIST, already_written, rejected};
 use crate::desired::Desired;
 use crate::marks::Mark;
 use crate::metadata::Partial;
@@ -42,11 +42,11 @@ impl Cluster {
     ) -> Result<Written, WriteError> {
         let options = WriteOptions::default();
         if desired.key == self.home() && self.progress.lock().made_home {
-            let completed = self.client.apply(desired.object(), &desired.newborn(&self.inventory.id), options).await;
+            let completed = self.client.apply(desired.object(), &desired.as_new(&self.inventory.id), options).await;
             return completed.map_err(|error| rejected(desired, &error));
         }
         if let Some(uid) = after {
-            self.await_gone(&desired.key, &desired.api, uid, turn.timeout.unwrap_or(PATIENCE), turn).await?;
+            self.await_gone(&desired.key, &desired.api, uid, turn.timeout.unwrap_or(DEFAULT_TIMEOUT), turn).await?;
         }
         let create = || self.apply_new(desired, desired.key.scope.as_deref(), options);
         match self.persistently(desired, turn, create).await? {
@@ -68,7 +68,7 @@ impl Cluster {
         options: WriteOptions<'_>,
     ) -> Result<Written, Error> {
         let (place, mut object) =
-            (desired.api.object(namespace, &desired.key.name), desired.newborn(&self.inventory.id));
+            (desired.api.object(namespace, &desired.key.name), desired.as_new(&self.inventory.id));
         if let Some(namespace) = namespace {
             json::set(&mut object, &["metadata", "namespace"], namespace);
         }
@@ -104,14 +104,14 @@ impl Cluster {
                 let subject =
                     Subject { resource: &api, namespace: None, name, uid: Some(&live.uid), resource_version: None };
                 self.waiter
-                    .gone(subject, PATIENCE, &|_| ())
+                    .gone(subject, DEFAULT_TIMEOUT, &|_| ())
                     .await
                     .map_err(|problem| problem.about(&resource.address))?;
             }
             Some(_) => return Ok(true),
             None => {}
         }
-        let mut object = Desired::through(resource, &api, &self.settings)?.newborn(&self.inventory.id);
+        let mut object = Desired::through(resource, &api, &self.settings)?.as_new(&self.inventory.id);
         if !resource.body.unknown.is_empty() {
             object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             Mark::new(&self.settings.stack, Vec::new()).stamp(&mut object, &self.inventory.id);

@@ -7,9 +7,8 @@ mod update;
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::{Action, Address, Change, Event, Problem, Resource, Step, Turn, WriteError};
+use windlass_engine::{Action, Address, Change, Code, Event, Problem, Resource, Step, Turn, WriteError};
 use windlass_kube_client::{ApiResource, Error, ObjectRef, WriteOptions, Written};
 
 pub(crate) use self::permit::WritePermit;
@@ -28,13 +27,13 @@ pub(crate) const ATTEMPTS: usize = 8;
 pub(crate) const MUST_NOT_EXIST: &str = "1";
 
 /// How long a wait for readiness or for a deletion takes at most, unless the user says.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5 * 60);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// The same for a webhook to come up or a kind to be served.
-const SHORT_PATIENCE: Duration = Duration::from_secs(2 * 60);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(2 * 60);
 
 /// What observing leaves for writing.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) enum Notes {
     /// Create the object, once the one with this UID is gone.
     Create {
@@ -49,7 +48,7 @@ pub(crate) enum Notes {
 }
 
 /// The state in which an object was found that is to be deleted or released.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Seen {
     api: ApiResource,
     namespace: Option<String>,
@@ -149,7 +148,7 @@ impl Cluster {
             }
             self.settings.events.progress(&resource.address, "waiting for its kind to be served", None);
             if !backoff.pause().await? {
-                let problem = Problem::error("the cluster still does not serve its kind");
+                let problem = Problem::error("the cluster still does not serve its kind").code(Code::UnknownKind);
                 return Err(resource
                     .blame(problem.hint("check the operator or the CRD that should install it"))
                     .into());
@@ -169,7 +168,8 @@ impl Cluster {
             let has_kind = |apis: Vec<ApiResource>| apis.iter().any(|api| api.kind == defined.kind);
             while !self.client.resources_of(&api_version).await.is_ok_and(|apis| apis.is_some_and(has_kind)) {
                 if !backoff.pause().await? {
-                    let problem = Problem::error(format!("the cluster does not serve {api_version} {}", defined.kind));
+                    let problem = Problem::error(format!("the cluster does not serve {api_version} {}", defined.kind))
+                        .code(Code::UnknownKind);
                     return Err(definition
                         .resource
                         .blame(problem.hint("see its conditions: another CRD may have its names"))
@@ -251,7 +251,7 @@ impl<'t> Backoff<'t> {
 
     /// Returns whether there was time left.
     async fn pause(&mut self) -> Result<bool, WriteError> {
-        if self.started.elapsed() >= self.turn.timeout.unwrap_or(SHORT_PATIENCE) {
+        if self.started.elapsed() >= self.turn.timeout.unwrap_or(STARTUP_TIMEOUT) {
             return Ok(false);
         }
         self.turn.stop.run_until_cancelled(tokio::time::sleep(self.next)).await.ok_or(WriteError::Interrupted(None))?;

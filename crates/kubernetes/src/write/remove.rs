@@ -9,7 +9,7 @@ use windlass_kube_client::{
     ApiResource, DeleteOptions, Deletion, Error, ObjectRef, PatchType, Propagation, WriteOptions,
 };
 
-use super::{ATTEMPTS, PATIENCE, Seen};
+use super::{ATTEMPTS, DEFAULT_TIMEOUT, Seen};
 use crate::Cluster;
 use crate::json::items;
 use crate::kinds::{self, GroupKind};
@@ -22,7 +22,7 @@ use crate::secrecy::mark_after_release;
 use crate::survey::api_of;
 
 /// How long a finalizer is given under `--no-wait`. Most need a moment, and what is removed next may be its controller.
-const IMPATIENCE: Duration = Duration::from_secs(10);
+const NO_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Seen {
     fn object<'a>(&'a self, address: &'a Address) -> ObjectRef<'a> {
@@ -62,10 +62,10 @@ impl Cluster {
         if self.send_deletion(address, seen, &clearance).await? {
             return Ok(());
         }
-        let limit = turn.timeout.unwrap_or(PATIENCE);
-        let limit = if turn.patient { limit } else { limit.min(IMPATIENCE) };
+        let limit = turn.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let limit = if turn.waits { limit } else { limit.min(NO_WAIT_TIMEOUT) };
         match self.await_gone(address, &seen.api, &seen.uid, limit, turn).await {
-            Err(WriteError::Failed(problem)) if !turn.patient => {
+            Err(WriteError::Failed(problem)) if !turn.waits => {
                 self.progress.lock().lingering.insert(address.clone());
                 if clearance.needs_a_controller {
                     return Err(WriteError::Lingering(problem));

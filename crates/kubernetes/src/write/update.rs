@@ -1,6 +1,5 @@
 //! Changing an object in place.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_engine::{Change, Consent, FieldPath, Problem, Turn, WriteError};
 use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
@@ -16,7 +15,7 @@ use crate::{Cluster, json};
 /// The requests that update an object. Nearly always the apply is the only one.
 ///
 /// A run that is killed between them leaves an object that no receipt vouches for, so the next finishes.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Update {
     /// First, a merge patch that makes the whole change, where an apply cannot.
     pub patch: Option<Value>,
@@ -29,7 +28,7 @@ pub(crate) struct Update {
 }
 
 /// What the reply to the last request is held to.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Guarantee {
     previous: Value,
     file: Value,
@@ -63,7 +62,7 @@ impl Guarantee {
 }
 
 /// The state of the object that the next request expects.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Basis {
     uid: String,
     resource_version: String,

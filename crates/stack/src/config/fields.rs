@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{BadAddress, Location, Problem, Reach, Reference};
+use windlass_engine::{BadAddress, Code, Location, Problem, Reach, Reference};
 
 use crate::expr::{Scope, expand_now, type_name};
 use crate::limits::PROBLEMS_PER_FILE;
@@ -29,7 +29,7 @@ impl Field {
     }
 
     pub fn error(&self, message: impl std::fmt::Display, hint: impl std::fmt::Display) -> Problem {
-        Problem::error(message).hint(hint).at(self.place.value())
+        Problem::error(message).code(Code::InvalidSetting).hint(hint).at(self.place.value())
     }
 
     pub fn wrong_type(&self, wanted: &str, hint: &str) -> Problem {
@@ -55,6 +55,7 @@ impl Field {
             };
             problems.push(
                 Problem::error(format!("unknown key `{}` in {}", entry.name, self.name))
+                    .code(Code::InvalidSetting)
                     .hint(hint)
                     .at(entry.place.key()),
             );

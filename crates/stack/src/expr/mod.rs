@@ -15,7 +15,7 @@ mod term;
 use std::fmt::Display;
 
 use serde_json::Value;
-use windlass_engine::{FieldPath, Location, Marked, Problem, Reach, Selector, Step};
+use windlass_engine::{Code, FieldPath, Location, Marked, Problem, Reach, Selector, Step};
 
 use self::evaluate::Evaluator;
 use self::parse::{OPEN, Piece};
@@ -80,7 +80,10 @@ pub(crate) struct Expansion {
 impl Expansion {
     /// The faults as errors, given where the expanded value was written.
     pub fn problems(&self, place: &Place) -> Vec<Problem> {
-        self.faults.iter().map(|(fault, site)| fault.0.clone().at(site.locate(place))).collect()
+        self.faults
+            .iter()
+            .map(|(fault, site)| fault.0.clone().code(Code::InvalidExpression).at(site.locate(place)))
+            .collect()
     }
 }
 

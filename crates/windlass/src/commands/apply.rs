@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use windlass_driver::{Aim, PlanOptions};
+use windlass_driver::{Mode, PlanOptions};
 use windlass_engine::Failure;
 
 use crate::app::{App, Exit};
@@ -34,7 +34,7 @@ impl Apply {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
         let options = PlanOptions {
             files: self.files.into_files(),
-            aim: self.plan.map_or(Aim::Files, Aim::Saved),
+            mode: self.plan.map_or(Mode::Files, Mode::Saved),
             narrowing: self.narrowing.into(),
             prune: self.prune,
             thorough: self.thorough,

@@ -1,7 +1,7 @@
 //! `windlass destroy`.
 
 use clap::Args;
-use windlass_driver::{Aim, PlanOptions};
+use windlass_driver::{Mode, PlanOptions};
 use windlass_engine::Failure;
 
 use crate::app::{App, Exit};
@@ -25,7 +25,7 @@ pub struct Destroy {
 impl Destroy {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
         let (files, narrowing) = (self.files.into_files(), self.narrowing.into());
-        let options = PlanOptions { files, aim: Aim::Destroy, narrowing, prune: self.prune, thorough: false };
+        let options = PlanOptions { files, mode: Mode::Destroy, narrowing, prune: self.prune, thorough: false };
         writing::run(app, options, self.write).await
     }
 }

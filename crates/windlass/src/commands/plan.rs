@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use windlass_driver::{Aim, PlanOptions};
+use windlass_driver::{Mode, PlanOptions};
 use windlass_engine::Failure;
 
 use crate::app::{App, Exit};
@@ -41,7 +41,7 @@ impl Plan {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
         let options = PlanOptions {
             files: self.files.into_files(),
-            aim: if self.destroy { Aim::Destroy } else { Aim::Files },
+            mode: if self.destroy { Mode::Destroy } else { Mode::Files },
             narrowing: self.narrowing.into(),
             prune: self.prune,
             thorough: self.thorough,

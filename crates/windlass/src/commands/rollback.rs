@@ -1,7 +1,7 @@
 //! `windlass rollback`.
 
 use clap::Args;
-use windlass_driver::{Aim, PlanOptions};
+use windlass_driver::{Mode, PlanOptions};
 use windlass_engine::Failure;
 
 use crate::app::{App, Exit};
@@ -27,7 +27,7 @@ impl Rollback {
         let (files, narrowing) = (self.files.into_files(), self.narrowing.into());
         writing::run(
             app,
-            PlanOptions { files, aim: Aim::Run(self.to), narrowing, ..PlanOptions::default() },
+            PlanOptions { files, mode: Mode::Run(self.to), narrowing, ..PlanOptions::default() },
             self.write,
         )
         .await

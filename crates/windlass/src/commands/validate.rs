@@ -9,7 +9,7 @@ use crate::app::{App, Exit};
 use crate::flags::FileFlags;
 use crate::view::{Text, count, style};
 
-/// Check the files, with no network
+/// Check the files, with no cluster
 #[derive(Args)]
 pub struct Validate {
     #[command(flatten)]

@@ -81,9 +81,22 @@ impl Terminal {
         self.aside(Text::default().line(line));
     }
 
-    /// Prints problems on standard error, each with its excerpt and hint.
+    /// Prints problems on standard error, each with its excerpt and hint. A flood of warnings hides no error.
     pub fn problems(&self, problems: &[Problem]) {
-        Problem::capped(problems.to_vec()).iter().for_each(|one| self.aside(&problem::render(one)));
+        const MOST: usize = 100;
+        let (mut errors, mut warnings) = (0, 0);
+        for one in problems {
+            let seen = if one.is_error() { &mut errors } else { &mut warnings };
+            *seen += 1;
+            if *seen <= MOST {
+                self.aside(&problem::render(one));
+            }
+        }
+        for (seen, word) in [(warnings, "warnings"), (errors, "errors")] {
+            if seen > MOST {
+                self.note(format_args!("Only the first {MOST} of {seen} {word} are shown. -o json lists them all."));
+            }
+        }
     }
 
     /// Where the driver's events go to be drawn.

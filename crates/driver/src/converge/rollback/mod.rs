@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_engine::{
     Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, PlannedNode, Problem, Provider,
-    Recorded, Resource, Selector, Snapshot,
+    Recorded, Resource, Selector, Snapshot, TargetId,
 };
 use windlass_stack::{Extent, Loaded, Stack};
 use windlass_store::RunStatus;
 
 use self::sites::Spared;
 use super::identity;
-use super::wanted::redraw;
-use crate::blueprint::{Blueprint, GOOGLE, Narrowing, Scopes, restart};
+use super::wanted::from_snapshot;
+use crate::blueprint::{Blueprint, Narrowing, Scopes, restart};
 use crate::files::name_of;
 use crate::fleet::Fleet;
 use crate::{Files, Report, Session};
@@ -58,7 +58,7 @@ impl PresentFiles {
         let resources = self.resources.get_or_init(|| {
             let Loaded { stack, documents, .. } = windlass_sources::blocking::load(&self.files.options(&self.session));
             let scopes = Scopes::offline(&documents, &Catalog::builtin());
-            let (nodes, _) = Blueprint::sketch(&stack, documents, &scopes, &mut Vec::new());
+            let (nodes, _) = Blueprint::build_partial(&stack, documents, &scopes, &mut Vec::new());
             nodes.into_iter().map(|node| (node.resource.address.clone(), node.resource)).collect()
         });
         resources.get(address).map(|resource| &resource.body)
@@ -96,7 +96,7 @@ impl Rollback {
 
     /// The run's resources, with what history does not keep filled in.
     pub async fn blueprint(&mut self, fleet: &Fleet, problems: &mut Vec<Problem>) -> Result<Blueprint, Failure> {
-        let Graph { targets, mut nodes, order } = fleet.graph(redraw(&self.past, fleet)?, None).await?;
+        let Graph { targets, mut nodes, order } = fleet.graph(from_snapshot(&self.past, fleet)?, None).await?;
         let update = async |node: &mut Node| match node.coverage {
             Coverage::Selected => bring_up_to_date(node, &*targets[node.target].provider, &self.present).await,
             _ => Ok(Vec::new()),
@@ -125,7 +125,7 @@ impl Rollback {
                 node.coverage = Coverage::Outside;
             }
         }
-        for target in graph.targets.iter_mut().filter(|target| target.holds_objects) {
+        for target in &mut graph.targets.clusters {
             target.selected &= !self.spared.contains(target.site.as_deref());
         }
     }
@@ -180,11 +180,11 @@ async fn bring_up_to_date(
     if !body.unknown.is_empty() {
         return Err(unrestorable("that run never got to write it", true));
     }
-    if node.target != GOOGLE && body.secret.is_empty() && !is_secret {
+    if node.target != TargetId::Platform && body.secret.is_empty() && !is_secret {
         return Ok(Vec::new());
     }
     let live = read_live(provider, address).await.map_err(|problem| unrestorable(&problem.message, true))?;
-    let live = live.map(|live| if node.target == GOOGLE { json!({"spec": live}) } else { live });
+    let live = live.map(|live| if node.target == TargetId::Platform { json!({"spec": live}) } else { live });
     let mut warnings: Vec<_> = live.iter().filter_map(|live| keep_version(address, body, live)).collect();
     let has_secrets = !body.secret.is_empty();
     if !secrets::fill(body, live.as_ref(), || present.body(address)) {
@@ -226,7 +226,7 @@ fn lost_data(plan: &Plan) -> Option<Problem> {
 /// A warning about the values that a rollback writes as they once were in other resources, which may have changed since.
 fn old_references(past: &Snapshot, plan: &Plan) -> Option<Problem> {
     let writes_one = |(recorded, node): &(&Recorded, &PlannedNode)| {
-        let Some(change) = node.fate.change() else { return false };
+        let Some(change) = node.decision.change() else { return false };
         let is_written =
             |path: &FieldPath| change.action.makes_new() || change.fields.iter().any(|it| it.at.overlaps(path));
         recorded.referred.iter().any(is_written)

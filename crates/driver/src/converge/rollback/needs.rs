@@ -32,7 +32,7 @@ fn refusal(user: &Resource, needed: &Address, hint: &str) -> Problem {
 
 /// The nodes that the plan writes.
 fn written(plan: &Plan) -> impl Iterator<Item = usize> {
-    (0..plan.nodes.len()).filter(|&node| plan.nodes[node].fate.change().is_some())
+    (0..plan.nodes.len()).filter(|&node| plan.nodes[node].decision.change().is_some())
 }
 
 /// An error for each workload that would start on an empty volume in place of the one that it had.
@@ -40,7 +40,7 @@ fn lost_claims(graph: &Graph, plan: &Plan) -> Vec<Problem> {
     let comes_back_empty = |node: usize| {
         let Resource { address, body, .. } = &*graph.nodes[node].resource;
         address.is("", "PersistentVolumeClaim")
-            && plan.nodes[node].fate.change().is_some_and(|change| change.action == Action::Create)
+            && plan.nodes[node].decision.change().is_some_and(|change| change.action == Action::Create)
             && ["volumeName", "dataSource", "dataSourceRef"].iter().all(|field| body.value["spec"][field].is_null())
     };
     let hint = "its data was deleted; restore the claim first, or apply the files of that run to start empty";
@@ -52,7 +52,7 @@ fn lost_claims(graph: &Graph, plan: &Plan) -> Vec<Problem> {
 async fn missing_outsiders(graph: &Graph, plan: &Plan) -> Vec<Problem> {
     let mut needs = BTreeMap::new();
     for node in written(plan) {
-        let (user, change) = (&*graph.nodes[node].resource, plan.nodes[node].fate.change());
+        let (user, change) = (&*graph.nodes[node].resource, plan.nodes[node].decision.change());
         let is_written = |path: &FieldPath| {
             change.is_some_and(|it| it.action.makes_new() || it.fields.iter().any(|field| field.at.overlaps(path)))
         };

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_engine::{
-    Change, Ignore, Labels, Plan, Problem, Purpose, Recorded, Safeguards, Selector, Snapshot, Standing,
+    Change, Ignore, Labels, Plan, Problem, Purpose, Recorded, Safeguards, Selector, Snapshot, TargetState,
 };
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;
 use self::seal::Seal;
-use super::{Aim, PlanOptions, Wanted};
+use super::{DesiredState, Mode, PlanOptions};
 use crate::Session;
 use crate::blueprint::Narrowing;
 
@@ -73,7 +73,7 @@ struct SavedEntry {
     labels: Labels,
 }
 
-pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Problem> {
+pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<(), Problem> {
     let Stack { namespace, project, location, names_google, clusters, .. } = &wanted.stack;
     let entry = |entry: &ClusterEntry| SavedEntry {
         name: entry.name.clone(),
@@ -111,12 +111,12 @@ pub(super) fn save(path: &Path, wanted: &Wanted, plan: &Plan) -> Result<(), Prob
     file::write(path, &text)
 }
 
-fn identity(standing: &Standing) -> Option<String> {
-    if let Standing::Surveyed(identity) = standing { identity.clone() } else { None }
+fn identity(state: &TargetState) -> Option<String> {
+    if let TargetState::Surveyed(identity) = state { identity.clone() } else { None }
 }
 
 /// What the file leaves out: secret values, and the expressions behind unknown ones with what they read.
-fn hidden(wanted: &Wanted, plan: &Plan) -> Option<Value> {
+fn hidden(wanted: &DesiredState, plan: &Plan) -> Option<Value> {
     let bodies = || plan.nodes.iter().map(|node| &node.resource.body).filter(|_| plan.purpose == Purpose::Converge);
     let mut parts = Vec::new();
     for (node, body) in plan.nodes.iter().zip(bodies()) {
@@ -182,7 +182,7 @@ impl SavedPlan {
             options.files.var_files = saved.var_files.clone();
         }
         options.narrowing = self.narrowing.clone();
-        options.aim = if self.destroy { Aim::Destroy } else { Aim::Files };
+        options.mode = if self.destroy { Mode::Destroy } else { Mode::Files };
         let entry = |entry: &SavedEntry| ClusterEntry {
             name: entry.name.clone(),
             from: entry.from.clone(),

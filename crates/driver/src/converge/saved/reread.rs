@@ -9,7 +9,7 @@ use windlass_stack::{LoadOptions, Loaded};
 
 use super::SavedPlan;
 use crate::blueprint::Blueprint;
-use crate::converge::wanted::redraw;
+use crate::converge::wanted::from_snapshot;
 use crate::files::until_stopped;
 use crate::fleet::Fleet;
 use crate::{Files, Session};
@@ -17,7 +17,7 @@ use crate::{Files, Session};
 impl SavedPlan {
     /// The saved resources. Those with a secret or an unknown part come from the files again, and `verify` checks them.
     pub async fn blueprint(&self, session: &Session, files: &Files, fleet: &Fleet) -> Result<Blueprint, Failure> {
-        let mut blueprint = redraw(&self.snapshot, fleet)?;
+        let mut blueprint = from_snapshot(&self.snapshot, fleet)?;
         let incomplete: Vec<_> = self.incomplete().map(|(position, _)| position).collect();
         if incomplete.is_empty() {
             return Ok(blueprint);
@@ -38,7 +38,7 @@ impl SavedPlan {
         let load = async { Ok(fleet.render(windlass_sources::read(&options).await?, &self.narrowing).await) };
         let Loaded { stack, documents, mut problems } = until_stopped(session, load).await?;
         let scopes = fleet.scopes(&documents, &self.narrowing).await?;
-        let (current, _) = Blueprint::sketch(&stack, documents, &scopes, &mut problems);
+        let (current, _) = Blueprint::build_partial(&stack, documents, &scopes, &mut problems);
         let twins: HashMap<_, _> = current.iter().map(|twin| (&twin.resource.address, twin)).collect();
         let positions: HashMap<_, _> = self.snapshot.resources.iter().map(|saved| &saved.address).zip(0..).collect();
         for position in incomplete {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use windlass_engine::{Address, Change, Failure, Plan, Problem, Standing};
+use windlass_engine::{Address, Change, Code, Failure, Plan, Problem, TargetState};
 
 use super::{PLAN_AGAIN, SavedPlan, hidden, identity};
-use crate::converge::Wanted;
+use crate::converge::DesiredState;
 
 impl SavedPlan {
     /// Compares the plan that was just made from the saved resources with the saved one.
-    pub fn verify(&self, wanted: &Wanted, plan: &Plan) -> Result<(), Failure> {
+    pub fn verify(&self, wanted: &DesiredState, plan: &Plan) -> Result<(), Failure> {
         self.same_targets(wanted, plan)?;
         let edited = self.incomplete().filter(|(node, saved)| plan.nodes[*node].resource.body.masked() != saved.body);
         none_of(edited.map(|(_, saved)| &saved.address), "its file has changed since")?;
@@ -19,11 +19,14 @@ impl SavedPlan {
         none_of(differing(&self.changes, plan), "this has changed since")
     }
 
-    fn same_targets(&self, wanted: &Wanted, plan: &Plan) -> Result<(), Problem> {
-        let is_another = |(standing, saved): (&Standing, &Option<String>)| {
-            !matches!(standing, Standing::Unreachable(_)) && identity(standing) != *saved
+    fn same_targets(&self, wanted: &DesiredState, plan: &Plan) -> Result<(), Problem> {
+        let is_another = |(state, saved): (&TargetState, &Option<String>)| {
+            !matches!(state, TargetState::Unreachable(_)) && identity(state) != *saved
         };
-        let Some(target) = plan.targets.iter().zip(&self.identities).position(is_another) else { return Ok(()) };
+        let mut targets = plan.targets.ids().zip(&self.identities);
+        let Some((target, _)) = targets.find(|&(id, saved)| is_another((&plan.targets[id], saved))) else {
+            return Ok(());
+        };
         let name = wanted.fleet.site(target).map_or(Some("Google's API"), |site| site.entry().or(site.label()));
         let message = format!("the plan was made for a different cluster or project than {}", name.unwrap_or("this"));
         Err(Problem::error(message).hint("point windlass at what the plan was made for, or make a new plan"))
@@ -47,5 +50,5 @@ fn none_of<'a>(addresses: impl IntoIterator<Item = &'a Address>, why: &str) -> R
 }
 
 fn stale(why: &str) -> Problem {
-    Problem::error(format!("the plan is stale: {why}")).hint(PLAN_AGAIN)
+    Problem::error(format!("the plan is stale: {why}")).code(Code::Stale).hint(PLAN_AGAIN)
 }

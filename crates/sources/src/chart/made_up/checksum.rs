@@ -16,8 +16,6 @@ use crate::chart::object::{Object, is_digest};
 use crate::chart::render::Render;
 
 const CONFIG_DIGEST: &str = "windlass/config-digest";
-/// Where kinds keep their Pod template.
-const POD_TEMPLATES: [&[&str]; 2] = [&["spec", "template"], &["spec", "jobTemplate", "spec", "template"]];
 /// The fields of a Pod that name a Secret or a ConfigMap.
 const REFERENCES: [&str; 6] = ["secret", "secretRef", "secretKeyRef", "configMap", "configMapRef", "configMapKeyRef"];
 
@@ -27,8 +25,8 @@ pub(super) fn is_pod_annotation(object: &Object, path: &FieldPath) -> bool {
 }
 
 fn pod_template(object: &Object) -> Option<FieldPath> {
-    let mut paths = POD_TEMPLATES.iter().map(|keys| FieldPath::keys(keys.iter().copied()));
-    paths.find(|path| path.get(object.value()).is_some_and(Value::is_object)).filter(|_| !object.is_hook())
+    let (keys, _) = windlass_catalog::pod_template(object.value()).filter(|_| !object.is_hook())?;
+    Some(FieldPath::keys(keys.iter().copied()))
 }
 
 fn annotations(object: &Object) -> Option<FieldPath> {

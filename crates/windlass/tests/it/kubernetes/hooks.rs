@@ -233,3 +233,15 @@ fn an_object_that_two_sources_declare_alike_is_one_object() {
     list_sources(&lab, &["two.yaml"]);
     assert_eq!(steps(&lab, "apply"), ["-app"]);
 }
+
+#[test]
+fn a_blank_file_does_not_set_off_the_delete_hooks_that_it_held() {
+    let lab = Lab::new();
+    let drain = helm(&quick("drain"), "pre-delete");
+    lab.write("base.yaml", &config_map("base", json!({})).to_string()).write("hooks/drain.yaml", &drain.to_string());
+    list_sources(&lab, &["base.yaml", "hooks"]);
+    lab.apply("");
+    lab.write("hooks/drain.yaml", "");
+    lab.refused("").says("--allow-data-loss");
+    assert!(lab.live(&drain).is_null());
+}

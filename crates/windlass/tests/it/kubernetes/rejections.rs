@@ -10,7 +10,10 @@ fn the_servers_refusal_points_at_the_line() {
     lab.write("web.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec:\n  ports:\n  - port: 99999\n");
     let report = lab.refused("-o json").json();
     let problems = report["problems"].as_array().unwrap();
-    assert!(problems.iter().any(|it| it["file"] == "web.yaml" && it["line"] == 6), "{report:#}");
+    assert!(
+        problems.iter().any(|it| it["file"] == "web.yaml" && it["line"] == 6 && it["code"] == "rejected"),
+        "{report:#}"
+    );
 }
 
 #[test]

@@ -32,9 +32,10 @@ fn a_flood_of_errors_is_counted_and_only_the_first_are_shown() {
     let metadata = format!("{{name: a, annotations: {{windlass/depends-on: '{}'}}}}", unknown.join(","));
     let project = Project::new();
     project.write("a.yaml", &format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}\n"));
-    project.run("validate").fails().says("900 more errors are not shown").says("1000 errors");
+    project.run("validate").fails().says("the first 100 of 1000 errors");
     let report = project.run("validate -o json").fails().json();
-    assert_eq!((report["problems"].as_array().unwrap().len(), report["errors"].as_u64()), (101, Some(1000)));
+    assert_eq!((report["problems"].as_array().unwrap().len(), report["errors"].as_u64()), (1000, Some(1000)));
+    assert_eq!(report["problems"][999]["code"], "unknown-reference");
 }
 
 #[test]
@@ -61,10 +62,10 @@ fn a_plan_replaces_only_a_plan_or_an_empty_file() {
 
 #[test]
 fn a_hang_up_ends_a_command_unless_it_runs_under_nohup() {
-    for (starter, code) in [("env", 130), ("nohup", 0)] {
+    for (starter, code) in [("--default-signal=HUP", 130), ("nohup", 0)] {
         let project = Project::new();
-        let mut command = project.program(starter);
-        command.args([env!("CARGO_BIN_EXE_windlass"), "validate", "-"]);
+        let mut command = project.program("env");
+        command.args([starter, env!("CARGO_BIN_EXE_windlass"), "validate", "-"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut input = child.stdin.take().unwrap();
         // More than a pipe holds, so the command is past its start when this returns.

@@ -116,7 +116,9 @@ impl Rig {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.project.command(&line.split_whitespace().collect::<Vec<_>>());
+        // The tests may run under nohup, and an ignored signal is inherited.
+        let mut command = self.project.program("/usr/bin/env");
+        command.args(["--default-signal=HUP", env!("CARGO_BIN_EXE_windlass")]).args(line.split_whitespace());
         command.arg("-v").env("WINDLASS_HOME", self.home());
         command
     }
