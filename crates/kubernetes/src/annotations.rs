@@ -5,7 +5,7 @@ use windlass_engine::secrecy::LITERAL;
 use windlass_engine::{FieldPath, Part, Problem, Resource};
 
 const PREFIX: &str = "windlass/";
-const KEEP: &str = "windlass/keep";
+pub(crate) const KEEP: &str = "windlass/keep";
 /// What `windlass/restart-on` puts on a Pod template.
 pub const RESTART_DIGEST: &str = "windlass/restart-digest";
 /// What stands on a workload whose chart makes up a checksum.

@@ -8,6 +8,7 @@ use windlass_engine::{Address, FieldPath, FieldPattern, Ignore, Marked, Part, Pr
 use windlass_kube_client::{ApiResource, Discovery, ObjectRef};
 use windlass_kube_convert::convert;
 
+use crate::annotations::KEEP;
 use crate::json::{self, items};
 use crate::kinds;
 use crate::marks::{Mark, strip_bookkeeping};
@@ -104,6 +105,13 @@ impl<'r> Desired<'r> {
         let mut shown = guard(object, &self.mark.secret);
         strip_bookkeeping(&mut shown.value);
         shown
+    }
+
+    /// Whether it is a kept Namespace with nothing but a name. Owning one would never change or delete it.
+    pub fn only_has_to_exist(&self) -> bool {
+        let metadata = || json!({"name": self.key.name, "annotations": {KEEP: "true"}});
+        kinds::is_namespace(&self.key)
+            && self.resource.body.value == json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata()})
     }
 
     /// Whether the server can judge it. Any text will do for an annotation's value, so those may be unknown.

@@ -49,6 +49,9 @@ impl Observer<'_> {
             if live.metadata.is_terminating() {
                 return Some(self.terminating(desired, &live.metadata).await);
             }
+            if desired.only_has_to_exist() && live.owner(self.id()) != Owner::Us {
+                return Some(Observation { finding: Finding::Unchanged, ..Observation::default() });
+            }
             if let Some(observation) = self.by_receipt(desired, &live) {
                 return Some(observation);
             }

@@ -156,3 +156,19 @@ fn helm_cannot_uninstall_what_was_adopted_until_it_is_given_back() {
     lab.cluster.kubectl(&["label", "secrets", "-n", &lab.name, "-l", ours, "owner=helm", "--overwrite"]);
     helm("history shop").succeeds().says("Upgrade complete");
 }
+
+#[test]
+fn create_namespace_uses_a_namespace_that_exists_and_leaves_it_as_it_is() {
+    let lab = Lab::new();
+    let name = format!("{}-shared", lab.name);
+    let shared = lab.create_as("ana", &with(&namespace(&name), "/metadata/labels", json!({"team": "ana"})));
+    let notes = config_map("notes", json!({"mode": "slow"}));
+    let sources = format!("[{{path: objects.yaml, namespace: {name}, create-namespace: true}}]");
+    lab.write("windlass.yaml", &format!("{{name: {0}, namespace: {0}, sources: {sources}}}", lab.name));
+    lab.declare([&notes]).run("apply --yes").succeeds();
+    assert_eq!(lab.live(&with(&notes, "/metadata/namespace", name.as_str()))["data"], notes["data"]);
+    lab.is_settled();
+    lab.run("status").succeeds();
+    lab.run("destroy --yes").succeeds();
+    assert_eq!(lab.live(&shared), shared);
+}
