@@ -1,7 +1,7 @@
 //! The methods that start an operation.
 
 use serde_json::{Map, Value};
-use windlass_engine::{Event, Events, Marked, Part, Problem, Turn, WriteError};
+use windlass_engine::{Code, Event, Events, Marked, Part, Problem, Turn, WriteError};
 
 use super::arguments::Arguments;
 use super::queries::gone;
@@ -62,8 +62,9 @@ impl<'a> Lifecycle<'a> {
                 self.make(write).await?
             }
             Method::Update => {
+                let allows_data_loss = arguments.flag("allowDataLoss")? == Some(true);
                 arguments.finish()?;
-                self.update().await?
+                self.update(allows_data_loss).await?
             }
             Method::Delete => self.remove(Removal::Delete, arguments).await?,
             _ => self.remove(Removal::Unenroll, arguments).await?,
@@ -131,7 +132,7 @@ impl<'a> Lifecycle<'a> {
         Ok(live)
     }
 
-    async fn update(&mut self) -> Result<Marked, WriteError> {
+    async fn update(&mut self, allows_data_loss: bool) -> Result<Marked, WriteError> {
         let (mut sent, mut done, waits) = (Sent::Refused, StepsDone::default(), self.waits);
         loop {
             let found = self.job.settle(if sent == Sent::Done { Quiet::Itself } else { Quiet::Cluster }).await?;
@@ -153,6 +154,12 @@ impl<'a> Lifecycle<'a> {
             let Some(step) = done.next(steps).map_err(|problem| self.job.failure(problem))? else {
                 return self.ready(found);
             };
+            if let Some(loss) = delta.loss.as_ref().filter(|_| !allows_data_loss) {
+                let problem = Problem::error(format!("the update would take with it {}", loss.takes.join(", and ")));
+                return Err(self
+                    .job
+                    .failure(problem.code(Code::NeedsConsent).hint("if that is meant, add allowDataLoss=true")));
+            }
             if done.0.is_empty() {
                 self.judge(live, &delta, &situation).await?;
             }
@@ -178,9 +185,6 @@ impl<'a> Lifecycle<'a> {
             return Err(resource.locate(problem, &spec_path(kind.version_field.unwrap_or_default()), Part::Value));
         }
         support::of_update(self.document, live).into_iter().for_each(|(warning, _)| self.warn(warning));
-        if let Some(loss) = &delta.loss {
-            self.warn(Problem::warning(format!("the update takes with it {}", loss.takes.join(", and "))));
-        }
         let spares_pools = situation.holds_pools || self.document.spares_pools(live);
         if kind.tier == Tier::User && self.document.upgrades(live).is_some() && !spares_pools {
             for (pool, _) in self.client.pools(self.name).await.unwrap_or_default() {

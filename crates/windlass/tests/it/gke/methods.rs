@@ -165,6 +165,16 @@ fn an_update_finds_its_pool_by_name_and_clears_a_removed_field() {
 }
 
 #[test]
+fn an_update_empties_a_pool_only_with_consent() {
+    let service = Service::applied();
+    service.project.edit("pool.yaml", "replicas: 3", "replicas: 0");
+    service.refuses("run VmwareNodePool/site/workers update").says("all of its nodes").says("allowDataLoss=true");
+    assert_eq!(service.get(POOL)["config"]["replicas"], "3");
+    service.run("run VmwareNodePool/site/workers update allowDataLoss=true").succeeds();
+    assert_ne!(service.get(POOL)["config"]["replicas"], "3");
+}
+
+#[test]
 fn only_what_surely_exists_is_deleted_and_only_what_surely_does_not_is_gone() {
     let service = Service::applied();
     service.refuses("run VmwareCluster/site delete identifier=sight").says("vmwareClusters/sight does not exist");
