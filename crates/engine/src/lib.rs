@@ -53,7 +53,7 @@ pub use plan::{Decision, Plan, PlannedNode, Removal, Summary, TargetState, Timin
 pub use planner::{Goal, plan};
 pub use problem::{Code, Failure, Problem, Severity};
 pub use provider::{Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Turn, WriteError};
-pub use resource::{Reach, Reference, Resolve, Resource};
+pub use resource::{KEEP, Reach, Reference, Resolve, Resource};
 pub use safeguards::{Safeguards, Unread};
 pub use shell::quoted_for_shell;
 pub use snapshot::{Recorded, Snapshot};

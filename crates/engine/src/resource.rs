@@ -5,6 +5,9 @@ use serde_json::Value;
 use crate::secrecy::find_placeholder;
 use crate::{Address, FieldPath, Location, Marked, Origin, Part, Problem, Selector};
 
+/// The annotation that has a resource released in place of deleted.
+pub const KEEP: &str = "windlass/keep";
+
 /// One desired resource, with its expressions resolved as far as they can be.
 #[derive(Clone, Debug)]
 pub struct Resource {

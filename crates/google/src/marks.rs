@@ -4,6 +4,7 @@
 //! resources keep it for years, so every later release must read it.
 
 use serde_json::{Value, json};
+pub(crate) use windlass_engine::KEEP;
 use windlass_engine::{FieldPath, Marked, digest};
 
 use crate::name::Membership;
@@ -12,7 +13,6 @@ use crate::spec::is_default;
 pub(crate) const STACK: &str = "windlass/stack";
 pub(crate) const FIELDS: &str = "windlass/fields";
 pub(crate) const ENROLLED: &str = "windlass/enrolled";
-pub(crate) const KEEP: &str = "windlass/keep";
 /// The annotations that only windlass writes.
 pub(crate) const BOOKKEEPING: [&str; 3] = [STACK, FIELDS, ENROLLED];
 

@@ -2,10 +2,9 @@
 
 use windlass_catalog::nearest;
 use windlass_engine::secrecy::LITERAL;
-use windlass_engine::{FieldPath, Part, Problem, Resource};
+use windlass_engine::{FieldPath, KEEP, Part, Problem, Resource};
 
 const PREFIX: &str = "windlass/";
-pub(crate) const KEEP: &str = "windlass/keep";
 /// What `windlass/restart-on` puts on a Pod template.
 pub const RESTART_DIGEST: &str = "windlass/restart-digest";
 /// What stands on a workload whose chart makes up a checksum.

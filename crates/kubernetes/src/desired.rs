@@ -4,11 +4,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use windlass_catalog::formats::is_base64;
-use windlass_engine::{Address, FieldPath, FieldPattern, Ignore, Marked, Part, Problem, Resource, Step, digest};
+use windlass_engine::{Address, FieldPath, FieldPattern, Ignore, KEEP, Marked, Part, Problem, Resource, Step, digest};
 use windlass_kube_client::{ApiResource, Discovery, ObjectRef};
 use windlass_kube_convert::convert;
 
-use crate::annotations::KEEP;
 use crate::json::{self, items};
 use crate::kinds;
 use crate::marks::{Mark, strip_bookkeeping};

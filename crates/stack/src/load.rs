@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_engine::secrecy::{is_literal, mark_secret_values};
-use windlass_engine::{FieldPath, Marked, Origin, Part, Problem, Provenance, Unread};
+use windlass_engine::{FieldPath, KEEP, Marked, Origin, Part, Problem, Provenance, Unread};
 
 use crate::budget::Cost;
 use crate::config::input::ReadNamed;
@@ -233,7 +233,7 @@ impl Loader {
                 other.cluster == first.cluster && body["kind"] == "Namespace" && body["metadata"]["name"] == name
             };
             if !BUILT_IN_NAMESPACES.contains(&name) && !self.documents.iter().any(is_it) {
-                let metadata = json!({"name": name, "annotations": {"windlass/keep": "true"}});
+                let metadata = json!({"name": name, "annotations": {KEEP: "true"}});
                 let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).into();
                 made.push(Document { body, template: None, depends_on: source.depends_on.clone(), ..first.clone() });
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::Phase;
+use windlass_engine::{KEEP, Phase};
 
 use self::Operation::{Delete, Install, Rollback, Upgrade};
 
@@ -158,7 +158,7 @@ impl<'v> Hook<'v> {
 
     /// Whether its object asks never to be deleted.
     pub(super) fn is_kept(self) -> bool {
-        lists(self.body, "helm.sh/resource-policy", "keep") || lists(self.body, "windlass/keep", "true")
+        lists(self.body, "helm.sh/resource-policy", "keep") || lists(self.body, KEEP, "true")
     }
 }
 

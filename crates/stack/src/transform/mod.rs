@@ -14,7 +14,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 use windlass_catalog::{Catalog, Node};
 use windlass_engine::secrecy::mark_secret_values;
-use windlass_engine::{FieldPath, Locate, Marked, Part, Problem, Reference, Resolve};
+use windlass_engine::{FieldPath, KEEP, Locate, Marked, Part, Problem, Reference, Resolve};
 
 pub(crate) use self::patch::{Patch, unmatched_patches};
 pub use self::plain::{has_variable, patch_objects, substitute_object};
@@ -61,8 +61,8 @@ impl Transform {
         // A hook's own policy says when it goes.
         let annotations = &object["metadata"]["annotations"];
         let is_hook = ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|key| annotations.get(key).is_some());
-        if self.keep && !is_hook && annotations.get("windlass/keep").is_none() {
-            FieldPath::keys(["metadata", "annotations", "windlass/keep"]).set(&mut object, "true".into());
+        if self.keep && !is_hook && annotations.get(KEEP).is_none() {
+            FieldPath::keys(["metadata", "annotations", KEEP]).set(&mut object, "true".into());
         }
         let mut body = seals.open(object);
         mark_secret_values(&mut body);

@@ -165,11 +165,6 @@ impl Place {
         self.page.text()
     }
 
-    /// The text of its whole file.
-    pub fn file_text(&self) -> &str {
-        &self.page.file.content
-    }
-
     /// The name of its file.
     pub fn file(&self) -> &str {
         &self.page.file.name
