@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 /// Plans catch errors by this kind, so it stays whatever the module is named.
 const KIND: &str = "puppetlabs-kubernetes/error";

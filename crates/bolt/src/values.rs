@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 use windlass_catalog::{Node, Shape};
-use windlass_engine::secrecy::url;
-use windlass_engine::{Problem, SECRET};
+use windlass_model::secrecy::url;
+use windlass_model::{Problem, SECRET};
 
 use crate::failure::Failure;
 use crate::old_syntax;

@@ -1,13 +1,13 @@
 //! Putting a request's body together.
 
 use serde_json::{Map, Value};
+use windlass_model::{FieldPath, Step};
 
 use crate::api::{Family, OperationRef};
 use crate::arguments::{ArgumentError, Arguments};
 use crate::check::{Fault, Finding};
 use crate::model::Method;
 use crate::node::Node;
-use crate::path::{Step, parse_path};
 use crate::schema::Shape;
 
 const JSON: &str = "application/json";
@@ -31,7 +31,7 @@ pub(crate) fn assemble(
     let mut body = arguments.body.clone().unwrap_or_default();
     for (path, text) in &arguments.fields {
         let invalid = |reason| ArgumentError::invalid(&format!("body{path}"), reason);
-        let steps = parse_path(path).filter(|steps| steps.len() <= DEEPEST_FIELD);
+        let steps = FieldPath::parse(path).map(|path| path.0).filter(|steps| steps.len() <= DEEPEST_FIELD);
         let steps = steps.ok_or_else(|| invalid("is not a path like `body.spec.ports[0].name`"))?;
         set_field(&mut body, Some(schema), &steps, text).map_err(invalid)?;
     }
@@ -53,7 +53,7 @@ pub(crate) fn assemble(
 fn is_refused(finding: &Finding, has_directives: bool) -> bool {
     let is_directive = |step: &Step| matches!(step, Step::Key(key) if key.starts_with('$'));
     match finding.fault {
-        Fault::UnknownField => !(has_directives && finding.path.iter().any(is_directive)),
+        Fault::UnknownField => !(has_directives && finding.path.0.iter().any(is_directive)),
         Fault::WrongType | Fault::BadFormat => true,
         Fault::NotAChoice => finding.suggestion.is_some(),
         Fault::Missing | Fault::OutOfBounds | Fault::DuplicateItem | Fault::ReadOnly => false,

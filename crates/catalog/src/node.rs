@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
+use windlass_model::{FieldPath, Step};
 
 use crate::api::{Api, Family};
 use crate::builtin;
 use crate::import::is_kubernetes_type;
 use crate::names::nearest;
-use crate::path::{Step, display_path};
 use crate::schema::{List, Object, Schema, Shape};
 use crate::served::KubeVersion;
 
@@ -31,10 +31,10 @@ pub struct Node<'a> {
 
 /// A path names a field that the schema lacks.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("unknown field `{}`", display_path(.path))]
+#[error("unknown field `{path}`")]
 pub struct WalkError {
     /// The path, up to and including the step that failed.
-    pub path: Vec<Step>,
+    pub path: FieldPath,
     /// The nearest field that exists.
     pub suggestion: Option<String>,
 }
@@ -171,7 +171,7 @@ impl<'a> Node<'a> {
     /// The schema at the end of a path. A key applied to a list looks in its items, so indexes may be left out.
     pub fn walk(self, path: &[Step]) -> Result<Self, WalkError> {
         path.iter().enumerate().try_fold(self, |node, (depth, step)| {
-            let stuck = |suggestion| WalkError { path: path[..=depth].to_vec(), suggestion };
+            let stuck = |suggestion| WalkError { path: FieldPath(path[..=depth].to_vec()), suggestion };
             match step {
                 Step::Index(_) => node.items().ok_or_else(|| stuck(None)),
                 Step::Key(key) => {

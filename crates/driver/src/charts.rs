@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use windlass_catalog::KubeVersion;
-use windlass_engine::Selector;
+use windlass_model::Selector;
 use windlass_sources::Unrendered;
 use windlass_stack::{Document, Loaded, Stack};
 

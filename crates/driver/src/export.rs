@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use windlass_engine::{Failure, Marked, Problem, Selector};
 use windlass_google::{GROUP, is_kind};
+use windlass_model::{Failure, Marked, Problem, Selector};
 use windlass_stack::Stack;
 
 use crate::files::defaults_of;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use windlass_catalog::KubeVersion;
-use windlass_engine::{Code, Failure, Problem};
 use windlass_google::Defaults;
+use windlass_model::{Code, Failure, Problem};
 use windlass_sources::Cluster;
-use windlass_stack::{LoadOptions, Loaded, Stack};
+use windlass_stack::{Confinement, LoadOptions, Loaded, Stack};
 
 use crate::blueprint::Narrowing;
 use crate::fleet::{ClusterOptions, Fleet};
@@ -26,6 +26,8 @@ pub struct Files {
     pub vars: Vec<(String, String)>,
     /// Each `--var-file`.
     pub var_files: Vec<PathBuf>,
+    /// The bounds on what the files may read and run, if there are any.
+    pub confinement: Option<Confinement>,
 }
 
 impl Files {
@@ -41,6 +43,7 @@ impl Files {
             project: session.settings.defaults.project.clone(),
             project_is_from_environment: session.settings.project_is_from_environment,
             location: session.settings.defaults.location.clone(),
+            confinement: self.confinement.clone(),
             config_only: false,
             cache: Home::find().ok().map(|home| home.cache().to_owned()),
         }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{
-    Address, ByTarget, Coverage, Failure, Graph, Ignore, Input, Node, Problem, Provider, Target, TargetId,
-};
+use windlass_engine::{ByTarget, Coverage, Graph, Input, Node, Provider, Target, TargetId};
 use windlass_google::{Defaults, OnPrem};
 use windlass_kubernetes::{HealthCondition, HealthRule};
+use windlass_model::{Address, Failure, Ignore, Problem};
 use windlass_stack::{ClusterEntry, Document, HealthCheck, Stack};
 
 use crate::Session;
@@ -61,6 +60,7 @@ impl Fleet {
                 namespace_is_given: stack.namespace.is_some(),
                 ignore: stack.ignore.clone(),
                 protect: stack.safeguards.protect.clone(),
+                reverts_drift: stack.reverts_drift,
                 health: health.clone(),
                 read_yaml: windlass_stack::read_text,
                 is_rollback: cluster_options.is_rollback,

@@ -1,7 +1,7 @@
 //! `history`: past runs, and one resource's past.
 
 use serde::{Deserialize, Serialize};
-use windlass_engine::{Failure, Problem, Selector};
+use windlass_model::{Failure, Problem, Selector};
 use windlass_store::{Run, State, Store};
 
 use crate::files::name_of;

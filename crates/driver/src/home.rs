@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 /// The folders for state, caches and the sandbox. None is created until something is put in it.
 #[derive(Clone, Debug)]

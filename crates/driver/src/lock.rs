@@ -1,7 +1,7 @@
 //! Pins a stack's remote sources.
 
 use serde::Serialize;
-use windlass_engine::Failure;
+use windlass_model::Failure;
 use windlass_sources::{Locked, Update};
 
 use crate::{Files, Session};

@@ -1,7 +1,14 @@
 //! What a plan or a run comes to, in the shape that is printed as JSON and kept in history.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use windlass_engine::{Action, Change, FieldChange, Outcome, Phase, Plan, Problem, Summary};
+use serde_json::Value;
+use windlass_engine::{Action, Change, Drift, Effect, EffectKind, Graph, Outcome, Plan, Summary};
+use windlass_model::{Address, FieldChange, Phase, Problem};
+
+use crate::ReportedSite;
 
 /// The result of `plan`, `apply`, `destroy`, `rollback` or `validate`. It holds no secret.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,8 +23,16 @@ pub struct Report {
     pub run: Option<u64>,
     /// The counts.
     pub summary: Summary,
+    /// The entries of `clusters` that the run covers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<ReportedSite>,
+    /// What the controllers will do about the changes, worst first.
+    pub effects: Vec<ReportedEffect>,
     /// Everything that changes.
     pub changes: Vec<ReportedChange>,
+    /// What people have added by hand, and an apply leaves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<ReportedDrift>,
     /// Warnings and errors.
     pub problems: Vec<Problem>,
 }
@@ -30,6 +45,9 @@ pub struct ReportedChange {
     /// The entry of `clusters` that the address starts with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// The name or the path of the source that declares it, or that last did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// What happens.
     pub action: Action,
     /// Why.
@@ -41,6 +59,9 @@ pub struct ReportedChange {
     pub because: Vec<String>,
     /// The fields that change.
     pub fields: Vec<FieldChange>,
+    /// The resource, masked: as it will be, or for a removal as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<Arc<Value>>,
     /// Why the server could not judge it beforehand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,
@@ -49,11 +70,49 @@ pub struct ReportedChange {
     pub result: Option<Outcome>,
 }
 
+/// One effect of a report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReportedEffect {
+    /// What sort it is.
+    pub kind: EffectKind,
+    /// The resource that it happens to, with its cluster in front.
+    pub address: String,
+    /// The entry of `clusters` where it happens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// How many Pods it concerns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pods: Option<usize>,
+    /// One sentence with no full stop, which does not name the site.
+    pub message: String,
+}
+
+/// One field that a person added.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ReportedDrift {
+    /// The resource, with its cluster in front.
+    pub address: String,
+    /// The entry of `clusters` that the address starts with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// The field.
+    #[serde(flatten)]
+    pub field: Drift,
+}
+
 impl ReportedChange {
-    pub(crate) fn new(change: &Change, result: Option<Outcome>) -> Self {
+    /// Whether someone who approved `other` has seen all that matters of this.
+    pub(crate) fn looks_like(&self, other: &Self) -> bool {
+        // An autoscaler may have moved a field of the object that the change leaves alone.
+        *self == Self { object: self.object.clone(), ..other.clone() }
+    }
+
+    fn new(change: &Change, source: Option<&String>, result: Option<Outcome>) -> Self {
         Self {
             address: change.address.to_string(),
             cluster: change.address.cluster.clone(),
+            source: source.cloned(),
+            object: change.after.clone().or_else(|| change.before.clone()),
             action: change.action,
             reason: change.reason.clone(),
             needs: change.needs.iter().map(|need| need.consent.flag().to_owned()).collect(),
@@ -71,17 +130,54 @@ impl Report {
         self.problems.iter().any(Problem::is_error)
     }
 
-    /// Takes a plan's changes, in the order in which they would be written.
-    pub(crate) fn show_plan(&mut self, graph: &windlass_engine::Graph, plan: &Plan) {
-        self.show(
-            plan.changes_in_order(in_order(graph)).map(|change| ReportedChange::new(change, None)).collect(),
-            plan.unchanged(),
-        );
+    /// Takes a plan's changes, in the order in which they would be written, and its drift.
+    pub(crate) fn show_plan(&mut self, graph: &Graph, plan: &Plan) {
+        let declared = graph.nodes.iter().map(|it| (&it.resource.address, it.resource.origin.provenance()));
+        let removed = plan.removals.iter().map(|it| (&it.change.address, it.provenance.as_ref()));
+        let sources: HashMap<_, _> =
+            declared.chain(removed).filter_map(|(at, from)| Some((at, from?.source_name()))).collect();
+        let report = |change: &Change| ReportedChange::new(change, sources.get(&change.address).copied(), None);
+        self.show(plan.changes_in_order(in_order(graph)).map(report).collect(), plan.unchanged());
+        let drift = plan.nodes.iter().flat_map(|node| node.drift.iter().map(|field| (&node.resource.address, field)));
+        let report = |(address, field): (&Address, &Drift)| ReportedDrift {
+            address: address.to_string(),
+            cluster: address.cluster.clone(),
+            field: field.clone(),
+        };
+        self.drift = drift.map(report).collect();
     }
 
-    pub(crate) fn show(&mut self, changes: Vec<ReportedChange>, unchanged: usize) {
+    /// Takes a plan's effects, given the site of each resource.
+    pub(crate) fn show_effects(&mut self, mut effects: Vec<Effect>, site_of: impl Fn(&Address) -> Option<String>) {
+        effects.sort_by(|a, b| (a.kind, &a.address).cmp(&(b.kind, &b.address)));
+        let report = |Effect { kind, address, pods, message }| ReportedEffect {
+            kind,
+            cluster: site_of(&address),
+            address: address.to_string(),
+            pods,
+            message,
+        };
+        self.effects = effects.into_iter().map(report).collect();
+    }
+
+    /// Replaces the plan's changes with what came of them.
+    pub(crate) fn show_results(&mut self, results: &[(Change, Outcome)], unchanged: usize) {
+        let sources: HashMap<_, _> = self.changes.drain(..).filter_map(|it| Some((it.address, it.source?))).collect();
+        let report = |(change, outcome): &(Change, Outcome)| {
+            ReportedChange::new(change, sources.get(&change.address.to_string()), Some(*outcome))
+        };
+        self.show(results.iter().map(report).collect(), unchanged);
+    }
+
+    fn show(&mut self, changes: Vec<ReportedChange>, unchanged: usize) {
         self.summary = Summary::new(changes.iter().map(|change| change.action), unchanged);
         self.changes = changes;
+    }
+
+    /// The report as history keeps it. The objects are left out, since the run's snapshot has them.
+    pub(crate) fn for_history(&self) -> Value {
+        let bare = |change: &ReportedChange| ReportedChange { object: None, ..change.clone() };
+        serde_json::json!(Self { changes: self.changes.iter().map(bare).collect(), drift: Vec::new(), ..self.clone() })
     }
 
     /// Adds problems, leaving out those that it has: a file that is read for twenty sites is wrong once.
@@ -96,7 +192,7 @@ impl Report {
 }
 
 /// The nodes by target and step, with clusters before their pools, and hooks in their own order around the rest.
-pub(crate) fn in_order(graph: &windlass_engine::Graph) -> Vec<usize> {
+pub(crate) fn in_order(graph: &Graph) -> Vec<usize> {
     let mut nodes = graph.order.sorted();
     nodes.sort_by_key(|&node| {
         let windlass_engine::Node { target, step, .. } = graph.nodes[node];

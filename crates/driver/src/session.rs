@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
-use windlass_engine::{Events, Problem, Selector};
+use windlass_engine::Events;
 use windlass_google::{ClientSettings, Credentials, Defaults};
 use windlass_kube_client::{Client, ConfigError, ConnectOptions, Target};
+use windlass_model::{Problem, Selector};
 use windlass_store::{Location, Store};
 use windlass_transport::Budget;
 

@@ -8,12 +8,13 @@ use async_trait::async_trait;
 use tokio::sync::Mutex;
 use windlass_catalog::KubeVersion;
 use windlass_engine::{
-    Agenda, Change, Condition, Draft, Event, Freshness, Health, LockRequest, Marked, Moment, Observation, Problem,
-    Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
+    Agenda, Change, Condition, Draft, Event, Freshness, Health, LockRequest, Moment, Observation, Provider, Purpose,
+    Survey, Turn, WriteError,
 };
 use windlass_google::Defaults;
 use windlass_kube_client::Client;
 use windlass_kubernetes::{Cluster, Settings};
+use windlass_model::{Marked, Problem, Resource, Selector};
 
 use crate::{Connection, Session};
 

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde::Serialize;
-use windlass_engine::{
-    Address, Change, Condition, Coverage, Failure, Graph, Health, Moment, Origin, Plan, Problem, Resource, Target,
-    TargetId, TargetState,
-};
+use windlass_engine::{Change, Condition, Coverage, Drift, Graph, Health, Moment, Plan, Target, TargetId, TargetState};
+use windlass_model::{Address, Failure, Origin, Problem, Resource};
 
 use crate::blueprint::Narrowing;
 use crate::converge::{DesiredState, PlanOptions};
@@ -46,15 +44,32 @@ pub struct ResourceStatus {
     pub version: Option<String>,
     /// The operation that is running on it.
     pub operation: Option<String>,
-    /// How it differs from the files, if it does.
+    /// What others have changed or added, if anything.
     pub drift: Option<String>,
+    /// The fields that people have added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added: Vec<Drift>,
+    /// What the files ask for that is not applied yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<String>,
 }
 
 impl ResourceStatus {
     fn new(address: &Address, parent: Option<&Address>, health: Health, drift: Option<String>) -> Self {
         let Health { condition, detail, version, operation, .. } = health;
         let (cluster, parent) = (address.cluster.clone(), parent.map(ToString::to_string));
-        Self { address: address.to_string(), parent, cluster, health: condition, detail, version, operation, drift }
+        Self {
+            address: address.to_string(),
+            parent,
+            cluster,
+            health: condition,
+            detail,
+            version,
+            operation,
+            drift,
+            added: Vec::new(),
+            pending: None,
+        }
     }
 }
 
@@ -154,8 +169,8 @@ async fn orphans_on(graph: &Graph, plan: &Plan, target: TargetId) -> Vec<Resourc
         } else {
             None
         };
-        let body = live.map(|live| windlass_google::bare_document(&live.value).into()).unwrap_or_default();
-        Arc::new(Resource { address: change.address.clone(), body, origin: Origin::default() })
+        let body = live.map(|live| windlass_google::bare_document(&live.value)).unwrap_or_default();
+        Arc::new(Resource { address: change.address.clone(), body: Arc::new(body.into()), origin: Origin::default() })
     };
     let healths = provider.health(&join_all(changes.iter().map(stand_in)).await).await;
     let parent = host.map(|host| &graph.nodes[host].resource.address);

@@ -1,10 +1,13 @@
 //! `validate` and `render`: what can be said of the files with no cluster.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Failure, Graph, Plan, Problem, Resource, TargetId, TargetState};
+use windlass_engine::{Graph, Plan, TargetId, TargetState};
 use windlass_kubernetes::check;
+use windlass_model::{Failure, Problem, Resource};
 use windlass_stack::Loaded;
 
 use crate::blueprint::{Blueprint, Scopes};
@@ -100,13 +103,13 @@ pub async fn render(
     let Loaded { documents, mut problems, .. } = files.load(session, version.unwrap_or_default()).await;
     let mut rendered = Vec::new();
     for document in documents.into_iter().filter(|document| document.selected) {
-        let mut body = document.body;
+        let mut body = Arc::unwrap_or_clone(document.body);
         if show_secrets {
             body.secret.clear();
         }
         let mut value = if show_secrets { body.without_marked_parts() } else { body.masked() };
         let place =
-            || document.origin.locate(&windlass_engine::FieldPath::keys(["apiVersion"]), windlass_engine::Part::Value);
+            || document.origin.locate(&windlass_model::FieldPath::keys(["apiVersion"]), windlass_model::Part::Value);
         match version.map(|version| {
             windlass_kube_convert::convert(&value, |api_version, kind| version.serves(api_version, kind))
         }) {

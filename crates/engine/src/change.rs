@@ -1,8 +1,12 @@
 //! One entry of a plan.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use crate::{Address, Consent, FieldChange, Loss, Memo};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use windlass_model::{Address, FieldChange};
+
+use crate::{Consent, Loss, Memo};
 
 /// What happens to a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -75,6 +79,12 @@ pub struct Change {
     pub needs: Vec<Need>,
     /// The fields that change.
     pub fields: Vec<FieldChange>,
+    /// The live resource, masked, unless there is none or it could not be read.
+    #[serde(skip)]
+    pub before: Option<Arc<Value>>,
+    /// The resource as it will be, masked. For one that exists it is in the same form as `before`.
+    #[serde(skip)]
+    pub after: Option<Arc<Value>>,
     /// The data that goes with it.
     pub loss: Option<Loss>,
     /// Why the server could not judge it.
@@ -100,6 +110,8 @@ impl Change {
             reason: reason.into(),
             needs: Vec::new(),
             fields: Vec::new(),
+            before: None,
+            after: None,
             loss: None,
             unchecked: None,
             deferred: false,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use windlass_model::{Code, Problem, Selector, quoted_for_shell};
 
-use crate::{Change, Code, Problem, Purpose, Selector, quoted_for_shell};
+use crate::{Change, Purpose};
 
 /// One of the four flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -91,7 +92,8 @@ impl Consents {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Action, Address, Loss, Need};
+    use crate::{Action, Loss, Need};
+    use windlass_model::Address;
 
     fn cluster_deletion() -> Change {
         let mut change = Change::new(&Address::new("g", "Cluster", None, "shop"), Action::Delete, "gone");

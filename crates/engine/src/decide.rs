@@ -1,11 +1,11 @@
 //! The pure step of planning: from what was observed to what should happen.
 
-use serde_json::Value;
+use std::sync::Arc;
 
-use crate::{
-    Action, Change, Comparison, Consent, FieldChange, Finding, Loss, Need, Observation, Orphan, Owner, Resource,
-    UNKNOWN,
-};
+use serde_json::Value;
+use windlass_model::{FieldChange, Resource, UNKNOWN};
+
+use crate::{Action, Change, Comparison, Consent, Finding, Loss, Need, Observation, Orphan, Owner};
 
 /// The change that brings a resource in line with the files; `None` if there is nothing to do or nothing is known.
 pub(crate) fn decide(resource: &Resource, observation: Observation) -> Option<Change> {
@@ -16,7 +16,8 @@ pub(crate) fn decide(resource: &Resource, observation: Observation) -> Option<Ch
         Finding::Absent { enroll, reason } => {
             let action = if enroll { Action::Enroll } else { Action::Create };
             let reason = reason.unwrap_or_else(|| "it does not exist".into());
-            Change { fields: unknown_fields(resource), ..Change::new(address, action, reason) }
+            let after = Some(Arc::new(resource.body.masked()));
+            Change { fields: unknown_fields(resource), after, ..Change::new(address, action, reason) }
         }
         Finding::Present(comparison) => alter(resource, comparison)?,
     };
@@ -36,6 +37,7 @@ pub(crate) fn let_go(orphan: Orphan, reason: &str) -> Change {
     Change {
         needs: loss.iter().map(data_loss).collect(),
         loss,
+        before: orphan.object.map(Arc::new),
         revision: orphan.revision,
         memo: orphan.memo,
         ..Change::new(&orphan.address, orphan.action, reason)
@@ -68,7 +70,8 @@ fn alter(resource: &Resource, found: Comparison) -> Option<Change> {
     };
     let change = Change::new(&resource.address, action, reason(&found));
     needs.extend(found.loss.iter().map(data_loss));
-    Some(Change { needs, fields: found.fields, loss: found.loss, ..change })
+    let after = found.after.or_else(|| Some(Arc::new(resource.body.masked())));
+    Some(Change { needs, fields: found.fields, before: found.before, after, loss: found.loss, ..change })
 }
 
 fn reason(found: &Comparison) -> String {
@@ -100,7 +103,7 @@ fn data_loss(loss: &Loss) -> Need {
 }
 
 fn unknown_fields(resource: &Resource) -> Vec<FieldChange> {
-    let field = |at: &crate::FieldPath| FieldChange {
+    let field = |at: &windlass_model::FieldPath| FieldChange {
         path: at.to_string(),
         before: Value::Null,
         after: UNKNOWN.into(),

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Action, Address, Problem};
+use windlass_model::{Address, Problem};
+
+use crate::Action;
 
 /// One moment of a run. Its texts hold no secret.
 #[derive(Clone, Debug)]

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use petgraph::algo::{has_path_connecting, tarjan_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
+use windlass_model::{Code, Problem, Resolve, Resource, Selector};
 
-use crate::{Barrier, ByTarget, Code, Dependency, Problem, Resolve, Resource, Selector, Target, TargetId, Until};
+use crate::{Barrier, ByTarget, Dependency, Target, TargetId, Until};
 
 /// One declared resource.
 #[derive(Clone)]
@@ -212,12 +213,12 @@ impl Graph {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Address, Marked, Origin};
+    use windlass_model::{Address, Marked, Origin};
 
     fn order(size: usize, edges: &[(usize, usize, Until)]) -> Result<Order, Vec<Problem>> {
         let resource = |n: usize| Resource {
             address: Address::new("", "Thing", None, &n.to_string()),
-            body: Marked::default(),
+            body: Marked::default().into(),
             origin: Origin::default(),
         };
         let resources: Vec<_> = (0..size).map(resource).collect();

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Graph, Input, Marked, Problem, Reference, Resource, Selector, TargetId};
+use windlass_model::{Marked, Problem, Reference, Resource, Selector};
+
+use crate::{Graph, Input, TargetId};
 
 /// The target that an input is on, and what to read there.
 pub(crate) fn source(graph: &Graph, input: &Input) -> (TargetId, Selector) {
@@ -41,7 +43,11 @@ pub(crate) fn resolve(
             let values: Result<Vec<_>, _> = values.into_iter().collect();
             let body = values.map_err(|problem| vec![problem]).and_then(|values| template.resolver.resolve(&values));
             let about = |problems: Vec<Problem>| Vec::from_iter(problems.into_iter().map(|it| it.about(address)));
-            Arc::new(Resource { address: address.clone(), body: body.map_err(about)?, origin: origin.clone() })
+            Arc::new(Resource {
+                address: address.clone(),
+                body: Arc::new(body.map_err(about)?),
+                origin: origin.clone(),
+            })
         }
     };
     resource.check_placeholders().map_err(|problem| vec![problem])?;

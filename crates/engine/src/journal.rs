@@ -2,8 +2,7 @@
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-
-use crate::Problem;
+use windlass_model::Problem;
 
 /// How far a request has got.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

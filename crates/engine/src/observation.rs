@@ -4,8 +4,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use windlass_model::secrecy::Secrets;
+use windlass_model::{Address, FieldChange, Problem, Provenance, Resource};
 
-use crate::{Action, Address, FieldChange, Problem, Provenance};
+use crate::Action;
 
 /// What a provider knows of a target before it looks at single resources.
 #[derive(Debug, Default)]
@@ -27,6 +30,8 @@ pub struct Orphan {
     pub address: Address,
     /// `Delete`, `Unenroll` or `Release`.
     pub action: Action,
+    /// All of it, masked, if it could be read.
+    pub object: Option<Value>,
     /// Higher steps are removed first.
     pub step: u8,
     /// Who still needs it.
@@ -68,6 +73,8 @@ pub struct Loss {
 pub struct Observation {
     /// What was found.
     pub finding: Finding,
+    /// What people have added to it, and an apply would leave.
+    pub drift: Vec<Drift>,
     /// Why the server could not judge the change, if it could not.
     pub unchecked: Option<String>,
     /// Whether to observe again when its turn comes, because it rests on something that this run makes first.
@@ -82,6 +89,32 @@ pub struct Observation {
     pub problems: Vec<Problem>,
     /// Whatever the provider needs again when it writes.
     pub memo: Memo,
+}
+
+impl Observation {
+    /// Hides the stack's secrets where the live resource has them with no mark, and its file does not show them.
+    pub(crate) fn hide_old_values(&mut self, resource: &Resource, secrets: &Secrets) {
+        let mut live: Vec<_> = self.drift.iter_mut().map(|drift| &mut drift.value).collect();
+        if let Finding::Present(Comparison { fields, before, after, .. }) = &mut self.finding {
+            fields.iter_mut().for_each(|field| secrets.hide_old_value(field));
+            live.extend(before.iter_mut().chain(after).map(Arc::make_mut));
+        }
+        if !live.is_empty() {
+            let file = resource.body.masked().to_string();
+            live.into_iter().for_each(|value| secrets.hide_in(value, &file));
+        }
+    }
+}
+
+/// A field that a person added to a live resource, and that the files do not have.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Drift {
+    /// The field, as a plan prints it.
+    pub path: String,
+    /// Its live value, masked.
+    pub value: Value,
+    /// Who set it, such as `kubectl-edit`.
+    pub by: String,
 }
 
 /// What was found for one desired resource.
@@ -112,6 +145,10 @@ pub struct Comparison {
     pub owner: Owner,
     /// What would change.
     pub fields: Vec<FieldChange>,
+    /// All of it as it is, masked.
+    pub before: Option<Arc<Value>>,
+    /// All of it as it would be, masked. `None` stands for what the files say.
+    pub after: Option<Arc<Value>>,
     /// Whether the files differ from what was last applied.
     pub files_changed: bool,
     /// Who else edited the fields that would change, as far as is known.

@@ -4,12 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use windlass_model::secrecy::Secrets;
+use windlass_model::{Phase, Problem, Provenance, Resource, Safeguards};
 
-use crate::secrecy::Secrets;
-use crate::{
-    Action, ByTarget, Change, Needed, Order, Phase, PlannedTask, Problem, Provenance, Purpose, Resource, Safeguards,
-    TargetId,
-};
+use crate::{Action, ByTarget, Change, Drift, Needed, Order, PlannedTask, Purpose, TargetId};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -43,6 +41,8 @@ pub struct PlannedNode {
     pub resource: Arc<Resource>,
     /// What happens to it.
     pub decision: Decision,
+    /// What people have added to it, and an apply would leave.
+    pub drift: Vec<Drift>,
 }
 
 /// What happens to a declared resource.

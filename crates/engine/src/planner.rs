@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
+use windlass_model::secrecy::Secrets;
+use windlass_model::{Address, Code, FieldPath, Marked, Problem, Reference, Resource, Safeguards, Step};
 
 use crate::decide::{decide, let_go};
-use crate::secrecy::Secrets;
 use crate::{
-    Action, Address, Code, Condition, Coverage, Decision, Draft, FieldPath, Finding, Graph, Health, Input, Marked,
-    Moment, Observation, Plan, PlannedNode, Problem, Purpose, Reference, Removal, Resource, Safeguards, Step, Survey,
-    TargetId, TargetState, Timing, inputs, safeguards, sequence,
+    Action, Condition, Coverage, Decision, Draft, Finding, Graph, Health, Input, Moment, Observation, Plan,
+    PlannedNode, Purpose, Removal, Survey, TargetId, TargetState, Timing, inputs, safeguards, sequence,
 };
 
 /// What to plan.
@@ -24,21 +24,25 @@ pub struct Goal<'a> {
     /// What the files say about deleting.
     pub safeguards: &'a Safeguards,
     /// Whether the run covers an orphan.
-    pub prunes: &'a (dyn Fn(&Address, Option<&crate::Provenance>) -> bool + Sync),
+    pub prunes: &'a (dyn Fn(&Address, Option<&windlass_model::Provenance>) -> bool + Sync),
     /// The site that an orphan belongs to.
     pub site_of: &'a (dyn Fn(&Address) -> Option<String> + Sync),
 }
 
 /// Plans the graph, writing nothing.
 pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
-    let excluded = |node: &crate::Node| PlannedNode { resource: node.resource.clone(), decision: Decision::Excluded };
+    let excluded = |node: &crate::Node| PlannedNode {
+        resource: node.resource.clone(),
+        decision: Decision::Excluded,
+        drift: Vec::new(),
+    };
     let plan = Plan {
         purpose: goal.purpose,
         nodes: graph.nodes.iter().map(excluded).collect(),
         order: graph.order.clone(),
         removals: Vec::new(),
         tasks: Vec::new(),
-        secrets: Secrets::distinctive(graph.nodes.iter().map(|node| &node.resource.body)),
+        secrets: Secrets::distinctive(graph.nodes.iter().map(|node| &*node.resource.body)),
         safeguards: goal.safeguards.clone(),
         targets: graph.targets.map(|_| TargetState::Skipped),
         remembered_clusters: Vec::new(),
@@ -116,7 +120,7 @@ impl Planner<'_> {
     /// Whether the target's cluster is not running yet, and this run sees to that, as after a kill during its creation.
     async fn host_is_being_mended(&self, target: TargetId) -> bool {
         let Some(host) = self.graph.targets[target].host else { return false };
-        let PlannedNode { resource, decision } = &self.plan.nodes[host];
+        let PlannedNode { resource, decision, .. } = &self.plan.nodes[host];
         let provider = &self.graph.targets[self.graph.nodes[host].target].provider;
         let is_down = |health: &Health| matches!(health.condition, Condition::Progressing | Condition::Unhealthy);
         decision.change().is_some() && provider.health(std::slice::from_ref(resource)).await.iter().any(is_down)
@@ -131,11 +135,14 @@ impl Planner<'_> {
             }
             self.plan.problems.extend(orphan.objection.take());
             let site = (self.goal.site_of)(&orphan.address);
+            if let Some(object) = &mut orphan.object {
+                self.plan.secrets.hide_in(object, &orphan.address.to_string());
+            }
             let (step, need, provenance) = (orphan.step, std::mem::take(&mut orphan.need), orphan.provenance.take());
             let mut change = let_go(orphan, reason);
-            self.goal.safeguards.guard(&mut change);
+            safeguards::guard(self.goal.safeguards, &mut change);
             if self.goal.purpose == Purpose::Converge {
-                self.goal.safeguards.doubt(&mut change, site.as_deref(), provenance.as_ref());
+                safeguards::doubt(self.goal.safeguards, &mut change, site.as_deref(), provenance.as_ref());
             }
             let timing = if need.by_the_run { Timing::Last } else { Timing::Prune };
             self.plan.removals.push(Removal { change, target, step, site, provenance, need, timing, turn: 0 });
@@ -153,7 +160,7 @@ impl Planner<'_> {
         for (node, resolved) in nodes.into_iter().zip(resolved) {
             match resolved {
                 Ok(resource) if resource.address.task.is_some() => {
-                    self.plan.nodes[node] = PlannedNode { resource, decision: Decision::Excluded };
+                    self.plan.nodes[node] = PlannedNode { resource, decision: Decision::Excluded, drift: Vec::new() };
                 }
                 Ok(resource) => {
                     self.plan.nodes[node].resource = resource;
@@ -187,7 +194,7 @@ impl Planner<'_> {
             self.plan.problems.extend(agenda.problems);
             for mut task in agenda.tasks {
                 if goal.purpose == Purpose::Converge {
-                    goal.safeguards.doubt_task(&mut task, graph.targets[target].site.as_deref());
+                    safeguards::doubt_task(goal.safeguards, &mut task, graph.targets[target].site.as_deref());
                 }
                 let node = self.plan.nodes.iter_mut().find(|node| node.resource.address == task.change.address);
                 match node.filter(|_| task.phase().is_in_graph()) {
@@ -265,10 +272,11 @@ impl Planner<'_> {
             return Decision::Excluded;
         }
         self.plan.problems.append(&mut observation.problems);
-        self.plan.secrets.hide_old_values(&mut observation);
+        observation.hide_old_values(&self.plan.nodes[node].resource, &self.plan.secrets);
+        self.plan.nodes[node].drift = std::mem::take(&mut observation.drift);
         match decide(&self.plan.nodes[node].resource, observation) {
             Some(mut change) => {
-                self.goal.safeguards.guard(&mut change);
+                safeguards::guard(self.goal.safeguards, &mut change);
                 Decision::Changed(Box::new(change))
             }
             None if is_unreadable => Decision::Blocked,

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
+use windlass_model::{Address, FieldPath, Marked, Problem, Resource, Selector};
 
-use crate::{
-    Address, Agenda, Change, Draft, FieldPath, Journal, Marked, Observation, Problem, Resource, Selector, Survey,
-};
+use crate::{Agenda, Change, Draft, Journal, Observation, Survey};
 
 /// One target of one stack: a cluster, or a cloud API.
 ///

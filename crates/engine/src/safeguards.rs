@@ -1,85 +1,37 @@
 //! Reasons to ask before a deletion that hold for every API: the stack's own word, and signs of a slip.
 
-use serde::{Deserialize, Serialize};
+use windlass_model::{Phase, Provenance, Safeguards, Unread};
 
-use crate::{
-    Action, Address, Change, Consent, Decision, Need, Phase, Plan, PlannedTask, Provenance, Purpose, Selector,
-};
+use crate::{Action, Change, Consent, Decision, Need, Plan, PlannedTask, Purpose};
 
 /// From this many resources on, removing all that a stack owns looks like the wrong folder and not like an edit.
 const WHOLESALE: usize = 3;
 
-/// What a stack's files say about deleting, beyond which resources they hold. Saved plans keep it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Safeguards {
-    /// What `protect` names.
-    pub protect: Vec<Selector>,
-    /// The files and sources that are there and gave no resource.
-    pub unread: Vec<Unread>,
-}
-
-/// A file or a source that gave no resource, with no sign that this was meant.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unread {
-    /// The source, as in [`Provenance`].
-    pub source: String,
-    /// The file, as in [`Provenance`]. `None` stands for the whole source.
-    pub file: Option<String>,
-    /// The entry of `clusters` that it was read for, if its source names one.
-    pub cluster: Option<String>,
-    /// A clause that names it, such as `db/key.yaml is blank`.
-    pub fault: String,
-}
-
-impl Unread {
-    fn is_on(&self, site: Option<&str>) -> bool {
-        self.cluster.as_deref().zip(site).is_none_or(|(one, other)| one == other)
-    }
-
-    /// A resource that nobody remembers the file of may have come from any.
-    fn may_have_held(&self, site: Option<&str>, provenance: Option<&Provenance>) -> bool {
-        let is_its_place = |known: &Provenance| match &self.file {
-            Some(file) => *file == known.file,
-            None => self.source == known.source,
-        };
-        self.is_on(site) && provenance.is_none_or(is_its_place)
+/// Has a change ask for consent if it deletes what is protected.
+pub(crate) fn guard(safeguards: &Safeguards, change: &mut Change) {
+    // A replacement that needs no consent is routine, as a hook's is.
+    let deletes = is_destructive(change) || change.needs(Consent::Replace);
+    if deletes && safeguards.protects(&change.address) {
+        ask(change, "`protect` in windlass.yaml names it".into());
     }
 }
 
-impl Safeguards {
-    /// Whether `protect` names a resource. A pattern with no namespace protects it in all.
-    pub fn protects(&self, address: &Address) -> bool {
-        self.protect.iter().any(|pattern| pattern.matches_in_any_scope(address))
+/// The same for a delete hook, which may be all that its source had.
+pub(crate) fn doubt_task(safeguards: &Safeguards, task: &mut PlannedTask, site: Option<&str>) {
+    let is_about_it = |unread: &&Unread| Some(&unread.source) == task.source.as_ref() && unread.is_on(site);
+    let faults: Vec<_> = safeguards.unread.iter().filter(is_about_it).map(|unread| unread.fault.clone()).collect();
+    if task.is_listed() && matches!(task.phase(), Phase::BeforeRemoval | Phase::AfterRemoval) && !faults.is_empty() {
+        ask(&mut task.change, format!("{}, so its source may not have left", crate::decide::list(&faults)));
     }
+}
 
-    /// Has a change ask for consent if it deletes what is protected.
-    pub(crate) fn guard(&self, change: &mut Change) {
-        // A replacement that needs no consent is routine, as a hook's is.
-        let deletes = is_destructive(change) || change.needs(Consent::Replace);
-        if deletes && self.protects(&change.address) {
-            ask(change, "`protect` in windlass.yaml names it".into());
-        }
-    }
-
-    /// The same for a delete hook, which may be all that its source had.
-    pub(crate) fn doubt_task(&self, task: &mut PlannedTask, site: Option<&str>) {
-        let is_about_it = |unread: &&Unread| Some(&unread.source) == task.source.as_ref() && unread.is_on(site);
-        let faults: Vec<_> = self.unread.iter().filter(is_about_it).map(|unread| unread.fault.clone()).collect();
-        if task.is_listed() && matches!(task.phase(), Phase::BeforeRemoval | Phase::AfterRemoval) && !faults.is_empty()
-        {
-            ask(&mut task.change, format!("{}, so its source may not have left", crate::decide::list(&faults)));
-        }
-    }
-
-    /// Has a prune ask for consent if the resource may not have left the files at all.
-    pub(crate) fn doubt(&self, change: &mut Change, site: Option<&str>, provenance: Option<&Provenance>) {
-        let suspects = self.unread.iter().filter(|unread| unread.may_have_held(site, provenance));
-        let faults: Vec<_> = suspects.map(|unread| unread.fault.clone()).collect();
-        if is_destructive(change) && !faults.is_empty() {
-            let lead = if provenance.is_some() { "it was declared there" } else { "it may have been declared there" };
-            ask(change, format!("{}, and {lead}", crate::decide::list(&faults)));
-        }
+/// Has a prune ask for consent if the resource may not have left the files at all.
+pub(crate) fn doubt(safeguards: &Safeguards, change: &mut Change, site: Option<&str>, provenance: Option<&Provenance>) {
+    let suspects = safeguards.unread.iter().filter(|unread| unread.may_have_held(site, provenance));
+    let faults: Vec<_> = suspects.map(|unread| unread.fault.clone()).collect();
+    if is_destructive(change) && !faults.is_empty() {
+        let lead = if provenance.is_some() { "it was declared there" } else { "it may have been declared there" };
+        ask(change, format!("{}, and {lead}", crate::decide::list(&faults)));
     }
 }
 
@@ -111,6 +63,8 @@ fn ask(change: &mut Change, because: String) {
 
 #[cfg(test)]
 mod tests {
+    use windlass_model::Address;
+
     use super::*;
 
     fn deletion() -> Change {
@@ -121,7 +75,7 @@ mod tests {
     fn protect_needs_no_namespace() {
         for (pattern, expected) in [("Database/*", true), ("database/sales", true), ("Database/lab/*", false)] {
             let mut change = deletion();
-            Safeguards { protect: vec![pattern.parse().unwrap()], unread: Vec::new() }.guard(&mut change);
+            guard(&Safeguards { protect: vec![pattern.parse().unwrap()], unread: Vec::new() }, &mut change);
             assert_eq!(change.needs(Consent::AllowDataLoss), expected, "{pattern}");
         }
     }
@@ -134,7 +88,8 @@ mod tests {
                 from.map(|file| Provenance { source: source.clone(), file: file.into(), ..Provenance::default() });
             let unread = Unread { source, file: file.map(str::to_owned), cluster, fault: "blank".into() };
             let mut change = deletion();
-            Safeguards { protect: Vec::new(), unread: vec![unread] }.doubt(
+            doubt(
+                &Safeguards { protect: Vec::new(), unread: vec![unread] },
                 &mut change,
                 Some(site),
                 provenance.as_ref(),

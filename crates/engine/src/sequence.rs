@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{
-    Action, Address, Consent, Decision, Dependency, Graph, Need, Order, Plan, Problem, Purpose, Removal, Timing, Until,
-};
+use windlass_model::{Address, Problem};
+
+use crate::{Action, Consent, Decision, Dependency, Graph, Need, Order, Plan, Purpose, Removal, Timing, Until};
 
 /// Puts each change behind those that block it. `uncovered` holds the orphans that a narrowed run leaves alone.
 pub(crate) fn unblock(graph: &Graph, plan: &mut Plan, uncovered: &HashSet<Address>) {
@@ -156,7 +156,7 @@ mod tests {
             target: crate::TargetId::Platform,
             step,
             site: None,
-            provenance: Some(crate::Provenance {
+            provenance: Some(windlass_model::Provenance {
                 name: Some(name.into()),
                 after: after.iter().map(|name| (*name).into()).collect(),
                 ..Default::default()

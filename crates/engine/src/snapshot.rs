@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use windlass_model::{Address, FieldPath, Marked, Origin, Provenance, Resource};
 
-use crate::{Address, Barrier, Coverage, Dependency, FieldPath, Graph, Marked, Origin, Provenance, Resource};
+use crate::{Barrier, Coverage, Dependency, Graph};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +114,6 @@ impl Recorded {
     pub fn resource(&self) -> Resource {
         let body = Marked { value: self.body.clone(), secret: self.secret.clone(), unknown: self.unknown.clone() };
         let origin = self.provenance.clone().map(|it| Origin::default().within(it.into())).unwrap_or_default();
-        Resource { address: self.address.clone(), body, origin }
+        Resource { address: self.address.clone(), body: body.into(), origin }
     }
 }

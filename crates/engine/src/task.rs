@@ -2,49 +2,9 @@
 //!
 //! A task is never observed, owned or pruned. Once all else is planned, its provider says which tasks are due.
 
-use serde::{Deserialize, Serialize};
+use windlass_model::{Address, Phase, Problem};
 
-use crate::{Action, Address, Change, Node, PlannedNode, Problem, Purpose};
-
-/// What tells a task from the resource of the same name, and from other tasks of that name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Task {
-    /// When it runs.
-    pub phase: Phase,
-    /// The provider's name for it.
-    pub id: String,
-}
-
-/// The moments of a run at which a task can run, in their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Phase {
-    /// Before the first write to its target.
-    Opening,
-    /// Before its source's resources are written.
-    Before,
-    /// Among them.
-    Alongside,
-    /// After them.
-    After,
-    /// Once its source's resources are written and its other tasks have succeeded.
-    Closing,
-    /// Once a resource or a task of its source has failed.
-    OnFailure,
-    /// Before anything is removed from its target.
-    BeforeRemoval,
-    /// After the removals, but for those that it [precedes](PlannedTask::precedes).
-    AfterRemoval,
-    /// At no time.
-    Never,
-}
-
-impl Phase {
-    /// Whether its tasks are nodes of the graph, which their dependencies put in order.
-    pub fn is_in_graph(self) -> bool {
-        matches!(self, Self::Before | Self::Alongside | Self::After)
-    }
-}
+use crate::{Action, Change, Node, PlannedNode, Purpose};
 
 /// What a plan does to one target, before its tasks are chosen.
 pub struct Draft<'a> {

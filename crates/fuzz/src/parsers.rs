@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 use windlass_catalog::{Api, Arguments, Catalog, KubeVersion};
 use windlass_driver::{Files, Session, Settings};
-use windlass_engine::{Problem, Selector};
+use windlass_model::{Problem, Selector};
 use windlass_sandbox::gke::Emulator;
 use windlass_stack::{CONFIG_FILE, LoadOptions};
 use windlass_store::Location;
@@ -155,7 +155,7 @@ fn address(text: &str) -> bool {
         text.parse::<Selector>().ok().map(|address| address.to_string()),
         text.parse::<KubeVersion>().ok().map(|version| version.schema_version().to_string()),
         text.parse::<Location>().ok().map(|location| location.to_string()),
-        windlass_catalog::parse_path(text).map(|path| windlass_catalog::display_path(&path)),
+        windlass_model::FieldPath::parse(text).map(|path| path.to_string()),
     ];
     shown.iter().any(Option::is_some)
 }

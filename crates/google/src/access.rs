@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::json;
-use windlass_engine::{Problem, Resource};
+use windlass_model::{Problem, Resource};
 use windlass_transport::{self as transport, Method, Request};
 
 use crate::client::{Client, ON_PREM, items};

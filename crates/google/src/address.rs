@@ -1,6 +1,6 @@
 //! What can be told from an address alone.
 
-use windlass_engine::Address;
+use windlass_model::Address;
 
 use crate::kind::{Kind, Tier};
 

@@ -1,7 +1,8 @@
 //! What stands between one live resource and its file. Nothing here makes a request.
 
 use serde_json::{Map, Value, json};
-use windlass_engine::{Condition, FieldChange, FieldPath, FieldPattern, Loss, Marked, Owner, Problem, Step, diff};
+use windlass_engine::{Condition, Loss, Owner};
+use windlass_model::{FieldChange, FieldPath, FieldPattern, Marked, Problem, Step, diff};
 
 use crate::client::items;
 use crate::document::{Document, spec_path};

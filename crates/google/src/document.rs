@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 use windlass_catalog::Fault;
-use windlass_engine::{Address, Dependency, FieldPath, Marked, Problem, Resource, Step, Until};
+use windlass_engine::{Dependency, Until};
+use windlass_model::{Address, FieldPath, Marked, Problem, Resource, Step};
 
 use crate::kind::{ADMIN_MEMBERSHIP, CONTROL_PLANE_ONLY, GROUP, Kind, LOAD_BALANCER, Tier};
 use crate::live::Live;

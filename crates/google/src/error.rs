@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use windlass_engine::{Code, Problem};
+use windlass_model::{Code, Problem};
 use windlass_transport::Response;
 
 /// A request that did not succeed.

@@ -1,9 +1,10 @@
 //! Live clusters and pools as documents that a stack can adopt with no change.
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Problem, Selector};
+use windlass_model::{FieldPath, Marked, Problem, Selector};
 
 use crate::client::Client;
+use crate::document::Document;
 use crate::kind::{ADMIN_MEMBERSHIP, API_VERSION, Tier};
 use crate::live::{Live, is_server_annotation};
 use crate::marks::{BOOKKEEPING, KEEP, SECRET, is_intact, secret_paths};
@@ -58,6 +59,13 @@ impl Client {
             _ => Err(Problem::error(format!("cannot tell which location has {selector}")).hint("pass --location")),
         }
     }
+}
+
+/// A live resource as a plan shows it: in the form of its file, masked. `file` may know of more secrets than its marks.
+pub(crate) fn shown(name: &Name, live: Live, file: Option<Document>) -> Value {
+    let mut secret = live.secret_paths(&FieldPath::keys(["spec"]));
+    secret.extend(file.iter().flat_map(|file| file.secret_fields()));
+    Marked { value: document(name, live), secret, unknown: Vec::new() }.masked()
 }
 
 fn document(name: &Name, live: Live) -> Value {

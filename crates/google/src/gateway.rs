@@ -1,6 +1,6 @@
 //! Reaching a cluster's Kubernetes API through Connect Gateway.
 
-use windlass_engine::{Problem, Selector};
+use windlass_model::{Problem, Selector};
 use windlass_transport::{Credentials, Request};
 
 use crate::client::Client;

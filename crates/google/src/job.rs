@@ -9,9 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use windlass_engine::{
-    Address, Condition, Event, Events, FieldPath, Part, Problem, Resource, Stage, Step, Turn, WriteError,
-};
+use windlass_engine::{Condition, Event, Events, Stage, Turn, WriteError};
+use windlass_model::{Address, FieldPath, Part, Problem, Resource, Step};
 use windlass_transport::{Permit, Request};
 
 use crate::client::{Client, ON_PREM};

@@ -10,6 +10,7 @@ mod conformance;
 mod credentials;
 mod delta;
 mod document;
+pub mod effects;
 mod error;
 mod export;
 mod gateway;

@@ -1,7 +1,8 @@
 //! What a resource, as the API returns it, says about itself.
 
 use serde_json::{Value, json};
-use windlass_engine::{Condition, FieldPath, Marked, Problem, digest};
+use windlass_engine::Condition;
+use windlass_model::{FieldPath, Marked, Problem, digest};
 
 use crate::client::items;
 use crate::document::Document;

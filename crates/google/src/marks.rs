@@ -4,8 +4,8 @@
 //! resources keep it for years, so every later release must read it.
 
 use serde_json::{Value, json};
-pub(crate) use windlass_engine::KEEP;
-use windlass_engine::{FieldPath, Marked, digest};
+pub(crate) use windlass_model::KEEP;
+use windlass_model::{FieldPath, Marked, digest};
 
 use crate::name::Membership;
 use crate::spec::is_default;

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 use windlass_catalog::Node;
-use windlass_engine::{FieldPath, FieldPattern};
+use windlass_model::{FieldPath, FieldPattern};
 
 use crate::kind::{ITEM_KEYS, Kind};
 use crate::marks::is_intact;

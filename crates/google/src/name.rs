@@ -4,7 +4,7 @@ use std::fmt;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use windlass_engine::{Address, Problem, Selector};
+use windlass_model::{Address, Problem, Selector};
 
 use crate::kind::{GROUP, KINDS, Kind, Tier};
 

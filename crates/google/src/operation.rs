@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::Instant;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_transport::Request;
 
 use crate::client::{Client, items};

@@ -1,7 +1,7 @@
 //! What Google's guides leave to `gkectl` on VMware. Nobody has seen the service refuse these, so each is a warning.
 
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::document::Document;
 use crate::kind::{Platform, Tier};

@@ -5,7 +5,8 @@
 //! conflict, and the next one sends what is left.
 
 use serde_json::{Value, json};
-use windlass_engine::{Condition, Problem};
+use windlass_engine::Condition;
+use windlass_model::Problem;
 
 use crate::delta::{Delta, Patch};
 use crate::kind::{Kind, LOAD_BALANCER};

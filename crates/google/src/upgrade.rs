@@ -1,7 +1,7 @@
 //! Judging a new version, by the fixed rules and by `queryVersionConfig`.
 
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_transport::{Method, Request};
 
 use crate::client::{Client, ON_PREM, items};
@@ -65,7 +65,7 @@ impl VersionChange {
             Some(offer) => self.check_dependencies(offer).and_then(|()| self.check_bundle(name, offer)),
             // The offer may grow once the admin cluster has changed, and the general list may not be complete.
             None if admin.is_some_and(|admin| admin.changes) || is_general => {
-                Err(Problem { severity: windlass_engine::Severity::Warning, ..self.not_offered(&offers) })
+                Err(Problem { severity: windlass_model::Severity::Warning, ..self.not_offered(&offers) })
             }
             None => Err(self.not_offered(&offers)),
         }

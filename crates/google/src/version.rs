@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::kind::Platform;
 

@@ -1,8 +1,8 @@
 //! The annotations by which a file speaks to windlass.
 
 use windlass_catalog::nearest;
-use windlass_engine::secrecy::LITERAL;
-use windlass_engine::{FieldPath, KEEP, Part, Problem, Resource};
+use windlass_model::secrecy::LITERAL;
+use windlass_model::{FieldPath, KEEP, Part, Problem, Resource};
 
 const PREFIX: &str = "windlass/";
 /// What `windlass/restart-on` puts on a Pod template.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use windlass_engine::{
-    Address, Agenda, Change, Draft, Event, Events, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation,
-    Problem, Provider, Purpose, Resource, Selector, Survey, Turn, WriteError,
+    Agenda, Change, Draft, Event, Events, Freshness, Health, LockRequest, Moment, Observation, Provider, Purpose,
+    Survey, Turn, WriteError,
 };
 use windlass_kube_client::{Client, Discovery};
+use windlass_model::{Address, Ignore, Marked, Problem, Resource, Selector};
 
 use crate::desired::vanishes;
 use crate::hooks::{self, HOOK_OF};
@@ -45,6 +46,8 @@ pub struct Settings {
     pub protect: Vec<Selector>,
     /// The fields that the stack leaves to others.
     pub ignore: Vec<Ignore>,
+    /// Whether an apply removes the fields that people add.
+    pub reverts_drift: bool,
     /// The stack's own rules of readiness.
     pub health: Vec<HealthRule>,
     /// Reads the documents of a named YAML text, such as the manifest in Helm's record of a release.

@@ -4,15 +4,15 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use windlass_catalog::formats::is_base64;
-use windlass_engine::{Address, FieldPath, FieldPattern, Ignore, KEEP, Marked, Part, Problem, Resource, Step, digest};
 use windlass_kube_client::{ApiResource, Discovery, ObjectRef};
 use windlass_kube_convert::convert;
+use windlass_model::{Address, FieldPath, FieldPattern, Ignore, KEEP, Marked, Part, Problem, Resource, Step, digest};
 
 use crate::json::{self, items};
 use crate::kinds;
-use crate::marks::{Mark, strip_bookkeeping};
+use crate::marks::Mark;
 use crate::normalise::normalise;
-use crate::secrecy::{SecretPath, guard};
+use crate::secrecy::{SecretPath, shown};
 use crate::{Settings, rejection};
 
 pub(crate) struct Desired<'r> {
@@ -48,8 +48,8 @@ impl<'r> Desired<'r> {
             )
         });
         let warnings = warnings.collect();
-        let body =
-            converted.map_or_else(|| resource.body.clone(), |converted| carry_marks(&resource.body, converted.object));
+        let body = converted
+            .map_or_else(|| Marked::clone(&resource.body), |converted| carry_marks(&resource.body, converted.object));
         let found = discovery.find(body.value["apiVersion"].as_str().unwrap_or_default(), &resource.address.kind);
         let api = found
             .map_err(|failure| at_version(Problem::error(failure).hint("check its APIService, then try again")))?;
@@ -58,7 +58,7 @@ impl<'r> Desired<'r> {
 
     /// Prepares a resource whose version is not served yet, to be looked up in another one.
     pub fn through(resource: &'r Resource, api: &ApiResource, settings: &Settings) -> Result<Self, Problem> {
-        Self::prepare(resource, resource.body.clone(), api, settings)
+        Self::prepare(resource, Marked::clone(&resource.body), api, settings)
     }
 
     fn prepare(
@@ -101,9 +101,7 @@ impl<'r> Desired<'r> {
 
     /// An object from the server as a plan shows it: without its bookkeeping, and with what is or was secret marked.
     pub fn shown(&self, object: Value) -> Marked {
-        let mut shown = guard(object, &self.mark.secret);
-        strip_bookkeeping(&mut shown.value);
-        shown
+        shown(object, &self.mark.secret)
     }
 
     /// Whether it is a kept Namespace with nothing but a name. Owning one would never change or delete it.

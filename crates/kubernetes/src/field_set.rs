@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use windlass_engine::{FieldPath, Step};
+use windlass_model::{FieldPath, Step};
 
 use crate::json::{self, items};
 

@@ -10,11 +10,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use futures::future::join_all;
 use serde_json::{Value, json};
-use windlass_engine::{
-    Action, Address, Agenda, Change, Consent, Draft, FieldChange, FieldPath, Memo, Phase, PlannedTask, Problem, Task,
-};
+use windlass_engine::{Action, Agenda, Change, Consent, Draft, Memo, PlannedTask};
 use windlass_kube_client::{ApiResource, ListOptions, PatchType, WriteOptions};
 use windlass_kube_convert::canonical_group;
+use windlass_model::{Address, FieldChange, FieldPath, Phase, Problem, Task};
 
 use crate::Cluster;
 use crate::desired::scoped;
@@ -175,7 +174,7 @@ fn manifest(record: &Value) -> Option<String> {
 }
 
 fn relabel(Release { namespace, name }: &Release, plural: &str, from: &str, to: &str) -> String {
-    let namespace = windlass_engine::quoted_for_shell(namespace);
+    let namespace = windlass_model::quoted_for_shell(namespace);
     format!("kubectl label {plural} -n {namespace} -l owner={from},name={name} owner={to} --overwrite")
 }
 

@@ -1,9 +1,9 @@
 //! From a document to the identity of the object that it describes.
 
 use serde_json::Value;
-use windlass_engine::secrecy::mark_secret_values;
-use windlass_engine::{Address, FieldPath, Marked, Problem};
 use windlass_kube_convert::canonical_group;
+use windlass_model::secrecy::mark_secret_values;
+use windlass_model::{Address, FieldPath, Marked, Problem};
 
 use crate::{hooks, json, kinds, marks};
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use windlass_engine::{Address, FieldPath, FieldPattern, Step};
+use windlass_model::{Address, FieldPath, FieldPattern, Step};
 
 use crate::json;
 use crate::kinds::{ADMISSION, AGGREGATION, EXTENSIONS, RBAC};

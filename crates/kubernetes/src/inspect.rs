@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{Address, Condition, Event, Health, Marked, Problem, Resource, Selector, Turn};
+use windlass_engine::{Condition, Event, Health, Turn};
 use windlass_kube_client::{ApiResource, Discovery};
 use windlass_kube_convert::canonical_group;
+use windlass_model::{Address, Marked, Problem, Resource, Selector};
 
 use crate::desired::{Desired, scoped, vanishes};
 use crate::inventory::job_key;

@@ -6,8 +6,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
-use windlass_engine::{Address, Problem};
 use windlass_kube_client::{ApiResource, Client, DeleteOptions, ObjectRef, WriteOptions};
+use windlass_model::{Address, Problem};
 
 use crate::hooks::Releases;
 use crate::kinds::GroupKind;

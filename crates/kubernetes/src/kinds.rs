@@ -1,6 +1,6 @@
 //! What the provider knows of particular kinds, beyond what the server describes.
 
-use windlass_engine::Address;
+use windlass_model::Address;
 
 /// A kind, whatever its version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

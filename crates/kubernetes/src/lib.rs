@@ -9,6 +9,7 @@ mod annotations;
 pub mod check;
 mod cluster;
 mod desired;
+pub mod effects;
 pub mod export;
 mod field_set;
 mod helm_record;
@@ -29,9 +30,9 @@ mod prune;
 mod readiness;
 mod record;
 mod rejection;
+pub mod revision;
 mod secrecy;
 mod survey;
-
 mod write;
 
 pub use annotations::{RESTART_DIGEST, check_annotations};

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use windlass_engine::{Address, Selector, digest};
+use windlass_model::{Address, Selector, digest};
 
 use crate::field_set::FieldSet;
 use crate::kinds::GroupKind;

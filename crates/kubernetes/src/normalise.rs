@@ -1,7 +1,7 @@
 //! Rewrites a built-in object, keeping its meaning, so that server-side apply does what its author expects.
 
 use serde_json::Value;
-use windlass_engine::{Address, FieldPath, Marked};
+use windlass_model::{Address, FieldPath, Marked};
 
 use crate::ignore::drop_placeholders;
 use crate::json;

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use windlass_engine::{Address, Dependency, Resource, Until};
+use windlass_engine::{Dependency, Until};
+use windlass_model::{Address, Resource};
 
 use crate::json::{at, items};
 use crate::kinds::{self, ADMISSION, AGGREGATION, GroupKind, RBAC};
@@ -111,7 +112,7 @@ impl Named<'_> {
 #[cfg(test)]
 pub(crate) mod tests {
     use serde_json::json;
-    use windlass_engine::{Marked, Origin};
+    use windlass_model::{Marked, Origin};
 
     use super::*;
 
@@ -122,7 +123,7 @@ pub(crate) mod tests {
         let mut body = Marked::from(rest);
         let namespaced = !matches!(kind, "Namespace" | "CustomResourceDefinition");
         let address = crate::identify(&mut body, "shop", namespaced).unwrap();
-        Resource { address, body, origin: Origin::default() }
+        Resource { address, body: body.into(), origin: Origin::default() }
     }
 
     pub(crate) fn printed(resources: &[Resource], find: fn(&[&Resource]) -> Vec<Dependency>) -> Vec<String> {

@@ -1,8 +1,8 @@
 //! What the server's refusals mean, and how they are shown.
 
 use serde_json::Value;
-use windlass_engine::{Code, FieldPath, Part, Problem, Resource, Step};
 use windlass_kube_client::{ApiError, Cause, Error};
+use windlass_model::{Code, FieldPath, Part, Problem, Resource, Step};
 
 use crate::json::items;
 

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::secrecy::{is_secret_object, mark_secret_values};
-use windlass_engine::{FieldPath, Marked, Step};
+use windlass_model::secrecy::{is_secret_object, mark_secret_values};
+use windlass_model::{FieldPath, Marked, Step};
 
 use crate::json::{self, items};
-use crate::marks::{APPLIED, LAST_APPLIED, Mark};
+use crate::marks::{APPLIED, LAST_APPLIED, Mark, strip_bookkeeping};
 
 /// A path to a secret field that holds when lists are reordered or others add to them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,6 +78,13 @@ pub(crate) fn guard(mut object: Value, also: &[SecretPath]) -> Marked {
     let mut marked = Marked { value: object, secret, unknown: Vec::new() };
     mark_secret_values(&mut marked);
     marked
+}
+
+/// What a plan compares and shows of an object from the server.
+pub(crate) fn shown(object: Value, also: &[SecretPath]) -> Marked {
+    let mut shown = guard(object, also);
+    strip_bookkeeping(&mut shown.value);
+    shown
 }
 
 /// What stays of our mark when an object is released: the list of its secret fields, so that they stay masked.

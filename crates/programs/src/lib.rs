@@ -83,9 +83,13 @@ impl Package {
         self.install_from(channel.platform_url(Subdir::Linux64).as_str(), cache, progress).await
     }
 
+    fn name(&self) -> &'static str {
+        self.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
+    }
+
     async fn install_from(&self, channel: &str, cache: &Path, progress: OnProgress<'_>) -> Result<PathBuf, Error> {
         let cache = std::path::absolute(cache).map_err(Error::file("find", cache))?;
-        let name = self.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2");
+        let name = self.name();
         let folder = cache.join(name);
         let installed = || self.programs.iter().all(|program| folder.join(program).is_file());
         if installed() {
@@ -140,10 +144,12 @@ impl Package {
         let path = folder.join(self.file);
         let archive = io::BufReader::new(File::open(&path)?);
         if self.file.ends_with(".conda") {
-            let content = rattler_package_streaming::seek::stream_conda_content(archive).map_err(io::Error::other)?;
-            self.copy_programs(content, folder)?;
+            // A zip of two tarballs: the package's files, and its metadata.
+            let mut zip = zip::ZipArchive::new(archive)?;
+            let files = zip.by_name(&format!("pkg-{}.tar.zst", self.name()))?;
+            self.copy_programs(tar::Archive::new(zstd::Decoder::new(files)?), folder)?;
         } else {
-            self.copy_programs(rattler_package_streaming::read::stream_tar_bz2(archive), folder)?;
+            self.copy_programs(tar::Archive::new(bzip2::bufread::BzDecoder::new(archive)), folder)?;
         }
         std::fs::remove_file(path)
     }

@@ -1,6 +1,6 @@
 //! The same functions for callers that cannot wait asynchronously.
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{LoadOptions, Loaded, Runnable};
 
 /// [`crate::load`].

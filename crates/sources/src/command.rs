@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use windlass_engine::Problem;
-use windlass_engine::secrecy::is_secret_object;
+use windlass_model::Problem;
+use windlass_model::secrecy::is_secret_object;
 use windlass_stack::{Parsed, Reading, Strictness, Text};
 
 use crate::Context;

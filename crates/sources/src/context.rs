@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{LoadOptions, Reading, Root, Strictness, Text};
 
 use crate::decrypt::{decrypt, decrypt_embedded, reveal_identity};

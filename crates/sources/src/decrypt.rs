@@ -4,8 +4,8 @@ use std::path::Path;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use windlass_engine::secrecy::{Secrets, is_meant_to_stay_encrypted, is_secret_object};
-use windlass_engine::{FieldPath, Marked, Problem};
+use windlass_model::secrecy::{Secrets, is_meant_to_stay_encrypted, is_secret_object};
+use windlass_model::{FieldPath, Marked, Problem};
 use windlass_stack::{IDENTITY_FIELDS, Parsed, Reading};
 
 use crate::Context;

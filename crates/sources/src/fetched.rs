@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{Batch, Extent, Git, Reading, Source, Strictness};
 
 use crate::remote::public;

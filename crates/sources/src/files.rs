@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{Batch, Gap, Reading, Source, Strictness};
 
 use crate::kustomize::Target;

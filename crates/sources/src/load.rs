@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use windlass_catalog::KubeVersion;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{
     Batch, Document, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Stack, Strictness,
 };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::to_yaml;
 
 use crate::cache::is_digest;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{Extent, Input, LoadOptions, Source};
 
 use crate::remote::{Locked, Update};

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
-use windlass_engine::Problem;
 use windlass_input::FILE_BYTES;
+use windlass_model::Problem;
 use windlass_stack::{COMMAND_TIMEOUT, Text};
 
 /// How much of a program's standard error is shown, from its end.

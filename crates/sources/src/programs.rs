@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_programs::Package;
 
 use crate::Context;

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{CONFIG_FILE, Extent, Input, Root};
 
 use crate::text;

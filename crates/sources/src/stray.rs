@@ -1,7 +1,7 @@
 //! A variable's value that lost its flag is taken for a path, and must not be quoted as one.
 
-use windlass_engine::Problem;
-use windlass_engine::secrecy::Secrets;
+use windlass_model::Problem;
+use windlass_model::secrecy::Secrets;
 use windlass_stack::LoadOptions;
 
 /// Hides whatever may be such a value in the paths that do not exist.

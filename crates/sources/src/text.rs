@@ -6,8 +6,8 @@ use std::path::{Component, Path};
 
 use encoding_rs::UTF_8;
 use serde_json::Value;
-use windlass_engine::Problem;
 use windlass_input::FILE_BYTES;
+use windlass_model::Problem;
 use windlass_stack::{Budget, SCALE_VARIABLE, Text};
 
 pub(crate) const STDIN: &str = "<stdin>";

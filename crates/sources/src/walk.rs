@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{CONFIG_FILE, Root, Strictness};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];

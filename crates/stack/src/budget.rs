@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::limits::MIB;
 

@@ -1,8 +1,8 @@
 //! Keeps secrets out of the problems of reading a stack. A command may say anything that it was given.
 
 use serde_json::Value;
-use windlass_engine::Problem;
-use windlass_engine::secrecy::Secrets;
+use windlass_model::Problem;
+use windlass_model::secrecy::Secrets;
 
 use crate::config::Config;
 use crate::source::Input;

@@ -8,6 +8,7 @@
 
 mod budget;
 mod config;
+mod confinement;
 mod discretion;
 mod expr;
 mod limits;
@@ -26,6 +27,7 @@ pub use budget::{Budget, SCALE_VARIABLE};
 pub use config::Source;
 pub use config::input::{COMMAND_TIMEOUT, Chart, ChartLocation, Git, Input, ReadNamed, Release, Values};
 pub use config::{HealthCheck, object_test};
+pub use confinement::Confinement;
 pub use load::{Loader, SettingsFiles};
 pub use manifest::{Strictness, resources};
 pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, SourceEntry, Stack};

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::json;
-use windlass_engine::secrecy::{is_literal, mark_secret_values};
-use windlass_engine::{FieldPath, KEEP, Marked, Origin, Part, Problem, Provenance, Unread};
+use windlass_model::secrecy::{is_literal, mark_secret_values};
+use windlass_model::{FieldPath, KEEP, Marked, Origin, Part, Problem, Provenance, Unread};
 
 use crate::budget::Cost;
 use crate::config::input::ReadNamed;
@@ -209,7 +209,7 @@ impl Loader {
         budget.charge(Cost::ResourceValues, source.depends_on.len() * REFERENCE_VALUES).ok()?;
         budget.charge_resource(&draft.body.value).ok()?;
         Some(Document {
-            body: draft.body,
+            body: draft.body.into(),
             origin,
             cluster,
             namespace: source.namespace.clone(),
@@ -234,7 +234,7 @@ impl Loader {
             };
             if !BUILT_IN_NAMESPACES.contains(&name) && !self.documents.iter().any(is_it) {
                 let metadata = json!({"name": name, "annotations": {KEEP: "true"}});
-                let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).into();
+                let body = Arc::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).into());
                 made.push(Document { body, template: None, depends_on: source.depends_on.clone(), ..first.clone() });
             }
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Problem};
+use windlass_model::{FieldPath, Problem};
 
 use crate::expr::type_name;
 use crate::limits::PROBLEMS_PER_FILE;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_engine::{Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
+use windlass_model::{Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
 
 /// What to read, and the settings from the command line.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +30,8 @@ pub struct LoadOptions {
     pub config_only: bool,
     /// The folder for programs, remote sources and rendered charts.
     pub cache: Option<PathBuf>,
+    /// The bounds on what the files may read and run, if there are any.
+    pub confinement: Option<crate::Confinement>,
 }
 
 /// As much of a stack as could be read. If any problem is an error it is incomplete, and must not be planned.
@@ -71,6 +73,8 @@ pub struct Stack {
     pub safeguards: Safeguards,
     /// The fields that it leaves to others.
     pub ignore: Vec<Ignore>,
+    /// Whether `drift` is `revert`, so that an apply removes the fields that people add.
+    pub reverts_drift: bool,
     /// The entries of `health`.
     pub health: Vec<crate::HealthCheck>,
     /// How much of the stack the user asked for.
@@ -141,7 +145,7 @@ pub struct SourceEntry {
 pub struct Document {
     /// It has an `apiVersion` and a `kind`, and a Secret's values are marked. What needs `ref` or `lookup` is unknown,
     /// and holds the text of its expression.
-    pub body: Marked,
+    pub body: Arc<Marked>,
     /// Where it is written.
     pub origin: Origin,
     /// The entry that this copy is for. An object has one whenever the stack has `clusters`, and a GKE On-Prem

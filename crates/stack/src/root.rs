@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::{Budget, Extent, Input};
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Marked, Origin, Problem, Selector};
+use windlass_model::{FieldPath, Marked, Origin, Problem, Selector};
 
 use crate::expr::{Fault, Query, graft, part};
 use crate::load::{Loader, distinct};
@@ -203,7 +203,7 @@ fn from_document(document: &Document, identity: Identity, known: Known) -> Runna
         inputs: Vec::new(),
         needs: references.map(|reference| live(&reference.selector, known)).collect(),
         settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
-        body: Body::Document(Draft { body: document.body.clone(), template: document.template.clone() }),
+        body: Body::Document(Draft { body: Marked::clone(&document.body), template: document.template.clone() }),
     }
 }
 

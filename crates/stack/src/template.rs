@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::secrecy::mark_secret_values;
-use windlass_engine::{FieldPath, Locate, Marked, Part, Problem, Reference, Resolve};
+use windlass_model::secrecy::mark_secret_values;
+use windlass_model::{FieldPath, Locate, Marked, Part, Problem, Reference, Resolve};
 
 use crate::expr::{Answers, Expansion, Fault, Query, Scope, expand, sources};
 use crate::yaml::Parsed;

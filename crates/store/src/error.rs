@@ -2,7 +2,7 @@
 
 use std::io;
 
-use windlass_engine::{Code, Problem};
+use windlass_model::{Code, Problem};
 
 use crate::Location;
 

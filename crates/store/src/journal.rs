@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 use serde_json::json;
-use windlass_engine::{Journal, Problem, Stage};
+use windlass_engine::{Journal, Stage};
+use windlass_model::Problem;
 
 use crate::Store;
 use crate::encoding::now;

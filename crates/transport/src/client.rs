@@ -213,9 +213,9 @@ impl Client {
         let status = match answer {
             Ok(Answer::Whole(response)) => response.status,
             Ok(Answer::Started(reply)) => reply.status(),
-            Err(error) => return log::debug!(target: "windlass::http", "{method} {url} failed {took}ms: {error}"),
+            Err(error) => return tracing::debug!(target: "windlass::http", "{method} {url} failed {took}ms: {error}"),
         };
-        log::debug!(target: "windlass::http", "{method} {url} {} {took}ms", status.as_u16());
+        tracing::debug!(target: "windlass::http", "{method} {url} {} {took}ms", status.as_u16());
         if status == StatusCode::TOO_MANY_REQUESTS {
             self.budget().back_off();
         } else if !status.is_server_error() {

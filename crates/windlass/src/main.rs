@@ -5,6 +5,7 @@
 mod app;
 mod commands;
 mod flags;
+mod serve;
 mod signals;
 mod task;
 mod usage;
@@ -33,7 +34,7 @@ fn run(cli: Cli) -> Exit {
     let app = App::new(cli.globals);
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
-        Err(error) => return app.fail(windlass_engine::Problem::error(format!("cannot start: {error}")).into()),
+        Err(error) => return app.fail(windlass_model::Problem::error(format!("cannot start: {error}")).into()),
     };
     let exit = runtime.block_on(app.run(cli.command));
     // A prompt may still be waiting for a line that will never come.

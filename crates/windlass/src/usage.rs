@@ -2,7 +2,7 @@
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use windlass_driver::Report;
-use windlass_engine::{Problem, SECRET};
+use windlass_model::{Problem, SECRET};
 
 use crate::app::Exit;
 use crate::view::{Format, Terminal};

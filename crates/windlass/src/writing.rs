@@ -5,7 +5,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use windlass_driver::{Mode, PlanOptions, Report, Review};
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::flags::WriteFlags;
@@ -13,15 +13,18 @@ use crate::view::{self, Format, Terminal};
 
 pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<Exit, Failure> {
     let terminal = &app.terminal;
+    let options = PlanOptions { fail_on: flags.review.fail_on.clone(), ..options };
     let in_sandbox = app.session.settings.sandbox.is_some();
     let asks = !flags.yes && (terminal.is_interactive() || !in_sandbox);
-    let dialogue = Dialogue { terminal, asks, shown: Mutex::default(), began: Mutex::new(Instant::now()) };
+    let full = flags.review.full;
+    let dialogue = Dialogue { terminal, asks, full, shown: Mutex::default(), began: Mutex::new(Instant::now()) };
     let report = windlass_driver::apply(&app.session, &options, &flags.into(), &dialogue).await;
     terminal.clear_progress();
     dialogue.show_new_problems(&report);
     match terminal.format {
         Format::Json | Format::Yaml => terminal.data(&report)?,
-        Format::Markdown => terminal.print(&view::markdown(&report))?,
+        Format::Markdown => terminal.print(&view::markdown(&report, full))?,
+        Format::Html => terminal.print(&view::html::plan_page(&report).as_str().into())?,
         Format::Text if report.run.is_some() && !report.changes.is_empty() => {
             terminal.print(&view::outcome(&report, dialogue.began.lock().elapsed()))?
         }
@@ -41,6 +44,7 @@ pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<E
 struct Dialogue<'a> {
     terminal: &'a Terminal,
     asks: bool,
+    full: bool,
     /// How many of the report's problems have been printed. A report only ever gains problems.
     shown: Mutex<usize>,
     /// When the work began, which is after any time that the user took to read.
@@ -61,8 +65,8 @@ impl Review for Dialogue<'_> {
         self.terminal.clear_progress();
         match self.terminal.format {
             // If the plan cannot be written, neither can the outcome, which reports that.
-            Format::Text => drop(self.terminal.print(&view::plan(plan))),
-            _ if self.asks => self.terminal.aside(&view::plan(plan)),
+            Format::Text => drop(self.terminal.print(&view::plan(plan, self.full))),
+            _ if self.asks => self.terminal.aside(&view::plan(plan, self.full)),
             _ => {}
         }
         self.show_new_problems(plan);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobSet};
 use serde_json::json;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use self::folder::Folder;
 use crate::tasks::{self, Task};

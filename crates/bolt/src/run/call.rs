@@ -6,7 +6,7 @@ use serde_json::Value;
 use windlass_catalog::{Arguments, Catalog};
 use windlass_driver::call::{Call, CallError, Reply, collect};
 use windlass_driver::{Home, Session, Settings};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::input::Input;
 use super::{Fields, connection};

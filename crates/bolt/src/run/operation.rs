@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_catalog::{Arguments, Catalog, Family, Method, OperationRef};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::input::Input;
 use super::{Fields, call};

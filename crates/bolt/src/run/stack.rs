@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use windlass_driver::{
     ApplyOptions, ConnectOptions, Defaults, Files, Narrowing, PlanOptions, Report, Review, Session, Settings,
 };
-use windlass_engine::{Consent, Consents, Problem};
+use windlass_engine::{Consent, Consents};
+use windlass_model::Problem;
 
 use super::Fields;
 use super::connection::{self, Server};

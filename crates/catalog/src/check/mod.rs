@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use std::fmt;
 
 use serde_json::{Map, Value};
+use windlass_model::{FieldPath, Step};
 
 use self::fit::{type_of, type_suggestion, unmet_bound, unmet_format, unmet_type};
 use crate::names::nearest;
 use crate::node::Node;
-use crate::path::{Step, display_path};
 use crate::schema::{List, ListType, Object, Shape};
 
 /// The sort of thing that is wrong. How much each matters is the caller's to decide.
@@ -38,7 +38,7 @@ pub enum Fault {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
     /// Where, from the value that was checked.
-    pub path: Vec<Step>,
+    pub path: FieldPath,
     /// The sort of thing that is wrong.
     pub fault: Fault,
     /// What is wrong, naming the field.
@@ -77,18 +77,18 @@ struct Checker<'v> {
 }
 
 impl<'v> Checker<'v> {
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> FieldPath {
         let own = |place: &Place| match place {
             Place::Key(key) => Step::from(*key),
             Place::Index(index) => Step::Index(*index),
         };
-        self.path.iter().map(own).collect()
+        FieldPath(self.path.iter().map(own).collect())
     }
 
     /// Reports that the current value `predicate`, as in "must be a string".
     fn report(&mut self, fault: Fault, predicate: &str, suggestion: Option<String>) {
         let path = self.steps();
-        let subject = if path.is_empty() { "the value".to_owned() } else { format!("`{}`", display_path(&path)) };
+        let subject = if path.0.is_empty() { "the value".to_owned() } else { format!("`{path}`") };
         let is_misspelt = fault == Fault::NotAChoice && suggestion.is_some();
         self.findings.push(Finding { path, fault, message: format!("{subject} {predicate}"), suggestion, is_misspelt });
     }
@@ -161,9 +161,8 @@ impl<'v> Checker<'v> {
             let is_given = |value: &Value| !value.is_null() || field.is_some_and(|field| field.schema().nullable);
             let is_filled_in = || field.is_some_and(|field| field.default_value().is_some() || field.read_only());
             if !entries.get(name).is_some_and(is_given) && !is_filled_in() {
-                let mut path = self.steps();
-                path.push(name.as_str().into());
-                let message = format!("required field `{}` is missing", display_path(&path));
+                let path = self.steps().join(name.as_str());
+                let message = format!("required field `{path}` is missing");
                 let suggestion = field.map(|field| format!("add `{name}` ({})", field.type_name()));
                 self.findings.push(Finding { path, fault: Fault::Missing, message, suggestion, is_misspelt: false });
             }

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
-use windlass_catalog::{Catalog, Fault, Finding, builtin, display_path, formats};
+use windlass_catalog::{Catalog, Fault, Finding, builtin, formats};
 
 pub fn faults(findings: Vec<Finding>) -> Vec<String> {
-    findings.iter().map(|finding| format!("{} {:?}", display_path(&finding.path), finding.fault)).collect()
+    findings.iter().map(|finding| format!("{} {:?}", finding.path, finding.fault)).collect()
 }
 
 fn check(kind: &str, object: &Value) -> Vec<Finding> {

@@ -1,5 +1,6 @@
 use serde_json::Value;
-use windlass_catalog::{Catalog, KubeVersion, ListType, Method, Shape, Step, builtin};
+use windlass_catalog::{Catalog, KubeVersion, ListType, Method, Shape, builtin};
+use windlass_model::Step;
 
 #[test]
 fn an_operation_is_found_by_each_of_its_names() {

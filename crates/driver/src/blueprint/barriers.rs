@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use windlass_engine::{Barrier, Node, Problem, Selector, Until};
+use windlass_engine::{Barrier, Node, Until};
+use windlass_model::{Problem, Selector};
 use windlass_stack::Stack;
 
 use super::sources::Declaration;

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_catalog::Catalog;
-use windlass_engine::{
-    Address, Coverage, FieldPath, Marked, Node, Part, Problem, Reference, Resolve, Resource, Template,
-};
+use windlass_engine::{Coverage, Node, Template};
 use windlass_google::Defaults;
 use windlass_kube_convert::canonical_group;
+use windlass_model::{Address, FieldPath, Marked, Part, Problem, Reference, Resolve, Resource};
 use windlass_stack::{Document, Stack};
 
 use super::sources::{self, Declaration};
@@ -145,7 +144,7 @@ pub(super) fn nodes(
 ) -> Vec<Declaration> {
     let mut read = Vec::new();
     for document in &mut documents {
-        let (body, document) = (std::mem::take(&mut document.body), &*document);
+        let (body, document) = (Arc::unwrap_or_clone(std::mem::take(&mut document.body)), &*document);
         match node(stack, document, body, scopes) {
             Err(problem) => problems.push(problem),
             Ok(node) => {
@@ -175,7 +174,7 @@ fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -
         address = address.on(document.cluster.as_deref());
     }
     let target = target_of(&stack.clusters, &address);
-    let resource = Resource { address, body, origin: document.origin.clone() };
+    let resource = Resource { address, body: body.into(), origin: document.origin.clone() };
     let template = |resolver| Template { resolver: Arc::new(Identified(resolver, identifier)), inputs: Vec::new() };
     Ok(Node {
         target: target

@@ -3,9 +3,8 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
-use windlass_engine::{
-    Code, Dependency, Input, Node, Phase, Problem, Reach, Reference, Resource, Selector, TargetId, Until,
-};
+use windlass_engine::{Dependency, Input, Node, TargetId, Until};
+use windlass_model::{Code, Phase, Problem, Reach, Reference, Resource, Selector};
 use windlass_stack::Stack;
 
 use super::{cluster_target, restart};

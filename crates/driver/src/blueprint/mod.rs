@@ -9,7 +9,8 @@ mod sources;
 
 use std::sync::Arc;
 
-use windlass_engine::{Address, Failure, Node, Order, Problem, Resource, TargetId};
+use windlass_engine::{Node, Order, TargetId};
+use windlass_model::{Address, Failure, Problem, Resource};
 use windlass_stack::{ClusterEntry, Document, Stack};
 
 pub(crate) use self::identify::{Scopes, is_google, step_of};

@@ -1,7 +1,8 @@
 //! `--cluster` and `--target`: which part of a stack a run covers.
 
 use serde::{Deserialize, Serialize};
-use windlass_engine::{Address, ClusterPattern, Coverage, Labels, Problem, Subset};
+use windlass_engine::Coverage;
+use windlass_model::{Address, ClusterPattern, Labels, Problem, Subset};
 use windlass_stack::ClusterEntry;
 
 use super::Blueprint;

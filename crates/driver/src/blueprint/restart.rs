@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_engine::{
-    FieldPath, Input, Marked, Node, Part, Problem, Reach, Reference, Resolve, Selector, Template, UNKNOWN, digest,
-};
+use windlass_engine::{Input, Node, Template};
 use windlass_kubernetes::RESTART_DIGEST as DIGEST;
+use windlass_model::{FieldPath, Marked, Part, Problem, Reach, Reference, Resolve, Selector, UNKNOWN, digest};
 
 use super::identify::annotate;
 
@@ -38,7 +37,8 @@ pub(super) fn with_restart_on(
         let reach = if is_declared(&selector) { Reach::Stack } else { Reach::Live };
         references.push(Reference { selector, reach, location: resource.origin.locate(&path, Part::Value) });
     }
-    let resolver = Arc::new(RestartOn { body: resource.body.clone(), inner, references, own_from, pod_template });
+    let resolver =
+        Arc::new(RestartOn { body: Marked::clone(&resource.body), inner, references, own_from, pod_template });
     Ok(Some(Template { resolver, inputs: Vec::new() }))
 }
 

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use windlass_engine::{Address, Code, Coverage, FieldPath, Node, Part, Problem, Reference, Resource, TargetId, Task};
+use windlass_engine::{Coverage, Node, TargetId};
+use windlass_model::{Address, Code, FieldPath, Part, Problem, Reference, Resource, Task};
 use windlass_stack::{Document, Stack};
 
 /// A node, with what its document or documents say that it waits for.

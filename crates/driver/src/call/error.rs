@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use windlass_catalog::ArgumentError;
-use windlass_engine::Problem;
-use windlass_engine::secrecy::Secrets;
+use windlass_model::Problem;
+use windlass_model::secrecy::Secrets;
 
 const MAY_BE_DONE: &str = "the request may have been carried out: read the resource before sending it again";
 

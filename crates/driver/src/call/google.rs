@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 use windlass_catalog::{OperationRef, Request};
-use windlass_engine::{Event, Problem};
+use windlass_engine::Event;
 use windlass_google::{Client, Progress};
+use windlass_model::Problem;
 use windlass_transport::Pagination;
 
 use super::output::Emitter;

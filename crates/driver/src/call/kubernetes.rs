@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use windlass_catalog::{Method, OperationRef, Request};
-use windlass_engine::Problem;
 use windlass_kube_client::{Client, Error};
+use windlass_model::Problem;
 use windlass_transport::{Lines, Response, header};
 
 use super::output::Emitter;

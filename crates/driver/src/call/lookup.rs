@@ -3,8 +3,8 @@
 use futures::future::try_join_all;
 use tokio::sync::OnceCell;
 use windlass_catalog::{Api, ArgumentError, Arguments, Catalog, Family, Fault, OperationRef, Request};
-use windlass_engine::Problem;
 use windlass_kube_client::Client;
+use windlass_model::Problem;
 
 use super::prepare::{refuse_upgrade, set_query};
 use super::{Call, CallError, has_parameter};

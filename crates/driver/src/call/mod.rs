@@ -18,9 +18,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 use windlass_catalog::{Arguments, Catalog, Family, Method, OperationRef, Request};
-use windlass_engine::Problem;
-use windlass_engine::secrecy::{Secrets, find_placeholder, is_literal};
 use windlass_kube_client::{Client, ConnectOptions};
+use windlass_model::Problem;
+use windlass_model::secrecy::{Secrets, find_placeholder, is_literal};
 use windlass_transport::Request as Wire;
 
 pub use self::error::CallError;

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 use windlass_catalog::Request;
-use windlass_engine::secrecy::Secrets;
-use windlass_engine::{FieldPath, Marked, Problem, Step};
+use windlass_model::secrecy::Secrets;
+use windlass_model::{FieldPath, Marked, Problem, Step};
 
 use super::secrets::SecretParts;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_catalog::{Family, Method, OperationRef, Request};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::{Call, has_parameter};
 

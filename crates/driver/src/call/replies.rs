@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use windlass_catalog::Request;
-use windlass_engine::Problem;
 use windlass_kube_client::{ApiError, Client, Error};
+use windlass_model::Problem;
 use windlass_transport::{Lines, Pagination, Response};
 
 use super::output::Emitter;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use windlass_catalog::{OperationRef, Request};
-use windlass_engine::{FieldPath, Marked};
 use windlass_kubernetes::export::secret_parts;
+use windlass_model::{FieldPath, Marked};
 
 /// Where the kind that an operation deals in keeps secrets.
 #[derive(Clone, Copy, PartialEq, Eq)]

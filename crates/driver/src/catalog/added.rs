@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_catalog::{Api, Catalog, ImportError, nearest};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::Home;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use windlass_catalog::{Api, Family, Node, OperationRef, Shape};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::explain::notes;
 use super::side::Side;

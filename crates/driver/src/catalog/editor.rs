@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use windlass_catalog::{Catalog, Family, KindRef, builtin};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::CONFIG_FILE;
 
 use super::json_schema::Writer;

@@ -2,10 +2,8 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use windlass_catalog::{
-    Bounds, Catalog, Family, ListType, Location, Node, OperationRef, Step, display_path, parse_path,
-};
-use windlass_engine::Problem;
+use windlass_catalog::{Bounds, Catalog, Family, ListType, Location, Node, OperationRef};
+use windlass_model::{FieldPath, Problem, Step};
 
 use super::kinds::{self, KindSummary};
 use super::list::OperationSummary;
@@ -89,7 +87,7 @@ pub fn explain(catalog: &Catalog, name: &str, api_version: Option<&str>, depth: 
         }
         found => found?,
     };
-    let mut path = parse_path(rest).ok_or_else(|| {
+    let FieldPath(mut path) = FieldPath::parse(rest).ok_or_else(|| {
         Problem::error(format!("`{name}` is not a path")).hint("write it like `Deployment.spec.replicas`")
     })?;
     // A Google resource's schema is its document's `spec`, which may be left out of the path.
@@ -100,8 +98,9 @@ pub fn explain(catalog: &Catalog, name: &str, api_version: Option<&str>, depth: 
     }
     let walk = |path: &[Step]| {
         kind.schema().walk(path).map_err(|error| {
-            let above: Vec<_> = [kind.gvk.kind.as_str().into()].into_iter().chain(error.path.iter().cloned()).collect();
-            let listing = || format!("`windlass explain {}` lists the fields", display_path(&above[..above.len() - 1]));
+            let mut above: Vec<_> = [kind.gvk.kind.as_str().into()].into_iter().chain(error.path.0.clone()).collect();
+            above.pop();
+            let listing = || format!("`windlass explain {}` lists the fields", FieldPath(above));
             let hint = error.suggestion.as_ref().map_or_else(listing, |close| format!("did you mean `{close}`?"));
             Problem::error(format!("{error} in {}", kind.gvk)).hint(hint)
         })
@@ -112,7 +111,7 @@ pub fn explain(catalog: &Catalog, name: &str, api_version: Option<&str>, depth: 
         _ => false,
     };
     let in_document: Vec<_> = is_google.then_some(spec).into_iter().chain(path).collect();
-    let field = describe(&display_path(&in_document), node, required, depth, &mut Vec::new());
+    let field = describe(&FieldPath(in_document).to_string(), node, required, depth, &mut Vec::new());
     Ok(Explanation::Kind(KindExplanation { served: kinds::is_current(catalog, kind), kind: kind.into(), field }))
 }
 

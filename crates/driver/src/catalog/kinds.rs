@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 use windlass_catalog::{Catalog, Family, KindRef, nearest};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 /// kubectl's abbreviations, which only discovery publishes.
 const SHORT_NAMES: &str = "

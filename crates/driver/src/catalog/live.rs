@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use windlass_catalog::{Api, Catalog, KubeVersion};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::added::load;
 use crate::{Home, Session};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use windlass_catalog::{Api, Availability, Catalog, Gvk, KubeVersion, Node, OperationRef, builtin};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::added;
 use crate::Home;

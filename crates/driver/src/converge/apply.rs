@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    ClusterPattern, Code, Consents, Event, Execution, Failure, Freshness, LockRequest, Moment, Plan, Problem, Rollout,
-    TargetState, Turn, execute,
+    Consents, Event, Execution, Freshness, LockRequest, Moment, Plan, Rollout, TargetState, Turn, execute,
 };
+use windlass_model::{ClusterPattern, Code, Failure, Problem};
 
 use super::guard::Guard;
 use super::record::{self, Recorder};
 use super::{DesiredState, PlanOptions, identity, retire};
 use crate::blueprint::unmatched;
+use crate::effects::gate;
 use crate::files::stop_at_errors;
-use crate::report::{ReportedChange, in_order};
+use crate::report::in_order;
 use crate::{Report, Session};
 
 /// How to apply.
@@ -34,6 +35,9 @@ pub struct ApplyOptions {
     pub lock_timeout: Duration,
     /// Whether to write without the clusters' Leases.
     pub no_lock: bool,
+    /// Whether no person asked for this run. It then leaves alone a site where these files have failed or were rolled
+    /// back, or that runs a later commit.
+    pub unattended: bool,
 }
 
 /// Whoever decides whether a plan goes ahead.
@@ -74,7 +78,7 @@ async fn attempt(
     let outcome = async {
         let (plan, recorder) = until_stopped(session, async {
             let plan = wanted.plan(Moment::BeforeApply, report).await?;
-            approve(&plan, how, review, report).await?;
+            approve(&wanted, &plan, how, review, report).await?;
             // Before any lock, so that a store that cannot be used stops the run with nothing written.
             let store = session.store().await?;
             if plan.writes() {
@@ -102,8 +106,15 @@ async fn until_stopped<T>(session: &Session, work: impl Future<Output = Result<T
         .unwrap_or_else(|| Err(Problem::error("interrupted; nothing was changed").code(Code::Interrupted).into()))
 }
 
-async fn approve(planned: &Plan, how: &ApplyOptions, review: &dyn Review, report: &Report) -> Result<(), Failure> {
+async fn approve(
+    wanted: &DesiredState,
+    planned: &Plan,
+    how: &ApplyOptions,
+    review: &dyn Review,
+    report: &Report,
+) -> Result<(), Failure> {
     review.show(report);
+    gate(&wanted.fail_on, report)?;
     if let Some(refusal) = how.consents.refusal(planned.changes(), planned.purpose) {
         return Err(refusal.into());
     }
@@ -128,13 +139,15 @@ async fn locked_plan(
         wanted.session.settings.events.emit(Event::Notice(notice.into()));
         let approved = std::mem::take(&mut report.changes);
         plan = wanted.plan(Moment::BeforeApply, report).await?;
-        if report.changes != approved {
+        if report.changes.len() != approved.len()
+            || !report.changes.iter().zip(&approved).all(|(now, then)| now.looks_like(then))
+        {
             // Nobody else should have to wait for an answer.
             if review.asks() {
                 guard.release().await;
                 notice = "The lock was free while you were asked, so the plan is checked again.";
             }
-            approve(&plan, how, review, report).await?;
+            approve(wanted, &plan, how, review, report).await?;
         }
     }
     Ok(plan)
@@ -191,10 +204,7 @@ async fn run(
             .filter(|_| wanted.purpose == windlass_engine::Purpose::Converge)
             .unwrap_or(usize::MAX)
     });
-    report.show(
-        results.changes.iter().map(|(change, outcome)| ReportedChange::new(change, Some(*outcome))).collect(),
-        results.unchanged,
-    );
+    report.show_results(&results.changes, results.unchanged);
     report.add(std::mem::take(&mut results.problems));
     if settings.stop.is_cancelled() {
         let again = if wanted.reviewed.is_some() { "make a new plan" } else { "run the same command again" };

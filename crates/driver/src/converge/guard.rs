@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use windlass_engine::{Event, Freshness, LockRequest, Plan, Problem, TargetId, TargetState};
+use windlass_engine::{Event, Freshness, LockRequest, Plan, TargetId, TargetState};
+use windlass_model::Problem;
 use windlass_store::{Attempt, Lock, RunStatus, Store};
 
 use super::DesiredState;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use windlass_engine::{Graph, Plan, Problem, TargetState};
+use windlass_engine::{Graph, Plan, TargetState};
+use windlass_model::Problem;
 
 /// The identity of each cluster that was surveyed, by its entry. That of a stack without entries goes by `""`.
 pub(super) fn reached(graph: &Graph, plan: &Plan) -> BTreeMap<String, String> {

@@ -12,7 +12,8 @@ mod wanted;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_engine::{Failure, Moment, Problem};
+use windlass_engine::{EffectKind, Moment};
+use windlass_model::{Failure, Problem};
 
 pub use self::apply::{ApplyOptions, Review, apply};
 pub(crate) use self::wanted::DesiredState;
@@ -44,6 +45,15 @@ impl Mode {
     }
 }
 
+/// A git commit.
+#[derive(Clone, Debug, Default)]
+pub struct Commit {
+    /// Its full hash.
+    pub id: String,
+    /// The hashes of its recent ancestors, newest first.
+    pub ancestors: Vec<String>,
+}
+
 /// What to plan.
 #[derive(Clone, Debug, Default)]
 pub struct PlanOptions {
@@ -57,6 +67,10 @@ pub struct PlanOptions {
     pub prune: bool,
     /// Whether to dry-run every object.
     pub thorough: bool,
+    /// The effects that stop the run.
+    pub fail_on: Vec<EffectKind>,
+    /// The commit that the files are from, if their folder is no checkout that could say so.
+    pub commit: Option<Commit>,
 }
 
 /// Plans, and saves the plan in `out` if it has no error. It writes nothing to any live system.
@@ -66,6 +80,7 @@ pub async fn plan(session: &Arc<Session>, options: &PlanOptions, out: Option<&Pa
         out.map_or(Ok(()), saved::discard)?;
         let wanted = DesiredState::gather(session, options, false, &mut report).await?;
         let plan = wanted.plan(Moment::Preview, &mut report).await?;
+        crate::effects::gate(&options.fail_on, &report)?;
         match out {
             Some(path) if !report.failed() => Ok(saved::save(path, &wanted, &plan)?),
             Some(path) => Err(Problem::warning(format!("nothing was saved to {}", path.display()))

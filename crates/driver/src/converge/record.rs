@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use windlass_engine::{Journal, Problem, Purpose, Results, Snapshot};
+use windlass_engine::{Journal, Purpose, Results, Snapshot};
+use windlass_model::Problem;
 use windlass_store::{Ending, NewRun, OpenRun, Store};
 
 use super::DesiredState;
@@ -66,7 +67,7 @@ impl Recorder {
                 }
                 self.run.save_snapshot(&snapshot).await?;
             }
-            self.run.finish(ending, &serde_json::json!(report.summary), &serde_json::json!(report)).await
+            self.run.finish(ending, &serde_json::json!(report.summary), &report.for_history()).await
         };
         if let Err(error) = record.await {
             let mut problem = Problem::from(error);

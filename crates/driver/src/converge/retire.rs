@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use windlass_engine::{ClusterPattern, Plan, Problem, Purpose};
+use windlass_engine::{Plan, Purpose};
+use windlass_model::{ClusterPattern, Problem};
 use windlass_store::Store;
 
 use super::DesiredState;

@@ -3,10 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use windlass_engine::{
-    Address, Coverage, Failure, Goal, Graph, Moment, Node, Order, Phase, Plan, Problem, Provenance, Purpose, Snapshot,
-    Subset, Task,
-};
+use windlass_engine::{Coverage, EffectKind, Goal, Graph, Moment, Node, Order, Plan, Purpose, Snapshot};
+use windlass_model::{Address, Failure, Phase, Problem, Provenance, Subset, Task};
 use windlass_stack::{Extent, Stack};
 
 use super::rollback::Rollback;
@@ -29,6 +27,8 @@ pub(crate) struct DesiredState {
     pub narrowing: Narrowing,
     /// Whether the nodes are all of the stack's resources, so that whatever else it owns is an orphan.
     pub is_whole: bool,
+    /// The effects that stop the run.
+    pub fail_on: Vec<EffectKind>,
     /// The plan that was reviewed, which the new one must equal.
     pub(super) reviewed: Option<SavedPlan>,
     /// For a rollback, the run that it goes back to.
@@ -62,7 +62,7 @@ impl DesiredState {
         };
         report.stack = stack.name.clone();
         stop_at_errors(&mut problems)?;
-        let PlanOptions { files, mode, narrowing, prune, .. } = options;
+        let PlanOptions { files, mode, narrowing, prune, fail_on, .. } = options;
         let purpose = if matches!(mode, Mode::Destroy) { Purpose::Destroy } else { Purpose::Converge };
         let mut rollback = match mode {
             Mode::Run(run) => Some(Rollback::to(run, session, &files, &stack, &narrowing, report).await?),
@@ -102,6 +102,7 @@ impl DesiredState {
             purpose,
             narrowing,
             is_whole,
+            fail_on,
             reviewed,
             rollback,
         })
@@ -121,8 +122,11 @@ impl DesiredState {
         }
         report.target = Some(self.fleet.heading(&self.graph));
         report.show_plan(&self.graph, &plan);
+        report.sites = crate::sites::planned(&self.graph, &plan);
         report.add(plan.unreachable().cloned());
         stop_at_errors(&mut problems)?;
+        let effects = crate::effects::foresee(self, &plan, &mut problems).await;
+        report.show_effects(effects, |address| self.fleet.site_of(&self.graph, address).map(str::to_owned));
         report.add(problems);
         if let Some(reviewed) = &self.reviewed {
             reviewed.verify(self, &plan)?;
@@ -147,7 +151,7 @@ impl DesiredState {
     }
 
     /// The run's resources as the store and saved plans keep them.
-    pub(super) fn snapshot<'a>(&self, resources: impl IntoIterator<Item = &'a windlass_engine::Resource>) -> Snapshot {
+    pub(super) fn snapshot<'a>(&self, resources: impl IntoIterator<Item = &'a windlass_model::Resource>) -> Snapshot {
         Snapshot::new(&self.graph, resources, !self.is_whole || self.narrowing.narrows())
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use windlass_catalog::KubeVersion;
-use windlass_engine::{Condition, Problem, Purpose, Resource, TargetId};
+use windlass_engine::{Condition, Purpose, TargetId};
 use windlass_kube_client::{Client, Discovery, Error};
+use windlass_model::{Problem, Resource};
 use windlass_transport::{Method, Request};
 
 use super::{Check, Checks};

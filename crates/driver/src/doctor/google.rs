@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use windlass_engine::{Problem, Resource, TargetId};
+use windlass_engine::TargetId;
 use windlass_google::{Client, Obstacle, OnPrem, Settings};
+use windlass_model::{Problem, Resource};
 
 use super::{Check, Checks, Verdict};
 use crate::converge::DesiredState;

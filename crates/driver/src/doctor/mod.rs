@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde::Serialize;
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 use windlass_store::Store;
 
 use crate::blueprint::Narrowing;

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use windlass_engine::secrecy::{find_placeholder, is_literal};
-use windlass_engine::{Address, Code, Event, Failure, Marked, Origin, Problem, Resource, Turn, WriteError};
+use windlass_engine::{Event, Turn, WriteError};
 use windlass_google::{
     Client, ClientSettings, Credentials, GROUP, Invocation, LOCATION, Method, Reply, full_name, is_kind,
 };
+use windlass_model::secrecy::{find_placeholder, is_literal};
+use windlass_model::{Address, Code, Failure, Marked, Origin, Problem, Resource};
 use windlass_sources::find_runnable;
 use windlass_stack::{Evaluated, Identity, Runnable};
 use windlass_store::{State, Store};
@@ -169,7 +170,7 @@ impl Runner<'_> {
     async fn evaluate(&self, runnable: &Runnable, method: Method) -> Result<Evaluated, Failure> {
         let arguments = runnable.settings.arguments.clone();
         let is_needed = method.sends_spec() || method == Method::Enroll || !arguments.unknown.is_empty();
-        let unevaluated = Evaluated { body: bare(&runnable.identity).body, arguments };
+        let unevaluated = Evaluated { body: Marked::clone(&bare(&runnable.identity).body), arguments };
         match method {
             _ if is_needed => self.resolve(runnable).await,
             Method::QueryVersionConfig => Ok(self.resolve(runnable).await.unwrap_or(unevaluated)),
@@ -238,7 +239,7 @@ fn resource(identity: &Identity, mut body: Marked, origin: Origin) -> Resource {
     }
     let address =
         Address::new(GROUP, &identity.kind, identity.parent.as_deref(), identity.name.as_deref().unwrap_or_default());
-    Resource { address, body, origin }
+    Resource { address, body: body.into(), origin }
 }
 
 /// A resource with nothing but its name.

@@ -1,8 +1,8 @@
 //! The values of the other resources that a definition's expressions read.
 
 use serde_json::{Map, Value};
-use windlass_engine::{Failure, Marked, Problem, SECRET};
 use windlass_google::{Method, full_name};
+use windlass_model::{Failure, Marked, Problem, SECRET};
 use windlass_stack::{Evaluated, Need, Runnable, State};
 
 use super::{Runner, bare};

@@ -11,14 +11,15 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::JoinSet;
+use windlass_model::{Phase, Problem, Resource};
 
 use self::removal::{Pruning, Removed};
 use self::schedule::{Schedule, Task};
 use self::tasks::Reached;
 pub use self::waves::Rollout;
 use crate::{
-    Action, ByTarget, Change, Consents, Decision, Event, Events, Graph, LockRequest, Outcome, Phase, Plan, Problem,
-    Purpose, Resource, TargetId, TargetState, Timing, Turn,
+    Action, ByTarget, Change, Consents, Decision, Event, Events, Graph, LockRequest, Outcome, Plan, Purpose, TargetId,
+    TargetState, Timing, Turn,
 };
 
 /// How to carry out a plan.

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use futures::future::join_all;
+use windlass_model::{Address, Phase, Problem, Severity};
 
 use super::turn::{Ending, Halt, explain};
 use super::{Results, Run};
-use crate::{Address, Change, Event, Outcome, Phase, Problem, Removal, Severity, TargetId, Timing, WriteError};
+use crate::{Change, Event, Outcome, Removal, TargetId, Timing, WriteError};
 
 /// How a removal ended.
 #[derive(Clone)]

@@ -1,7 +1,9 @@
 //! Runs the tasks that are not nodes of the graph, one at a time.
 
+use windlass_model::{Phase, Problem};
+
 use super::{Results, Run};
-use crate::{Action, Event, Node, Outcome, Phase, PlannedTask, Problem, TargetId};
+use crate::{Action, Event, Node, Outcome, PlannedTask, TargetId};
 
 /// How far a node has got, once nothing more will happen to it.
 #[derive(Clone, Copy)]

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
+use windlass_model::{Code, Problem, Resource};
 
 use super::Run;
 use crate::decide::decide;
 use crate::{
-    Action, Change, Code, Decision, Event, Moment, Outcome, PlannedNode, Problem, Purpose, Resource, TargetId,
-    TargetState, WriteError, inputs,
+    Action, Change, Decision, Event, Moment, Outcome, PlannedNode, Purpose, TargetId, TargetState, WriteError, inputs,
 };
 
 /// How often a resource that others keep touching is observed again.
@@ -148,9 +148,9 @@ impl Run {
         if !errors.is_empty() {
             return Err(Halt::Failed(errors));
         }
-        self.plan.secrets.hide_old_values(&mut observation);
+        observation.hide_old_values(resource, &self.plan.secrets);
         let Some(mut change) = decide(resource, observation) else { return Ok(Decision::Unchanged) };
-        self.plan.safeguards.guard(&mut change);
+        crate::safeguards::guard(&self.plan.safeguards, &mut change);
         match self.how.consents.refusal([&change], self.plan.purpose) {
             Some(refusal) => Err(refusal.into()),
             None => Ok(Decision::Changed(Box::new(change))),

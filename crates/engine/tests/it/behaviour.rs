@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_engine::*;
+use windlass_model::*;
 
 use crate::world::{Deed, Thing, World, address, carry_out, converge, make_plan};
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use windlass_engine::*;
+use windlass_model::*;
 
 /// What happened to a resource, in the order in which it did.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +58,7 @@ impl World {
         let node = |(position, thing): (usize, &Thing)| Node {
             resource: Arc::new(Resource {
                 address: address(thing.site, &name(position)),
-                body: json!({"value": thing.value}).into(),
+                body: Arc::new(json!({"value": thing.value}).into()),
                 origin: Origin::default(),
             }),
             target: TargetId::Cluster(thing.site),
@@ -133,6 +134,7 @@ impl Provider for Site {
                 && !declared.iter().any(|resource| resource.address == **address)
         };
         let orphan = |address: &Address| Orphan {
+            object: None,
             address: address.clone(),
             action: Action::Delete,
             step: 0,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_catalog::{Node, builtin, nearest};
-use windlass_engine::{FieldPath, Part, Problem};
+use windlass_model::{FieldPath, Part, Problem};
 
 use super::Report;
 use crate::document::spec_path;
@@ -12,7 +12,7 @@ use crate::requests::OPTIONS;
 
 const TOP: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "options", "enroll"];
 const METADATA: [&str; 5] = ["name", "parent", "project", "location", "annotations"];
-const ANNOTATIONS: [&str; 3] = ["windlass/depends-on", KEEP, windlass_engine::secrecy::LITERAL];
+const ANNOTATIONS: [&str; 3] = ["windlass/depends-on", KEEP, windlass_model::secrecy::LITERAL];
 
 pub(super) fn check(report: &mut Report) {
     let document = report.document;

@@ -7,8 +7,9 @@ mod network;
 use std::collections::HashMap;
 
 use serde_json::Value;
-use windlass_catalog::{self as catalog, Fault, Node};
-use windlass_engine::{Address, Code, Decision, FieldPath, Part, PlannedNode, Problem, Resource, Severity, Step};
+use windlass_catalog::{Fault, Node};
+use windlass_engine::{Decision, PlannedNode};
+use windlass_model::{Address, Code, FieldPath, Part, Problem, Resource, Severity};
 
 use crate::document::{Document, spec_path};
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
@@ -89,11 +90,7 @@ impl Report<'_> {
     /// Checks the value at `root` against a schema. `excused` picks the required fields that may be left out.
     fn schema(&mut self, root: &FieldPath, node: Node, value: &Value, excused: impl Fn(&FieldPath) -> bool) {
         for finding in node.check(value) {
-            let steps = finding.path.iter().map(|step| match step {
-                catalog::Step::Key(key) => Step::Key(key.clone()),
-                catalog::Step::Index(index) => Step::Index(*index),
-            });
-            let path = FieldPath(root.0.iter().cloned().chain(steps).collect());
+            let path = FieldPath(root.0.iter().cloned().chain(finding.path.0).collect());
             let is_unknown = self.document.resource.body.unknown.iter().any(|mark| mark.covers(&path));
             let (problem, part) = match finding.fault {
                 Fault::UnknownField => (Problem::error(finding.message).code(Code::UnknownField), Part::Key),

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde_json::Value;
-use windlass_engine::{FieldPath, Part, Problem};
+use windlass_model::{FieldPath, Part, Problem};
 
 use super::Report;
 use super::addresses::{Form, Span};

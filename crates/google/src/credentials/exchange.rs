@@ -47,7 +47,7 @@ impl Endpoint {
         let body: Value = response.json().unwrap_or_default();
         let reasons = [&body["error_description"], &body["error"]["message"], &body["error"]];
         let reason = reasons.into_iter().find_map(Value::as_str).map_or(response.status.to_string(), str::to_owned);
-        let reason = secrets.iter().fold(reason, |text, secret| text.replace(secret, windlass_engine::SECRET));
+        let reason = secrets.iter().fold(reason, |text, secret| text.replace(secret, windlass_model::SECRET));
         let error = TokenError::new(format!("{server} gave no Google token: {reason}"));
         let is_transient = response.status.is_server_error() || response.status == StatusCode::TOO_MANY_REQUESTS;
         Err(if is_transient { TokenError { is_transient, ..error } } else { error.with_hint(LOG_IN) })

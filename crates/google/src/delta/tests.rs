@@ -1,12 +1,14 @@
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use windlass_engine::{Address, Origin, Resource};
+use windlass_model::{Address, Origin, Resource};
 
 use super::*;
 use crate::GROUP;
 
 fn resource(kind: &str, spec: Value) -> Resource {
-    let body = json!({"spec": spec}).into();
+    let body = Arc::new(json!({"spec": spec}).into());
     Resource { address: Address::new(GROUP, kind, None, "a"), body, origin: Origin::default() }
 }
 
@@ -89,7 +91,7 @@ fn an_outside_edit_is_a_conflict_unless_the_file_agrees_with_it() {
 #[test]
 fn a_secret_stays_hidden_after_it_leaves_the_file() {
     let mut created = resource("BareMetalCluster", json!({"proxy": {"uri": "http://a:hunter2@proxy"}}));
-    created.body.secret.push(spec_path("proxy.uri"));
+    Arc::make_mut(&mut created.body).secret.push(spec_path("proxy.uri"));
     let delta = compare(&created, |_| {}, &resource("BareMetalCluster", json!({})));
     assert_eq!(lines(&delta), [r#"proxy.uri: "(secret)" -> null"#]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 use windlass_catalog::{self as catalog, OperationRef, nearest, snake_case};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_transport::{Method, Request};
 
 pub(super) struct Arguments {

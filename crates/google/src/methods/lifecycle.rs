@@ -1,7 +1,8 @@
 //! The methods that start an operation.
 
 use serde_json::{Map, Value};
-use windlass_engine::{Code, Event, Events, Marked, Part, Problem, Turn, WriteError};
+use windlass_engine::{Event, Events, Turn, WriteError};
+use windlass_model::{Code, Marked, Part, Problem};
 
 use super::arguments::Arguments;
 use super::queries::gone;

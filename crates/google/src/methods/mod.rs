@@ -9,7 +9,8 @@ use std::str::FromStr;
 
 use serde_json::{Map, Value};
 use windlass_catalog::{nearest, snake_case};
-use windlass_engine::{Events, Marked, Problem, Resource, Selector, Turn, WriteError};
+use windlass_engine::{Events, Turn, WriteError};
+use windlass_model::{Marked, Problem, Resource, Selector};
 
 use self::arguments::Arguments;
 use crate::client::Client;
@@ -185,7 +186,7 @@ impl Client {
                 .map_err(|it| it.about(&name.address()))?
         };
         if method.gives_state() {
-            let in_body = |path: windlass_engine::FieldPath| windlass_engine::FieldPath(path.0[1..].to_vec());
+            let in_body = |path: windlass_model::FieldPath| windlass_model::FieldPath(path.0[1..].to_vec());
             reply.value.secret.extend(document.secret_fields().map(in_body));
         }
         Ok(reply)

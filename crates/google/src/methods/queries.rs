@@ -1,7 +1,8 @@
 //! The methods that are over when their reply comes.
 
 use serde_json::{Value, json};
-use windlass_engine::{Event, Events, FieldPath, Marked, Problem, Resource};
+use windlass_engine::{Event, Events};
+use windlass_model::{FieldPath, Marked, Problem, Resource};
 use windlass_transport::Request;
 
 use super::arguments::Arguments;

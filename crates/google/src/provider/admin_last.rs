@@ -4,7 +4,8 @@
 //! clusters need, and its update waits for the end of the run.
 
 use serde_json::json;
-use windlass_engine::{Change, Event, Problem, Resource, Turn, WriteError};
+use windlass_engine::{Change, Event, Turn, WriteError};
+use windlass_model::{Problem, Resource};
 
 use super::OnPrem;
 use super::inventory::Inventory;

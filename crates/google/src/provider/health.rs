@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use windlass_engine::{Condition, Health, Resource};
+use windlass_engine::{Condition, Health};
+use windlass_model::Resource;
 
 use crate::client::Client;
 use crate::document::Document;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
-use windlass_engine::{Ignore, Problem, Resource, Selector};
+use windlass_model::{Ignore, Problem, Resource, Selector};
 
 use super::Settings;
 use crate::client::Client;

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 use windlass_engine::{
-    Change, Events, FieldPath, Freshness, Health, Ignore, LockRequest, Marked, Moment, Observation, Problem, Provider,
-    Purpose, Resource, Selector, Survey, Turn, WriteError,
+    Change, Events, Freshness, Health, LockRequest, Moment, Observation, Provider, Purpose, Survey, Turn, WriteError,
 };
+use windlass_model::{FieldPath, Ignore, Marked, Problem, Resource, Selector};
 
 use self::admin_last::Postponed;
 use self::inventory::Inventory;
@@ -81,7 +81,7 @@ impl Provider for OnPrem {
         let (inventory, mut problems) = Inventory::take(&self.client, &self.settings, declared).await?;
         if purpose == Purpose::Destroy {
             // A destroy that cannot see everything cannot say that nothing is left.
-            problems.iter_mut().for_each(|problem| problem.severity = windlass_engine::Severity::Error);
+            problems.iter_mut().for_each(|problem| problem.severity = windlass_model::Severity::Error);
         }
         let orphans = match problems.is_empty() {
             true => orphans::find(&inventory, &self.settings.stack, purpose, &mut problems),

@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{
-    Action, Comparison, FieldChange, FieldPath, Finding, Moment, Observation, Owner, Part, Problem, Provider, Purpose,
-    Resource,
-};
+use windlass_engine::{Action, Comparison, Finding, Moment, Observation, Owner, Provider, Purpose};
+use windlass_model::{FieldChange, FieldPath, Part, Problem, Resource};
 use windlass_transport::Request;
 
 use super::inventory::Inventory;
@@ -17,6 +15,7 @@ use crate::client::ON_PREM;
 use crate::delta::{Delta, REQUIRED_BUNDLE, creation, is_enrolment_of};
 use crate::document::{Document, spec_path};
 use crate::error::ApiError;
+use crate::export::shown;
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
 use crate::marks::KEEP;
@@ -306,8 +305,19 @@ impl Observer<'_> {
             return Ok(draft);
         }
         let edited_by = if conflicts.is_empty() { Vec::new() } else { vec!["someone outside windlass".into()] };
-        let mut comparison =
-            Comparison { loss, owner, fields, files_changed, edited_by, conflicts, immutable, attention };
+        let before = Some(shown(name, live, Some(document)).into());
+        let mut comparison = Comparison {
+            before,
+            after: None,
+            loss,
+            owner,
+            fields,
+            files_changed,
+            edited_by,
+            conflicts,
+            immutable,
+            attention,
+        };
         if !comparison.immutable.is_empty() {
             return Ok(self.replaced(document, name, live, comparison));
         }
@@ -346,7 +356,8 @@ impl Observer<'_> {
     }
 
     fn moved(&self, document: Document, name: &Name, old: &Name, live: Live) -> Result<Draft, Problem> {
-        let mut comparison = Comparison { files_changed: true, ..Comparison::default() };
+        let before = Some(shown(old, live, Some(document)).into());
+        let mut comparison = Comparison { before, files_changed: true, ..Comparison::default() };
         let (from, to) = (&old.place, &name.place);
         for (key, before, after) in
             [("project", &from.project, &to.project), ("location", &from.location, &to.location)]

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use windlass_engine::{Action, Loss, Memo, Needed, Orphan, Problem, Purpose};
+use windlass_engine::{Action, Loss, Memo, Needed, Orphan, Purpose};
+use windlass_model::Problem;
 
 use super::Doomed;
 use super::inventory::Inventory;
+use crate::export::shown;
 use crate::kind::{ADMIN_MEMBERSHIP, Tier};
 use crate::live::Live;
 use crate::marks::KEEP;
@@ -59,6 +61,7 @@ fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: 
     Orphan {
         address: name.address(),
         action,
+        object: Some(shown(name, live, inventory.document(name))),
         step: name.kind.tier as u8,
         need: Needed::default(),
         provenance: None,

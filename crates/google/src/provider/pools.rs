@@ -4,7 +4,7 @@
 //! pin a pool behind its cluster, the cluster is given that policy, and the pools with no version of their own are
 //! upgraded one by one. All of it follows from the files and the live resources, so a cut run is simply planned again.
 
-use windlass_engine::{Ignore, Problem};
+use windlass_model::{Ignore, Problem};
 
 use super::inventory::Inventory;
 use crate::delta::Situation;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use windlass_engine::{Moment, Observation, Problem, Severity};
+use windlass_engine::{Moment, Observation};
+use windlass_model::{Problem, Severity};
 use windlass_transport::Request;
 
 use super::OnPrem;

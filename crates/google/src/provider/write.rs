@@ -1,7 +1,8 @@
 //! Carrying out a change, from wherever an earlier run left it.
 
 use serde_json::Value;
-use windlass_engine::{Action, Change, Code, Condition, Event, Owner, Problem, Resource, Severity, Turn, WriteError};
+use windlass_engine::{Action, Change, Condition, Event, Owner, Turn, WriteError};
+use windlass_model::{Code, Problem, Resource, Severity};
 
 use super::{Doomed, OnPrem};
 use crate::delta::{Delta, Patch, creation, is_enrolment_of};

@@ -1,5 +1,5 @@
-use windlass_engine::{Problem, Resource};
 use windlass_google::{Defaults, check, identify, implied_dependencies};
+use windlass_model::{Problem, Resource};
 use windlass_sources::blocking::load;
 use windlass_stack::LoadOptions;
 
@@ -42,7 +42,11 @@ fn read(text: &str) -> Result<Vec<Resource>, Problem> {
     assert_eq!(loaded.problems, []);
     let defaults = Defaults { project: Some("acme".into()), location: Some("us-west1".into()) };
     let resource = |mut document: windlass_stack::Document| {
-        Ok(Resource { address: identify(&mut document.body, &defaults)?, body: document.body, origin: document.origin })
+        Ok(Resource {
+            address: identify(std::sync::Arc::make_mut(&mut document.body), &defaults)?,
+            body: document.body,
+            origin: document.origin,
+        })
     };
     loaded.documents.into_iter().map(resource).collect()
 }

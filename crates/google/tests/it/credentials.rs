@@ -5,8 +5,8 @@ use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
 use serde_json::{Value, json};
-use windlass_engine::Problem;
 use windlass_google::{Client, ClientSettings, Credentials};
+use windlass_model::Problem;
 use windlass_transport::Request;
 
 use crate::server::{Server, reply};

@@ -1,6 +1,6 @@
 use serde_json::json;
-use windlass_engine::Problem;
 use windlass_google::{Client, ClientSettings, Credentials, Defaults, Gateway};
+use windlass_model::Problem;
 
 use crate::server::{Server, reply};
 

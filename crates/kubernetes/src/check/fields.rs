@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 use windlass_catalog::{KubeVersion, Node, nearest};
-use windlass_engine::{FieldPath, Part, Problem, Step};
+use windlass_model::{FieldPath, Part, Problem, Step};
 
 use super::amounts::{self, OF_A_LIMIT_RANGE, OF_A_QUOTA};
 use super::metadata::{check_labels, check_labels_and_annotations};

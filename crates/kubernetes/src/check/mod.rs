@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use windlass_catalog::{Api, Catalog, KubeVersion};
-use windlass_engine::{FieldPath, Problem, Resource};
+use windlass_model::{FieldPath, Problem, Resource};
 
 use self::report::Report;
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Part, Problem};
+use windlass_model::{FieldPath, Part, Problem};
 
 use super::report::Report;
 

@@ -1,7 +1,7 @@
 //! The problems found in one object.
 
 use serde_json::Value;
-use windlass_engine::{Code, FieldPath, Part, Problem, Resource};
+use windlass_model::{Code, FieldPath, Part, Problem, Resource};
 
 /// Finding a problem's line takes time, and past this many they have one cause.
 const MOST_PROBLEMS: usize = 200;

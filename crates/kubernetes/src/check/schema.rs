@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::{
     Availability, Catalog, Fault, Finding, Gvk, KindRef, KubeVersion, Node, Shape, builtin, nearest,
 };
-use windlass_engine::{Code, FieldPath, Part, Problem, SECRET, Severity, Step};
+use windlass_model::{Code, FieldPath, Part, Problem, SECRET, Severity, Step};
 
 use super::report::Report;
 
@@ -14,12 +14,12 @@ pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog, kind: KindRef<'_
     if let Some(later) = converted.and_then(|object| check_converted(catalog, object)) {
         // The old schema lacks the fields that came after it, and conversion carries those over.
         let is_still_unknown =
-            |old: &Finding| later.iter().any(|new| new.fault == old.fault && new.path.last() == old.path.last());
+            |old: &Finding| later.iter().any(|new| new.fault == old.fault && new.path.0.last() == old.path.0.last());
         findings.retain(|finding| finding.fault != Fault::UnknownField || is_still_unknown(finding));
     }
     if let Some(earlier) = earlier_schema(catalog, kind) {
         // The field may have gone only after this minor.
-        findings.retain(|finding| finding.fault != Fault::UnknownField || earlier.walk(&finding.path).is_err());
+        findings.retain(|finding| finding.fault != Fault::UnknownField || earlier.walk(&finding.path.0).is_err());
     }
     let is_outdated = !catalog.is_added(kind.api) && catalog.version() > KubeVersion::NEWEST;
     for finding in findings {
@@ -99,14 +99,10 @@ fn unknown_kind(catalog: &Catalog, gvk: &Gvk) -> (&'static str, Problem) {
 }
 
 fn add(report: &mut Report<'_>, root: Node<'_>, finding: Finding, is_outdated: bool) {
-    let steps = finding.path.iter().map(|step| match step {
-        windlass_catalog::Step::Key(key) => Step::Key(key.clone()),
-        windlass_catalog::Step::Index(index) => Step::Index(*index),
-    });
-    let path = FieldPath(steps.collect());
+    let path = finding.path.clone();
     let Some(severity) = severity(root, &finding, path.get(report.object()), is_outdated) else { return };
     let part = if matches!(finding.fault, Fault::UnknownField | Fault::Missing) { Part::Key } else { Part::Value };
-    let is_string = root.walk(&finding.path).is_ok_and(|node| *node.shape() == Shape::String);
+    let is_string = root.walk(&finding.path.0).is_ok_and(|node| *node.shape() == Shape::String);
     let surprise = (finding.fault == Fault::WrongType && is_string).then(|| yaml_surprise(report, &path)).flatten();
     let problem = surprise.unwrap_or_else(|| Problem { hint: finding.suggestion, ..Problem::error(finding.message) });
     let code = if finding.fault == Fault::UnknownField { Code::UnknownField } else { Code::InvalidValue };
@@ -115,14 +111,14 @@ fn add(report: &mut Report<'_>, root: Node<'_>, finding: Finding, is_outdated: b
 
 /// `None` for what servers accept and is no mistake. `is_outdated` says that the server is newer than the schema.
 fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdated: bool) -> Option<Severity> {
-    let Some((_, above)) = finding.path.split_last() else { return Some(Severity::Error) };
+    let Some((_, above)) = finding.path.0.split_last() else { return Some(Severity::Error) };
     let parent = root.walk(above).ok()?;
     let own_type = parent.kubernetes_type();
-    let status = windlass_catalog::Step::from("status");
+    let status = Step::from("status");
     Some(match finding.fault {
         // An object's status is never sent.
-        Fault::UnknownField | Fault::WrongType if finding.path.first() == Some(&status) => Severity::Warning,
-        _ if finding.path.first() == Some(&status) => return None,
+        Fault::UnknownField | Fault::WrongType if finding.path.0.first() == Some(&status) => Severity::Warning,
+        _ if finding.path.0.first() == Some(&status) => return None,
         // Nor is the status of a claim's template judged.
         Fault::Missing | Fault::NotAChoice if own_type.is_some() && above.contains(&status) => return None,
         Fault::NotAChoice if own_type.is_some() && value.is_some_and(|value| value == "") => return None,

@@ -1,6 +1,6 @@
 //! A Service's ports, whose rules depend on its type and on their number.
 
-use windlass_engine::{FieldPath, Part, Problem};
+use windlass_model::{FieldPath, Part, Problem};
 
 use super::report::Report;
 use crate::json::items;

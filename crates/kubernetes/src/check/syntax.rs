@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 use windlass_catalog::formats;
-use windlass_engine::{FieldPath, Part, Problem};
+use windlass_model::{FieldPath, Part, Problem};
 
 use super::report::Report;
 

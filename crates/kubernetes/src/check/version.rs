@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_catalog::{Availability, Catalog, KubeVersion};
-use windlass_engine::{Code, FieldPath, Part, Problem, Step};
+use windlass_model::{Code, FieldPath, Part, Problem, Step};
 
 use super::report::Report;
 

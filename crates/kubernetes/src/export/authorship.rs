@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 use serde_json::Value;
-use windlass_engine::FieldPath;
 use windlass_kube_client::ApiResource;
+use windlass_model::FieldPath;
 
 use crate::field_set::FieldSet;
 use crate::json::{self, items};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use windlass_engine::Address;
+use windlass_model::Address;
 
 use crate::json;
 use crate::kinds::{self, GroupKind};

@@ -1,7 +1,7 @@
 //! One live object as a manifest.
 
 use serde_json::Value;
-use windlass_engine::Address;
+use windlass_model::Address;
 
 use super::{authorship, defaults};
 use crate::observe::OWNER_MARKS;

@@ -8,8 +8,8 @@ mod manifest;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{Address, FieldPath, Problem, Selector};
 use windlass_kube_client::{ApiResource, Client, Discovery, Error, ListOptions};
+use windlass_model::{Address, FieldPath, Problem, Selector};
 
 use crate::annotations::RESTART_DIGEST;
 use crate::marks::{APPLIED, LAST_APPLIED};

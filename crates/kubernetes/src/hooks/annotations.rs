@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::{KEEP, Phase};
+use windlass_model::{KEEP, Phase};
 
 use self::Operation::{Delete, Install, Rollback, Upgrade};
 

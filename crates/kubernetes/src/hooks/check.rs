@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use futures::future::join_all;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{
-    Address, Agenda, Change, Consent, Coverage, Draft, Memo, Need, Phase, Problem, Purpose, Resource,
-};
+use windlass_engine::{Agenda, Change, Consent, Coverage, Draft, Memo, Need, Purpose};
 use windlass_kube_client::WriteOptions;
+use windlass_model::{Address, Phase, Problem, Resource};
 
 use super::HOOK_ID;
 use super::annotations::{Hook, Operation};
@@ -72,7 +71,7 @@ impl Cluster {
         Hook::of(&hook.body.value).filter(|it| !it.is_deleted(true))?.event(Operation::Upgrade, phase)?;
         let desired = Desired::served(hook, &*self.discovery().await.ok()?, &self.settings).ok()??;
         let live: Value = self.client.get(desired.object()).await.ok()??;
-        let differs = |path: &windlass_engine::FieldPath| {
+        let differs = |path: &windlass_model::FieldPath| {
             // The server drops what is empty.
             let [live, wanted] =
                 [&live, &desired.body.value].map(|it| path.get(it).filter(|it| *it != "" && !it.is_null()));

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use windlass_engine::{
-    Action, Address, Agenda, Change, Coverage, Decision, Draft, Memo, Node, Phase, PlannedNode, PlannedTask, Problem,
-    Purpose, Resource, Task,
+    Action, Agenda, Change, Coverage, Decision, Draft, Memo, Node, PlannedNode, PlannedTask, Purpose,
 };
+use windlass_model::{Address, Phase, Problem, Resource, Task};
 
 use super::annotations::{Hook, Operation};
 use super::order::rank;
@@ -383,7 +383,7 @@ mod tests {
                     true => Decision::Unchanged,
                 };
                 let (sources, coverage) = (vec![source.into()], Coverage::Selected);
-                let planned = PlannedNode { resource: resource.clone(), decision };
+                let planned = PlannedNode { resource: resource.clone(), decision, drift: Vec::new() };
                 (
                     Node {
                         wait: true,

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
-use windlass_engine::{Dependency, Phase, Resource, Task, Until};
+use windlass_engine::{Dependency, Until};
+use windlass_model::{Phase, Resource, Task};
 
 use super::annotations::{Hook, has_hook_annotation, wave};
 use super::release::short_digest;

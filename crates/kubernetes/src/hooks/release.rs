@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Address, FieldPath, Marked, Origin, Resource, digest};
+use windlass_model::{Address, FieldPath, Marked, Origin, Resource, digest};
 
 use super::annotations::Operation;
 
@@ -53,7 +53,7 @@ impl SavedHook {
     /// The hook on an entry of `clusters`.
     pub fn resource(&self, entry: Option<&str>) -> Resource {
         let body = Marked { value: self.body.clone(), secret: self.secret.clone(), unknown: self.unknown.clone() };
-        Resource { address: self.address.clone().on(entry), body, origin: Origin::default() }
+        Resource { address: self.address.clone().on(entry), body: body.into(), origin: Origin::default() }
     }
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::{Address, Change, Consent, Event, Phase, Problem, Resource, Severity, Turn, WriteError};
+use windlass_engine::{Change, Consent, Event, Turn, WriteError};
 use windlass_kube_client::{ApiResource, DeleteOptions, Deletion, WriteOptions};
+use windlass_model::{Address, Phase, Problem, Resource, Severity};
 
 use super::annotations::{Hook, Operation, has_hook_annotation};
 use super::release::{Release, SavedHook, task_id};

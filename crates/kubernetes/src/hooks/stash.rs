@@ -6,8 +6,8 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Problem, SECRET};
 use windlass_kube_client::{ApiResource, DeleteOptions, WriteOptions};
+use windlass_model::{FieldPath, Problem, SECRET};
 
 use super::HOOK_OF;
 use super::release::{SavedHook, short_digest};

@@ -6,7 +6,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use windlass_engine::digest;
+use windlass_model::digest;
 
 const FORMAT: u32 = 1;
 

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use windlass_engine::{Code, Event, Events, Freshness, LockRequest, Problem};
+use windlass_engine::{Event, Events, Freshness, LockRequest};
 use windlass_kube_client::{Client, Error};
+use windlass_model::{Code, Problem};
 
 use self::holder::Holder;
 use self::lease::{Lease, State};

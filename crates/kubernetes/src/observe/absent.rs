@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use futures::FutureExt;
-use windlass_engine::{Address, Finding, Memo, Moment, Observation, Problem};
+use windlass_engine::{Finding, Memo, Moment, Observation};
 use windlass_kube_client::{Error, WriteOptions};
+use windlass_model::{Address, Problem};
 
 use super::shape::shape;
 use super::{Observer, in_parallel, unreadable};

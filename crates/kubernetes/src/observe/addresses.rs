@@ -1,7 +1,7 @@
 //! A Service's addresses and node ports, which the server allocates and no two Services can share.
 
 use serde_json::Value;
-use windlass_engine::FieldPath;
+use windlass_model::FieldPath;
 
 use crate::json::items;
 

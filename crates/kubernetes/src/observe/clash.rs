@@ -1,8 +1,8 @@
 //! Makes room for a file's value where it cannot stand beside someone else's, such as a port that they renumbered.
 
 use serde_json::Value;
-use windlass_engine::{FieldPath, Step};
 use windlass_kube_client::Cause;
+use windlass_model::{FieldPath, Step};
 
 use crate::rejection::field_path;
 

@@ -1,7 +1,7 @@
 //! Which of a plan's changes override someone else's. A field that changes hands but not its value is no conflict.
 
 use serde_json::Value;
-use windlass_engine::{FieldChange, Step};
+use windlass_model::{FieldChange, Step};
 
 use super::handover::Handover;
 use super::live::Live;

@@ -4,7 +4,7 @@
 //! removed fields alive and make each later edit a conflict.
 
 use serde_json::Value;
-use windlass_engine::{FieldChange, FieldPath, Marked};
+use windlass_model::{FieldChange, FieldPath, Marked};
 
 use super::live::Live;
 use crate::desired::fold_string_data;

@@ -1,7 +1,7 @@
 //! Updates that the server accepts, and that do more harm than their diff shows.
 
 use serde_json::Value;
-use windlass_engine::{FieldChange, FieldPath, Problem};
+use windlass_model::{FieldChange, FieldPath, Problem};
 
 use super::live::Live;
 use crate::desired::Desired;

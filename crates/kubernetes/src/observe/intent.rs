@@ -1,7 +1,7 @@
 //! What an update of a live object is to bring about: its file and its previous file, less what is left to others.
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Problem};
+use windlass_model::{FieldPath, Problem};
 
 use super::addresses;
 use super::handover::Handover;

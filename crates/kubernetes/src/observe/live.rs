@@ -1,7 +1,8 @@
 //! A live object that was read whole.
 
 use serde_json::{Value, json};
-use windlass_engine::{Marked, Owner, digest};
+use windlass_engine::Owner;
+use windlass_model::{Marked, digest};
 
 use crate::desired::Desired;
 use crate::field_set::FieldSet;

@@ -4,7 +4,7 @@
 //! here, and one that fails is mended by a three-way merge. Both are the same walk, and need no server and no schema.
 
 use serde_json::{Map, Value};
-use windlass_engine::{FieldPath, Step};
+use windlass_model::{FieldPath, Step};
 
 use crate::field_set::{FieldSet, ListType};
 use crate::json::{self, items};

@@ -25,8 +25,9 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde_json::Value;
 use windlass_catalog::Catalog;
-use windlass_engine::{Address, Finding, Memo, Moment, Observation, Problem, Resource};
+use windlass_engine::{Finding, Memo, Moment, Observation};
 use windlass_kube_client::{ApiResource, Discovery};
+use windlass_model::{Address, Problem, Resource};
 
 use self::absent::absent;
 pub(crate) use self::handover::{OWNER_MARKS, Tidying};

@@ -1,8 +1,8 @@
 //! Asking the server what an update would make of a live object, and holding its answer to the guarantee.
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldChange, FieldPath, diff};
 use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
+use windlass_model::{FieldChange, FieldPath, Marked, diff};
 
 use super::conflicts::Conflicts;
 use super::handover::Handover;
@@ -23,9 +23,16 @@ const DRY_RUN: WriteOptions =
 /// The server reports one layer of clashes at a time.
 const ROUNDS_OF_CLASHES: usize = 3;
 
-pub(crate) struct Prediction {
+/// How an update would change a live object.
+pub(crate) struct Difference {
     pub fields: Vec<FieldChange>,
     pub conflicts: Conflicts,
+    /// The whole object afterwards.
+    pub after: Marked,
+}
+
+pub(crate) struct Prediction {
+    pub difference: Difference,
     /// Fields that the server keeps as they are, whatever it is sent.
     pub stuck: Vec<FieldPath>,
     pub warnings: Vec<String>,
@@ -61,7 +68,7 @@ impl Cluster {
         let conflicts = Conflicts::taken(&fields, desired, live, (&after.value, &outcome), &handover);
         let tidying = handover.tidying(&live.metadata, &intent.file, patch.is_some());
         let update = Update { patch, tidying, body, basis: Basis::of(live), guarantee };
-        Ok(Prediction { fields, conflicts, stuck, warnings: result.warnings, update })
+        Ok(Prediction { difference: Difference { fields, conflicts, after }, stuck, warnings: result.warnings, update })
     }
 
     /// Tries an apply, and then a three-way merge if the apply is refused or breaks the guarantee.
@@ -198,7 +205,7 @@ fn stuck(files: Files, result: &Value) -> Vec<FieldPath> {
 }
 
 /// The update as far as it can be told without the server, which has refused it or cannot be asked yet.
-pub(super) fn estimate(desired: &Desired, live: &Live, files: Files) -> (Vec<FieldChange>, Conflicts) {
+pub(super) fn estimate(desired: &Desired, live: &Live, files: Files) -> Difference {
     let mut after = desired.shown(files.estimate(&live.object));
     after.value["apiVersion"] = live.object["apiVersion"].clone();
     let carried = |marks: &[FieldPath]| -> Vec<_> {
@@ -209,5 +216,5 @@ pub(super) fn estimate(desired: &Desired, live: &Live, files: Files) -> (Vec<Fie
     after.unknown = unknown;
     let fields = diff(&live.shown, &after);
     let conflicts = Conflicts::likely(&fields, live, &after.value, &Handover::of(live));
-    (fields, conflicts)
+    Difference { fields, conflicts, after }
 }

@@ -1,17 +1,15 @@
 //! Observing an object that exists.
 
 use serde_json::Value;
-use windlass_engine::{
-    Comparison, FieldChange, FieldPath, Finding, Memo, Moment, Observation, Owner, Part, Problem, UNKNOWN,
-};
+use windlass_engine::{Comparison, Finding, Memo, Moment, Observation, Owner};
 use windlass_kube_client::Error;
+use windlass_model::{FieldChange, FieldPath, Part, Problem, UNKNOWN};
 
-use super::conflicts::Conflicts;
 use super::hazards::{implied_policy_types, too_large};
 use super::intent::Intent;
 use super::live::Live;
 use super::merge::Files;
-use super::predict::{Prediction, estimate};
+use super::predict::{Difference, Prediction, estimate};
 use super::provisional::Provisional;
 use super::{Observer, addresses, unreadable};
 use crate::desired::Desired;
@@ -110,8 +108,8 @@ impl Observer<'_> {
         intent: &Intent,
         prediction: Prediction,
     ) -> Observation {
-        let Prediction { fields, conflicts, stuck, warnings, update } = prediction;
-        let mut found = self.comparison(desired, live, fields, conflicts);
+        let Prediction { difference, stuck, warnings, update } = prediction;
+        let mut found = self.comparison(desired, live, difference);
         if addresses::stops_being_headless(&intent.previous, &intent.file, &live.object) {
             let (at, before) = (FieldPath::keys(["spec", "clusterIP"]), "None".into());
             found.immutable = vec![at.to_string()];
@@ -152,11 +150,11 @@ impl Observer<'_> {
             return unreadable(self.refusal(desired, error).await);
         };
         // A successor starts with all that the file says, whatever was left to others.
-        let (fields, conflicts) = estimate(desired, live, Files::new(&intent.previous, &desired.body.value));
+        let difference = estimate(desired, live, Files::new(&intent.previous, &desired.body.value));
         let mut immutable: Vec<_> =
-            refused_fields.into_iter().flat_map(|field| narrow(field, &fields, desired)).collect();
+            refused_fields.into_iter().flat_map(|field| narrow(field, &difference.fields, desired)).collect();
         immutable.dedup();
-        let found = Comparison { immutable, ..self.comparison(desired, live, fields, conflicts) };
+        let found = Comparison { immutable, ..self.comparison(desired, live, difference) };
         self.replacement(desired, live, found).await
     }
 
@@ -175,8 +173,8 @@ impl Observer<'_> {
     }
 
     async fn estimated(&self, desired: &Desired<'_>, live: &Live, intent: &Intent, why: Provisional) -> Observation {
-        let (fields, conflicts) = estimate(desired, live, intent.files());
-        let mut found = self.comparison(desired, live, fields, conflicts);
+        let difference = estimate(desired, live, intent.files());
+        let mut found = self.comparison(desired, live, difference);
         // An estimate can miss a change, so a file that has changed is tried again at its turn.
         if found.fields.is_empty() && found.files_changed && self.moment != Moment::Status {
             found.attention.get_or_insert_with(|| "files changed".into());
@@ -187,13 +185,9 @@ impl Observer<'_> {
         observation
     }
 
-    fn comparison(
-        &self,
-        desired: &Desired,
-        live: &Live,
-        fields: Vec<FieldChange>,
-        mut conflicts: Conflicts,
-    ) -> Comparison {
+    fn comparison(&self, desired: &Desired, live: &Live, difference: Difference) -> Comparison {
+        let Difference { fields, mut conflicts, after } = difference;
+        let is_news = !fields.is_empty() || live.ours.is_none();
         let receipt = self.view.record.receipt(&desired.key).filter(|it| it.uid == live.metadata.uid);
         let files_changed = match receipt.filter(|_| live.ours.is_some()).map(|it| it.file != desired.digest) {
             Some(false) if desired.body.secret.is_empty() && desired.body.unknown.is_empty() => {
@@ -209,6 +203,8 @@ impl Observer<'_> {
             owner,
             loss: loss_by_update(&desired.key, &live.object, &fields),
             fields,
+            before: is_news.then(|| live.shown.masked().into()),
+            after: is_news.then(|| after.masked().into()),
             files_changed,
             edited_by: conflicts.managers,
             conflicts: conflicts.paths,

@@ -1,8 +1,9 @@
 //! A refusal is provisional if something that it rests on changes in this plan. That change then goes first.
 
 use serde_json::Value;
-use windlass_engine::{Address, Finding, Moment, Observation, Problem};
+use windlass_engine::{Finding, Moment, Observation};
 use windlass_kube_client::{ApiResource, Error};
+use windlass_model::{Address, Problem};
 
 use super::{Observer, addresses, unreadable};
 use crate::desired::Desired;

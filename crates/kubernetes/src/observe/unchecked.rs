@@ -1,8 +1,9 @@
 //! When the server's verdict cannot be had or believed yet, and the schema check that stands in for it.
 
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Address, Code, FieldPath, Moment, Observation, Part, Problem, Resource};
+use windlass_engine::{Moment, Observation};
 use windlass_kube_client::Error;
+use windlass_model::{Address, Code, FieldPath, Part, Problem, Resource};
 
 use super::absent::absent;
 use super::provisional::Provisional;
@@ -40,7 +41,7 @@ impl Observer<'_> {
         why: impl Into<Provisional>,
     ) {
         let Provisional { reason, grounds } = why.into();
-        let as_sent = Resource { body: desired.body.clone(), ..desired.resource.clone() };
+        let as_sent = Resource { body: desired.body.clone().into(), ..desired.resource.clone() };
         observation.problems.extend(self.schema_errors(&as_sent).await);
         (observation.unchecked, observation.deferred, observation.blocked_by) = (Some(reason), true, grounds);
     }
@@ -50,7 +51,7 @@ impl Observer<'_> {
         let mut problems = explain(desired.resource, error);
         if error.api().is_some_and(|error| error.is_permanent()) {
             let from_schema =
-                self.schema_errors(&Resource { body: desired.body.clone(), ..desired.resource.clone() }).await;
+                self.schema_errors(&Resource { body: desired.body.clone().into(), ..desired.resource.clone() }).await;
             let is_explained = |problem: &Problem| {
                 let is_duplicate = problem.message.contains("duplicate entries");
                 from_schema.iter().any(|other| is_duplicate || other.location == problem.location)

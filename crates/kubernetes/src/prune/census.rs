@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::Address;
 use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
+use windlass_model::Address;
 
 use super::rules::{CLAIM, DATA_KINDS, VOLUME};
 use crate::Cluster;

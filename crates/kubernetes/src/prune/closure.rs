@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use windlass_engine::{Address, Purpose, Resource, Selector};
+use windlass_engine::Purpose;
+use windlass_model::{Address, Resource, Selector};
 
 use super::census::{Census, Object};
 use super::rules::{CLAIM, VOLUME};

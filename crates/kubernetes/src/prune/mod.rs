@@ -20,8 +20,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::{Address, Code, Comparison, Loss, Problem, WriteError};
+use windlass_engine::{Comparison, Loss, WriteError};
 use windlass_kube_client::Discovery;
+use windlass_model::{Address, Code, Problem};
 
 use self::census::{Census, Object, Scope, kind_defined_by};
 use self::closure::{Deletion, Doomed, Wishes, claim_of};

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
-use windlass_engine::{Address, Needed, Selector};
+use windlass_engine::Needed;
+use windlass_model::{Address, Selector};
 
 use super::census::{Census, Object};
 use super::closure::{claim_of, holds};

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures::future::join_all;
 use serde_json::{Value, json};
-use windlass_engine::{Action, Address, Memo, Needed, Orphan, Problem, Purpose};
+use windlass_engine::{Action, Memo, Needed, Orphan, Purpose};
 use windlass_kube_client::{ApiResource, Discovery, WriteOptions};
+use windlass_model::{Address, Problem};
 use windlass_transport::{Method, Request};
 
 use super::census::{Census, Object};
@@ -17,6 +18,7 @@ use crate::Cluster;
 use crate::kinds::{self, GroupKind, RBAC};
 use crate::metadata::Metadata;
 use crate::rejection::{failed, lacks_right};
+use crate::secrecy::shown;
 use crate::survey::View;
 use crate::write::{Notes, Seen};
 
@@ -82,15 +84,15 @@ impl Cluster {
         problems: &mut Vec<Problem>,
     ) -> Vec<Orphan> {
         let scope = scope_of(candidates.iter().map(|it| &it.object.address));
-        let (census, mut config_maps, forbidden, user) = tokio::join!(
+        let (census, mut whole, forbidden, user) = tokio::join!(
             self.census(scope, Stage::Planning, view, discovery),
-            self.config_maps_among(&candidates, view),
+            self.read_whole(&candidates, view),
             self.forbidden_deletions(&candidates),
             self.user_if_relevant(&candidates, discovery),
         );
         for object in candidates.iter_mut().map(|it| &mut it.object).filter(|object| object.body.is_null()) {
             let in_census = || census.by_uid(&object.metadata.uid).map(|it| it.body.clone());
-            object.body = config_maps.remove(&object.metadata.uid).or_else(in_census).unwrap_or_default();
+            object.body = whole.remove(&object.metadata.uid).or_else(in_census).unwrap_or_default();
         }
         let objects = || candidates.iter().map(|it| &it.object);
         let doomed: Doomed = objects().filter(|object| !self.is_spared(object, view)).collect();
@@ -132,6 +134,7 @@ impl Cluster {
             orphans.push(Orphan {
                 address: address.clone(),
                 action,
+                object: (!object.body.is_null()).then(|| shown(object.body.clone(), &[]).masked()),
                 step: step as u8,
                 need,
                 provenance: provenance(object),
@@ -165,13 +168,12 @@ impl Cluster {
         self.judge(object, Occasion::Prune, census, &wishes, discovery).await
     }
 
-    /// The stack's ConfigMaps, whole and by UID, if one of them is an orphan. Its metadata does not tell all of its keys.
-    async fn config_maps_among(&self, candidates: &[Candidate<'_>], view: &View) -> HashMap<String, Value> {
-        let Some(one) = candidates.iter().find(|it| it.object.address.is("", "ConfigMap")) else {
-            return HashMap::new();
-        };
-        let (all, _) = self.list_whole(one.api, &self.namespaces_of(view)).await;
-        all.into_iter().map(|object| (Metadata::of(&object).uid, object)).collect()
+    /// The orphans of which the survey listed only the metadata, by UID.
+    async fn read_whole(&self, candidates: &[Candidate<'_>], view: &View) -> HashMap<String, Value> {
+        let partial = candidates.iter().filter(|it| it.object.body.is_null());
+        let (apis, namespaces) = (partial.map(|it| it.api).collect::<HashSet<_>>(), self.namespaces_of(view));
+        let lists = join_all(apis.into_iter().map(|api| self.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
+        lists.into_iter().flat_map(|(objects, _)| objects).map(|object| (Metadata::of(&object).uid, object)).collect()
     }
 
     /// Who the run is, if an orphan could be where its rights come from. Servers before 1.28 cannot say.
@@ -223,6 +225,7 @@ impl Cluster {
         Orphan {
             address: self.inventory_address(),
             action: Action::Delete,
+            object: None,
             step: Step::Home as u8,
             need: Needed::default(),
             provenance: None,

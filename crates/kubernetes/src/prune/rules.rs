@@ -1,9 +1,11 @@
 //! The reasons to refuse a deletion, to ask for it or to put it off: one small function for each. None does I/O.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::{Address, FieldChange, FieldPath, Loss, Origin, Resource};
+use windlass_engine::Loss;
+use windlass_model::{Address, FieldChange, FieldPath, Origin, Resource};
 
 use super::census::{Census, Object, Unlisted};
 use super::closure::{Closure, Edge, Member, Wishes, claim_of, deletes_its_claims, volume_of};
@@ -225,7 +227,7 @@ pub(super) fn users<'c>(needed: &Address, census: &'c Census) -> Vec<&'c Object>
     let needs_it = |Object { address, body, .. }: &&Object| {
         let mut body = serde_json::json!({"spec": body["spec"]});
         drop_optional(&mut body);
-        named_objects(&Resource { address: address.clone(), body: body.into(), origin: Origin::default() })
+        named_objects(&Resource { address: address.clone(), body: Arc::new(body.into()), origin: Origin::default() })
             .contains(&needed)
     };
     let mentions_it = |user: &&Object| mentions(&user.body["spec"], &needed.name);

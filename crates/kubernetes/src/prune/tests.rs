@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_engine::{Address, Origin, Purpose, Resource, Selector};
+use windlass_engine::Purpose;
+use windlass_model::{Address, Origin, Resource, Selector};
 
 use super::census::{Census, Object};
 use super::closure::{Deletion, Doomed, Wishes};
@@ -59,7 +60,11 @@ fn prune(objects: &[Object], declared: &[&str]) -> Verdict {
     let resource = |Object { address, .. }: &Object| {
         (
             address.clone(),
-            Arc::new(Resource { address: address.clone(), body: json!({}).into(), origin: Origin::default() }),
+            Arc::new(Resource {
+                address: address.clone(),
+                body: Arc::new(json!({}).into()),
+                origin: Origin::default(),
+            }),
         )
     };
     let declared: HashMap<_, _> =

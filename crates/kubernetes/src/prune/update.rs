@@ -1,7 +1,8 @@
 //! Updates that delete data, though they delete no object. It does no I/O.
 
 use serde_json::Value;
-use windlass_engine::{Address, FieldChange, Loss, Step};
+use windlass_engine::Loss;
+use windlass_model::{Address, FieldChange, Step};
 
 use super::rules::VOLUME;
 use crate::json;
@@ -57,7 +58,7 @@ mod tests {
     use super::*;
 
     fn loss(address: &Address, before: Value, after: Value) -> Option<Loss> {
-        loss_by_update(address, &before, &windlass_engine::diff(&before.clone().into(), &after.into()))
+        loss_by_update(address, &before, &windlass_model::diff(&before.clone().into(), &after.into()))
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use windlass_engine::{Address, Loss, Problem, Purpose};
+use windlass_engine::{Loss, Purpose};
+use windlass_model::{Address, Problem};
 
 use super::census::Census;
 use super::closure::{Closure, Deletion, Edge, Member, Wishes, holds};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::feed::Seen;
 use super::follower::{Follower, Subject};

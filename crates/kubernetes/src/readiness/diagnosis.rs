@@ -3,8 +3,8 @@
 //! Whatever cannot be read is left out, since the wait has failed either way.
 
 use serde_json::Value;
-use windlass_engine::Problem;
 use windlass_kube_client::{ApiResource, Client, ListOptions};
+use windlass_model::Problem;
 
 use super::follower::Subject;
 use super::verdict::{condition, explain, items};

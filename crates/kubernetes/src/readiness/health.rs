@@ -1,8 +1,9 @@
 //! How an object is doing right now, for `status`.
 
 use serde_json::Value;
-use windlass_engine::{Address, Condition, Health};
+use windlass_engine::{Condition, Health};
 use windlass_kube_client::ApiResource;
+use windlass_model::Address;
 
 use super::diagnosis::troubled_pod;
 use super::follower::Subject;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::Address;
 use windlass_kube_client::ApiResource;
+use windlass_model::Address;
 
 use super::verdict::{self, Verdict, lags, unobserved};
 use super::{conditions, workloads};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
-use windlass_engine::Problem;
 use windlass_kube_client::{ApiResource, Client, Error};
+use windlass_model::Problem;
 
 use super::claims::Claims;
 use super::diagnosis;

@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
-use windlass_engine::{Address, Problem};
 use windlass_kube_client::Client;
+use windlass_model::{Address, Problem};
 
 use self::pages::Pages;
 pub(crate) use self::receipt::{Receipt, Validity};

@@ -14,8 +14,8 @@ use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use windlass_engine::Problem;
 use windlass_kube_client::{ApiResource, Client, DeleteOptions, WriteOptions};
+use windlass_model::Problem;
 
 use crate::rejection::failed;
 

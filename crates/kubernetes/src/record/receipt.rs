@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Provenance, digest};
+use windlass_model::{Provenance, digest};
 
 use crate::desired::Desired;
 use crate::kinds;

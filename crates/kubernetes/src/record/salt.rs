@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
-use windlass_engine::Problem;
 use windlass_kube_client::{ApiResource, Client, DeleteOptions, Error, ObjectRef, WriteOptions};
+use windlass_model::Problem;
 
 use crate::rejection::failed;
 

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use windlass_engine::Address;
 use windlass_kube_client::ApiResource;
 use windlass_kube_convert::canonical_group;
+use windlass_model::Address;
 
 use super::View;
 use crate::Cluster;

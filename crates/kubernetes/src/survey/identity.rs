@@ -1,6 +1,6 @@
 //! Whether this is the cluster that the run is meant for.
 
-use windlass_engine::{Code, Problem};
+use windlass_model::{Code, Problem};
 
 use crate::Cluster;
 use crate::cluster::Settings;

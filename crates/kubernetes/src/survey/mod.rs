@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{Address, Problem, Purpose, Resource, Survey};
+use windlass_engine::{Purpose, Survey};
 use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
+use windlass_model::{Address, Problem, Resource};
 
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};

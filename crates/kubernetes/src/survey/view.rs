@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use windlass_engine::{Address, Purpose, Resource};
+use windlass_engine::Purpose;
 use windlass_kube_client::{ApiResource, Discovery};
+use windlass_model::{Address, Resource};
 
 use crate::desired::{Desired, needs_salt, scoped};
 use crate::inventory::{Contents, job_key};

@@ -1,8 +1,9 @@
 //! Creating an object, without ever merging into one that has appeared since the plan.
 
 use serde_json::{Value, json};
-use windlass_engine::{Problem, Turn, WriteError};
+use windlass_engine::{Turn, WriteError};
 use windlass_kube_client::{Error, WriteOptions, Written};
+use windlass_model::Problem;
 
 use super::{DEFAULT_TIMEOUT, MUST_NOT_EXIST, already_written, rejected};
 use crate::desired::Desired;
@@ -90,7 +91,7 @@ impl Cluster {
             return None;
         }
         let intent = self.intent(desired, &live, &self.view()).await.ok()?;
-        self.predict(desired, &live, &intent).await.ok()?.fields.is_empty().then_some(live.object)
+        self.predict(desired, &live, &intent).await.ok()?.difference.fields.is_empty().then_some(live.object)
     }
 
     /// Creates the Namespace of the inventory and the lock ahead of its turn, if the files declare it and it is missing.

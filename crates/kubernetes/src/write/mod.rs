@@ -8,8 +8,9 @@ mod update;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use windlass_engine::{Action, Address, Change, Code, Event, Problem, Resource, Step, Turn, WriteError};
+use windlass_engine::{Action, Change, Event, Turn, WriteError};
 use windlass_kube_client::{ApiResource, Error, ObjectRef, WriteOptions, Written};
+use windlass_model::{Address, Code, Problem, Resource, Step};
 
 pub(crate) use self::permit::WritePermit;
 pub(crate) use self::update::{Basis, Guarantee, Update};
@@ -132,7 +133,7 @@ impl Cluster {
         let locate = |warning: String| {
             let field = warning.split_once(": ").map(|(field, _)| field).filter(|field| !field.contains(' '));
             match field.map(|field| crate::rejection::field_path(field, &resource.body.value)) {
-                Some(path) => resource.locate(Problem::warning(&warning), &path, windlass_engine::Part::Key),
+                Some(path) => resource.locate(Problem::warning(&warning), &path, windlass_model::Part::Key),
                 None => resource.blame(Problem::warning(&warning)),
             }
         };

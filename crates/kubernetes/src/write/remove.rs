@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};
-use windlass_engine::{Action, Address, Change, Event, Problem, Purpose, Severity, Turn, WriteError};
+use windlass_engine::{Action, Change, Event, Purpose, Turn, WriteError};
 use windlass_kube_client::{
     ApiResource, DeleteOptions, Deletion, Error, ObjectRef, PatchType, Propagation, WriteOptions,
 };
+use windlass_model::{Address, Problem, Severity};
 
 use super::{ATTEMPTS, DEFAULT_TIMEOUT, Seen};
 use crate::Cluster;

@@ -1,8 +1,9 @@
 //! Changing an object in place.
 
 use serde_json::{Value, json};
-use windlass_engine::{Change, Consent, FieldPath, Problem, Turn, WriteError};
+use windlass_engine::{Change, Consent, Turn, WriteError};
 use windlass_kube_client::{Error, PatchType, WriteOptions, Written};
+use windlass_model::{FieldPath, Problem};
 
 use super::{ATTEMPTS, already_written, rejected};
 use crate::desired::Desired;
@@ -120,12 +121,18 @@ impl Cluster {
             planned = match self.persistently(desired, turn, || self.predict(desired, &live, &intent)).await? {
                 // Planning again says why.
                 Ok(now) if !now.stuck.is_empty() => return Err(WriteError::Stale),
-                Ok(now) if now.fields.is_empty() && live.why_marks_are_stale(desired).is_none() && bears_our_label => {
+                Ok(now)
+                    if now.difference.fields.is_empty()
+                        && live.why_marks_are_stale(desired).is_none()
+                        && bears_our_label =>
+                {
                     view.record.add(desired, now.update.guarantee.check(desired, &live.object)?);
                     return Ok(already_written(live.object));
                 }
-                Ok(now) if now.fields.is_empty() && bears_our_label => Some(now.update),
-                Ok(now) if is_as_planned && (may_override || now.conflicts.paths.is_empty()) => Some(now.update),
+                Ok(now) if now.difference.fields.is_empty() && bears_our_label => Some(now.update),
+                Ok(now) if is_as_planned && (may_override || now.difference.conflicts.paths.is_empty()) => {
+                    Some(now.update)
+                }
                 Err(error) if is_conflict(&error) => None,
                 Err(error) if is_as_planned => return Err(rejected(desired, &error)),
                 _ => return Err(WriteError::Stale),

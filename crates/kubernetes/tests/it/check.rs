@@ -1,16 +1,18 @@
 //! The offline checks, held against what a real server says of the same objects.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use windlass_catalog::{Catalog, Gvk};
-use windlass_engine::{Address, FieldPath, Origin, Problem, Resource};
 use windlass_kubernetes::check;
+use windlass_model::{Address, FieldPath, Origin, Problem, Resource};
 use windlass_testkit::{cluster, eventually};
 
 fn resource(object: Value) -> Resource {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     let gvk = Gvk::new(text("/apiVersion"), text("/kind"));
     let address = Address::new(&gvk.group, &gvk.kind, None, text("/metadata/name"));
-    Resource { address, body: object.into(), origin: Origin::default() }
+    Resource { address, body: Arc::new(object.into()), origin: Origin::default() }
 }
 
 fn problems(objects: &[Value], version: &str) -> Vec<String> {
@@ -172,8 +174,9 @@ fn a_claim_template_is_judged_only_where_the_server_does_so() {
 fn values_that_are_not_known_yet_are_not_judged() {
     let mut deployment = resource(workload("Deployment"));
     for path in [&["spec", "replicas"][..], &["spec", "replica"], &["spec", "template", "metadata", "labels", "app"]] {
-        *path.iter().fold(&mut deployment.body.value, |value, key| &mut value[key]) = "${{ ref(\"A/b\") }}".into();
-        deployment.body.unknown.push(FieldPath::keys(path.iter().copied()));
+        *path.iter().fold(&mut Arc::make_mut(&mut deployment.body).value, |value, key| &mut value[key]) =
+            "${{ ref(\"A/b\") }}".into();
+        Arc::make_mut(&mut deployment.body).unknown.push(FieldPath::keys(path.iter().copied()));
     }
     let found = check::object(&deployment, &Catalog::builtin());
     assert_eq!(found.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>(), ["unknown field `replica`"]);

@@ -11,7 +11,7 @@ use flate2::write::DeflateEncoder;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::pbkdf2;
 use ring::rand::{SystemRandom, generate};
-use windlass_engine::FieldPath;
+use windlass_model::FieldPath;
 
 use super::object::sha256;
 

@@ -7,8 +7,8 @@ use futures::future::try_join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_catalog::KubeVersion;
-use windlass_engine::Problem;
 use windlass_kube_client::Client;
+use windlass_model::Problem;
 use windlass_transport::Request;
 
 use super::Capabilities;

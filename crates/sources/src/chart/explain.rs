@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use windlass_engine::secrecy::Secrets;
-use windlass_engine::{Location, Problem};
+use windlass_model::secrecy::Secrets;
+use windlass_model::{Location, Problem};
 
 use super::render::Job;
 use super::secrecy::secret_texts;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::ChartLocation;
 
 use super::render::Job;

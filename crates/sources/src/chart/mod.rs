@@ -25,7 +25,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{Batch, Chart, ChartLocation, Document, Extent, Input, Loader, Reading, Source};
 
 use self::apis::Capabilities;

@@ -7,7 +7,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use ring::digest;
 use serde_json::Value;
-use windlass_engine::{FieldPath, Problem, Step};
+use windlass_model::{FieldPath, Problem, Step};
 use windlass_stack::{Parsed, Strictness, Text};
 
 /// What Helm prints before each template's output.

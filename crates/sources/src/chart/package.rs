@@ -8,8 +8,8 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 use tempfile::TempDir;
 use walkdir::WalkDir;
-use windlass_engine::Problem;
 use windlass_input::MIB;
+use windlass_model::Problem;
 use windlass_stack::{Chart, ChartLocation};
 
 use super::object::sha256;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::cache::Cache;
 use super::cluster::Cluster;

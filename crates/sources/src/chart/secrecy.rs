@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
-use windlass_engine::FieldPath;
+use windlass_model::FieldPath;
 
 use super::helm::{Helm, Variation};
 use super::object::{self, Object, decoded, is_digest, leaves};

@@ -1,7 +1,7 @@
 //! A source's `values`, merged as Helm merges its `--values` files.
 
 use serde_json::{Map, Value};
-use windlass_engine::{FieldPath, Locate, Location, Marked, Part, Problem, Step};
+use windlass_model::{FieldPath, Locate, Location, Marked, Part, Problem, Step};
 use windlass_stack::Place;
 
 use crate::Context;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::Imported;
 use super::objects::is_empty;

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::read_text;
 
 use super::draft::{CREDENTIALS, Draft, Source};

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 use windlass_stack::LoadOptions;
 
 use self::draft::Draft;

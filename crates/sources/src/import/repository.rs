@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{CONFIG_FILE, read_text, to_yaml};
 
 use super::objects::{given, is_empty, items, patch_between};

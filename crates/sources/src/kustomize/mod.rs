@@ -10,8 +10,8 @@ mod taint;
 
 use std::path::{Path, PathBuf};
 
-use windlass_engine::Problem;
-use windlass_engine::secrecy::Secrets;
+use windlass_model::Problem;
+use windlass_model::secrecy::Secrets;
 use windlass_stack::{Reading, Source, Strictness, Text};
 
 use self::inputs::Input;

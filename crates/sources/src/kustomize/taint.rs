@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use windlass_engine::FieldPath;
+use windlass_model::FieldPath;
 use windlass_stack::Parsed;
 
 /// The length of the hash that ends a generated object's name.

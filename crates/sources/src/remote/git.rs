@@ -12,7 +12,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use walkdir::WalkDir;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::address::scrub;
 use super::public;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use reqwest::redirect::{Action, Attempt, Policy};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::public;
 use crate::cache::too_large;

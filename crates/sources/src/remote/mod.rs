@@ -11,8 +11,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::OnceCell;
-use windlass_engine::Problem;
 use windlass_input::FILE_BYTES;
+use windlass_model::Problem;
 pub(crate) use windlass_stack::public_address as public;
 
 use crate::cache::{Cache, digest_of};

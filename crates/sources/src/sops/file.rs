@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use windlass_engine::secrecy::Secrets;
-use windlass_engine::{FieldPath, Marked, Problem, Step};
+use windlass_model::secrecy::Secrets;
+use windlass_model::{FieldPath, Marked, Problem, Step};
 use windlass_stack::read_text;
 
 use super::metadata::Metadata;

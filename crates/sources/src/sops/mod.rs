@@ -12,8 +12,8 @@ mod value;
 
 use ring::digest::{Context, SHA256, SHA512, digest};
 use serde_json::Value;
-use windlass_engine::secrecy::is_meant_to_stay_encrypted;
-use windlass_engine::{FieldPath, Marked, Problem};
+use windlass_model::secrecy::is_meant_to_stay_encrypted;
+use windlass_model::{FieldPath, Marked, Problem};
 use windlass_stack::{read_text, to_yaml};
 
 pub(crate) use self::file::EncryptedFile;

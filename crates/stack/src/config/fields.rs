@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{BadAddress, Code, Location, Problem, Reach, Reference};
+use windlass_model::{BadAddress, Code, Location, Problem, Reach, Reference};
 
 use crate::expr::{Scope, expand_now, type_name};
 use crate::limits::PROBLEMS_PER_FILE;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{Marked, Problem};
+use windlass_model::{Marked, Problem};
 
 use super::Field;
 use crate::expr::{Scope, expand_now};

@@ -1,6 +1,6 @@
 //! `ignore`: the fields that a stack leaves to others.
 
-use windlass_engine::{FieldPattern, Ignore, Problem};
+use windlass_model::{FieldPattern, Ignore, Problem};
 
 use super::Field;
 

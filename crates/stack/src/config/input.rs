@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
-use windlass_engine::{Location, Marked, Problem};
+use windlass_model::{Location, Marked, Problem};
 
 use super::variables::without_excerpt;
 use super::{Field, names};

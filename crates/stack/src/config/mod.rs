@@ -10,7 +10,7 @@ mod source;
 pub(crate) mod variables;
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Labels, Marked, Problem, Safeguards, Selector};
+use windlass_model::{FieldPath, Labels, Marked, Problem, Safeguards, Selector};
 
 pub(crate) use self::fields::Field;
 pub use self::health::{HealthCheck, object_test};
@@ -22,7 +22,8 @@ use crate::root::Root;
 use crate::yaml::{Place, Reading};
 use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, SettingsFiles, Stack};
 
-const KEYS: [&str; 9] = ["name", "namespace", "vars", "google", "clusters", "protect", "sources", "health", "ignore"];
+const KEYS: [&str; 10] =
+    ["name", "namespace", "vars", "google", "clusters", "protect", "sources", "health", "ignore", "drift"];
 
 /// A stack's settings.
 pub(crate) struct Config {
@@ -69,6 +70,7 @@ impl Config {
             safeguards: Safeguards { protect: protect(&file.get("protect"), &scope, problems), unread: Vec::new() },
             health: health::read(&file.get("health"), problems),
             ignore: ignore::read(&file.get("ignore"), problems),
+            reverts_drift: reverts_drift(&file.get("drift"), problems),
             ..settings(&file, options, &scope, problems)
         };
         // Destroying a stack should not need the passwords that went into it, only what says where it is.
@@ -119,6 +121,14 @@ fn protect(patterns: &Field, scope: &Scope, problems: &mut Vec<Problem>) -> Vec<
         item.text(problems)?.parse::<Selector>().map_err(|error| problems.push(refuse(error))).ok()
     };
     patterns.items().iter().filter_map(pattern).collect()
+}
+
+fn reverts_drift(drift: &Field, problems: &mut Vec<Problem>) -> bool {
+    let choice = drift.text(problems);
+    if choice.as_ref().is_some_and(|choice| choice != "report" && choice != "revert") {
+        problems.push(drift.error("`drift` must be `report` or `revert`", "`revert` removes what people add by hand"));
+    }
+    choice.is_some_and(|choice| choice == "revert")
 }
 
 /// The name, the namespace and the Google defaults.

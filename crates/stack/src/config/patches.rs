@@ -1,8 +1,8 @@
 //! A source's `patches`, written as in kustomize.
 
 use serde_json::Value;
-use windlass_engine::secrecy::mark_secret_values;
-use windlass_engine::{FieldPath, Marked, Problem};
+use windlass_model::secrecy::mark_secret_values;
+use windlass_model::{FieldPath, Marked, Problem};
 
 use super::Field;
 use super::input::NamedFiles;

@@ -1,7 +1,7 @@
 //! The entries of `sources`.
 
 use windlass_catalog::nearest;
-use windlass_engine::{ClusterPattern, Location, Problem, Reach, Reference, SourcePattern, Subset};
+use windlass_model::{ClusterPattern, Location, Problem, Reach, Reference, SourcePattern, Subset};
 
 use super::input::{self, Input, NamedFiles, Release};
 use super::{Cluster, Field, names, patches, variables};

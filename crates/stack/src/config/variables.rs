@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 use windlass_catalog::nearest;
-use windlass_engine::secrecy::calls_secret;
-use windlass_engine::{FieldPath, Marked, Problem, Step};
+use windlass_model::secrecy::calls_secret;
+use windlass_model::{FieldPath, Marked, Problem, Step};
 
 use super::Field;
 use super::input::NamedFiles;

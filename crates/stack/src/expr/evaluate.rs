@@ -4,7 +4,7 @@ use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, MapExpr, operators};
 use serde_json::{Map, Value};
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Marked, Step};
+use windlass_model::{FieldPath, Marked, Step};
 
 use super::respelt::Digits;
 use super::term::Term;

@@ -3,7 +3,7 @@
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, operators};
 use serde_json::Value;
-use windlass_engine::{FieldPath, Marked, Reach};
+use windlass_model::{FieldPath, Marked, Reach};
 
 use super::evaluate::{Evaluator, weight};
 use super::term::Term;

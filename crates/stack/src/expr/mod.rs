@@ -15,7 +15,7 @@ mod term;
 use std::fmt::Display;
 
 use serde_json::Value;
-use windlass_engine::{Code, FieldPath, Location, Marked, Problem, Reach, Selector, Step};
+use windlass_model::{Code, FieldPath, Location, Marked, Problem, Reach, Selector, Step};
 
 use self::evaluate::Evaluator;
 use self::parse::{OPEN, Piece};

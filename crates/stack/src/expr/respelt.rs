@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Number, Value};
-use windlass_engine::FieldPath;
+use windlass_model::FieldPath;
 
 use super::Fault;
 use crate::budget::Budget;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use cel::IdedExpr;
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::secrecy::Secrets;
-use windlass_engine::{FieldPath, Marked};
+use windlass_model::secrecy::Secrets;
+use windlass_model::{FieldPath, Marked};
 
 use super::respelt::Digits;
 use super::{Fault, Respelt, parse};

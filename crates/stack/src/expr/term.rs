@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Marked, Step};
+use windlass_model::{FieldPath, Marked, Step};
 
 use super::respelt::Digits;
 use super::{Fault, Scope, part, type_name};

@@ -5,7 +5,7 @@ mod gap;
 
 use std::path::PathBuf;
 
-use windlass_engine::secrecy::url;
+use windlass_model::secrecy::url;
 
 pub use self::address::public_address;
 pub use self::gap::Gap;

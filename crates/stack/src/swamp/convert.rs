@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use windlass_catalog::{Node, builtin};
-use windlass_engine::{FieldPath, Marked};
+use windlass_model::{FieldPath, Marked};
 
 use super::identity::id_key;
 use super::{ENROLL, Identity};

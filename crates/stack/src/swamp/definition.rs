@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Locate, Location, Marked, Origin, Part, Problem, Step};
+use windlass_model::{FieldPath, Locate, Location, Marked, Origin, Part, Problem, Step};
 
 use super::identity::{LOCATION, id_key};
 use super::{ENROLL, inputs};

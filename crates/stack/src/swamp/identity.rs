@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use windlass_catalog::nearest;
-use windlass_engine::{FieldPath, Marked, Problem, Selector};
+use windlass_model::{FieldPath, Marked, Problem, Selector};
 
 use super::{Definition, ENROLL, as_data};
 use crate::Stack;

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 use serde_json::{Map, Value, json};
-use windlass_engine::{FieldPath, Marked, Problem};
+use windlass_model::{FieldPath, Marked, Problem};
 
 use crate::config::{Field, variables};
 use crate::expr::{Scope, graft, part};

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Marked, Origin, Problem, Reach, Reference, Resolve, Selector};
+use windlass_model::{FieldPath, Marked, Origin, Problem, Reach, Reference, Resolve, Selector};
 
 pub(crate) use self::convert::{CONNECTION, to_document};
 pub(crate) use self::definition::Definition;

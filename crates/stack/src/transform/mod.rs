@@ -13,8 +13,8 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 use windlass_catalog::{Catalog, Node};
-use windlass_engine::secrecy::mark_secret_values;
-use windlass_engine::{FieldPath, KEEP, Locate, Marked, Part, Problem, Reference, Resolve};
+use windlass_model::secrecy::mark_secret_values;
+use windlass_model::{FieldPath, KEEP, Locate, Marked, Part, Problem, Reference, Resolve};
 
 pub(crate) use self::patch::{Patch, unmatched_patches};
 pub use self::plain::{has_variable, patch_objects, substitute_object};

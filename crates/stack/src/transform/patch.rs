@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
-use windlass_engine::{FieldPath, Location, Marked, Problem};
+use windlass_model::{FieldPath, Location, Marked, Problem};
 
 use super::{Seals, Target, json_patch, merge, schema_of};
 use crate::limits::{DOCUMENT_VALUES, NESTING};

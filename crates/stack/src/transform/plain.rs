@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use windlass_engine::{Marked, Problem};
+use windlass_model::{Marked, Problem};
 
 use super::substitute::{opts_out, substitute};
 use super::{Patch, Seals, Target};

@@ -3,7 +3,7 @@
 //! A mark is a path, and a patch moves values. So each marked value is swapped for a token until the work is done.
 
 use serde_json::Value;
-use windlass_engine::{FieldPath, Marked, Step};
+use windlass_model::{FieldPath, Marked, Step};
 
 /// What a token starts with. Text that happens to start so is sealed too.
 const TOKEN: char = '\0';

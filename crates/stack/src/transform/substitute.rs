@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_catalog::{Node, Shape, nearest};
-use windlass_engine::{FieldPath, Marked, Problem, Step};
+use windlass_model::{FieldPath, Marked, Problem, Step};
 
 use super::envsubst::{Error, envsubst};
 use super::sealed::Sealed;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::{Map, Value};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use super::copies::{Copies, Size};
 use super::page::{Page, Syntax};

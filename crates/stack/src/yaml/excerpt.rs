@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use windlass_engine::secrecy::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, url};
+use windlass_model::secrecy::{PUBLIC_IN_METADATA, PUBLIC_IN_SECRET, url};
 
 use super::outline::{Outline, Shape};
 

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
-use windlass_engine::{FieldPath, Problem};
+use windlass_model::{FieldPath, Problem};
 
 pub(crate) use build::nesting;
 pub(crate) use excerpt::literal_secret;

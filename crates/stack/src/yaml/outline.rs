@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use granit_parser::Event;
-use windlass_engine::{FieldPath, Part, Step};
+use windlass_model::{FieldPath, Part, Step};
 
 use super::scalar::{Scalar, is_merge};
 use super::syntax::Events;

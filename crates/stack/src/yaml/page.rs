@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use windlass_engine::{FieldPath, Locate, Location, Origin, Part, SECRET, Step};
+use windlass_model::{FieldPath, Locate, Location, Origin, Part, SECRET, Step};
 
 use super::excerpt::{command_arguments, may_hold_secret, secret_bytes};
 use super::outline::Outline;

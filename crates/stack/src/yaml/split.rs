@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
-use windlass_engine::{Location, Problem};
+use windlass_model::{Location, Problem};
 
 use super::page::{Page, Syntax};
 use super::text::{Text, advance};

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScanError, StrInput};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::limits::NESTING;
 

@@ -1,7 +1,7 @@
 //! Bytes from a file or a pipe, as text.
 
 use encoding_rs::UTF_8;
-use windlass_engine::{Location, Problem};
+use windlass_model::{Location, Problem};
 
 use crate::limits::{FILE_BYTES, MIB};
 

@@ -1,6 +1,6 @@
 //! Problems point at the right text, and never show a secret.
 
-use windlass_engine::{FieldPath, Location, Part};
+use windlass_model::{FieldPath, Location, Part};
 
 use crate::folder::{Folder, line_and_column, object};
 

@@ -1,7 +1,7 @@
 //! What an expression yields, and how it fails.
 
 use serde_json::{Value, json};
-use windlass_engine::{Marked, Problem};
+use windlass_model::{Marked, Problem};
 use windlass_sources::blocking::load;
 use windlass_stack::LoadOptions;
 
@@ -27,7 +27,7 @@ fn whole(expression: &str) -> String {
 
 #[track_caller]
 fn body(spec: &str) -> Marked {
-    stack_with(spec).stack().documents.remove(0).body
+    Marked::clone(&stack_with(spec).stack().documents[0].body)
 }
 
 #[track_caller]

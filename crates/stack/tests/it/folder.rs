@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_sources::blocking::load;
 use windlass_stack::{Document, LoadOptions, Loaded, Stack};
 

@@ -7,7 +7,7 @@ use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Part};
+use windlass_model::{FieldPath, Part};
 use windlass_stack::{read_text, to_yaml};
 
 use crate::expressions::stack_with;

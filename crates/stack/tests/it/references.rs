@@ -1,7 +1,7 @@
 //! `ref` and `lookup`: what is found before anything exists, and what is made of the values later.
 
 use serde_json::json;
-use windlass_engine::{FieldPath, Marked, Reach};
+use windlass_model::{FieldPath, Marked, Reach};
 use windlass_stack::Document;
 
 use crate::expressions::{fault, stack_with};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::json;
-use windlass_engine::{FieldPath, Part};
+use windlass_model::{FieldPath, Part};
 use windlass_sources::blocking::find_runnable;
 use windlass_sources::blocking::load;
 use windlass_stack::{LoadOptions, State};

@@ -72,5 +72,5 @@ fn is_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
 
 /// Every path to one database leads to the same lock, and no name can lead out of the folder.
 fn lock_path(database: &Path, name: &str) -> io::Result<PathBuf> {
-    Ok(database.canonicalize()?.with_added_extension("locks").join(windlass_engine::digest(&name.into())))
+    Ok(database.canonicalize()?.with_added_extension("locks").join(windlass_model::digest(&name.into())))
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
-use windlass_engine::{FieldPath, Journal, Stage, Until};
+use windlass_engine::{Journal, Stage, Until};
+use windlass_model::FieldPath;
 use windlass_store::RunStatus;
 
 use crate::database::{Database, an_apply};

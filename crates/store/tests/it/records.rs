@@ -1,6 +1,7 @@
 use futures::future::join_all;
 use serde_json::json;
-use windlass_engine::{Address, Journal, Recorded, Snapshot, Stage};
+use windlass_engine::{Journal, Recorded, Snapshot, Stage};
+use windlass_model::Address;
 use windlass_store::{Ending, NewRun, RunStatus};
 
 use crate::database::{Database, an_apply};

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 use windlass_driver::Home;
 use windlass_driver::catalog::{self, Added, Differences, Direction, OperationSummary};
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::flags::LookupFlags;

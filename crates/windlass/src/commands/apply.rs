@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use windlass_driver::{Mode, PlanOptions};
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::{FileFlags, NarrowingFlags, WriteFlags};
@@ -18,7 +18,7 @@ pub struct Apply {
     #[command(flatten)]
     narrowing: NarrowingFlags,
     /// Apply a plan saved by `plan --out`, or refuse if it no longer holds
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "clusters", "targets", "prune"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "targets", "prune"])]
     plan: Option<PathBuf>,
     /// Dry-run every object, also those that look unchanged
     #[arg(long)]
@@ -38,6 +38,7 @@ impl Apply {
             narrowing: self.narrowing.into(),
             prune: self.prune,
             thorough: self.thorough,
+            ..PlanOptions::default()
         };
         writing::run(app, options, self.write).await
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use windlass_bolt::{ModuleOptions, write_module};
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::view::Text;

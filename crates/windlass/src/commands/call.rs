@@ -9,7 +9,7 @@ use serde_json::Value;
 use windlass_catalog::Arguments;
 use windlass_driver::call::{self, Output};
 use windlass_driver::{Home, catalog};
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::view::{Format, Terminal};

@@ -2,7 +2,7 @@
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use super::Cli;
 use crate::app::{App, Exit};

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use windlass_driver::{Mode, PlanOptions};
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::{FileFlags, NarrowingFlags, WriteFlags};
@@ -25,7 +25,8 @@ pub struct Destroy {
 impl Destroy {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
         let (files, narrowing) = (self.files.into_files(), self.narrowing.into());
-        let options = PlanOptions { files, mode: Mode::Destroy, narrowing, prune: self.prune, thorough: false };
+        let options =
+            PlanOptions { files, mode: Mode::Destroy, narrowing, prune: self.prune, ..PlanOptions::default() };
         writing::run(app, options, self.write).await
     }
 }

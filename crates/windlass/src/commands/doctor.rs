@@ -2,7 +2,7 @@
 
 use clap::Args;
 use windlass_driver::doctor::diagnose;
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::{FileFlags, NarrowingFlags};

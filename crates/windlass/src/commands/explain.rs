@@ -2,7 +2,7 @@
 
 use clap::Args;
 use windlass_driver::catalog::{self, Explanation, Field, KindExplanation, KindSummary, OperationExplanation};
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::LookupFlags;

@@ -1,7 +1,7 @@
 //! `windlass export`.
 
 use clap::Args;
-use windlass_engine::{Failure, Selector};
+use windlass_model::{Failure, Selector};
 
 use crate::app::{App, Exit};
 use crate::flags::VariableFlags;

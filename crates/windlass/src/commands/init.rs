@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use windlass_catalog::Catalog;
 use windlass_driver::catalog;
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::view::{Text, quoted_for_shell, style};

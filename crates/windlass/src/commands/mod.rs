@@ -18,14 +18,16 @@ mod plan;
 mod reference;
 mod render;
 mod rollback;
-mod run;
 mod sandbox;
+mod serve;
+mod stacks;
 mod status;
+mod swamp;
 mod validate;
 
 use clap::{Parser, Subcommand};
 pub use sandbox::LocalSandbox;
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::Globals;
@@ -54,10 +56,12 @@ pub enum Command {
     Status(status::Status),
     History(history::History),
     Rollback(rollback::Rollback),
+    Stacks(stacks::Stacks),
+    Serve(serve::Serve),
     Export(export::Export),
     Import(import::Import),
-    Run(run::Run),
-    Model(run::Model),
+    #[command(flatten)]
+    Swamp(swamp::Swamp),
     Explain(explain::Explain),
     Api(api::Api),
     Sandbox(sandbox::Sandbox),
@@ -80,10 +84,11 @@ impl Command {
             Self::Status(command) => command.run(app).await,
             Self::History(command) => command.run(app).await,
             Self::Rollback(command) => command.run(app).await,
+            Self::Stacks(command) => command.run(app).await,
+            Self::Serve(command) => command.run(app).await,
             Self::Export(command) => command.run(app).await,
             Self::Import(command) => command.run(app),
-            Self::Run(command) => command.run(app).await,
-            Self::Model(command) => command.run(app).await,
+            Self::Swamp(command) => command.run(app).await,
             Self::Explain(command) => command.run(app).await,
             Self::Api(command) => command.run(app).await,
             Self::Sandbox(command) => command.run(app).await,
@@ -95,6 +100,9 @@ impl Command {
 
     /// Whether the command watches the session's `stop`. Any other is ended by the first signal.
     pub fn stops_gracefully(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Rollback(_) | Self::Run(_) | Self::Model(_))
+        match self {
+            Self::Swamp(command) => command.stops_gracefully(),
+            _ => matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Rollback(_) | Self::Serve(_)),
+        }
     }
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use windlass_driver::{Mode, PlanOptions};
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
-use crate::flags::{ConsentFlags, FileFlags, NarrowingFlags};
+use crate::flags::{ConsentFlags, FileFlags, NarrowingFlags, ReviewFlags};
 use crate::view::{self, Format};
 
 /// Show what an apply would change, and write nothing
@@ -32,6 +32,8 @@ pub struct Plan {
     /// Take one file or standard input as the whole stack, and prune the rest
     #[arg(long)]
     prune: bool,
+    #[command(flatten)]
+    review: ReviewFlags,
     // Taken and ignored, so that a script can give plan and apply the same flags.
     #[command(flatten)]
     _consents: ConsentFlags,
@@ -45,15 +47,18 @@ impl Plan {
             narrowing: self.narrowing.into(),
             prune: self.prune,
             thorough: self.thorough,
+            fail_on: self.review.fail_on,
+            ..PlanOptions::default()
         };
         let report = windlass_driver::plan(&app.session, &options, self.out.as_deref()).await;
         let terminal = &app.terminal;
         terminal.clear_progress();
         match terminal.format {
             Format::Json | Format::Yaml => terminal.data(&report)?,
-            Format::Markdown => terminal.print(&view::markdown(&report))?,
+            Format::Markdown => terminal.print(&view::markdown(&report, self.review.full))?,
+            Format::Html => terminal.print(&view::html::plan_page(&report).as_str().into())?,
             Format::Text if report.changes.is_empty() && report.failed() => {}
-            Format::Text => terminal.print(&view::plan(&report))?,
+            Format::Text => terminal.print(&view::plan(&report, self.review.full))?,
         }
         terminal.problems(&report.problems);
         Ok(match (report.failed(), self.detailed_exitcode && !report.changes.is_empty()) {

@@ -3,7 +3,7 @@
 use clap::Args;
 use windlass_catalog::KubeVersion;
 use windlass_driver::Rendering;
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::FileFlags;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use windlass_driver::status::Watcher;
-use windlass_engine::Failure;
+use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::{FileFlags, NarrowingFlags};

@@ -41,6 +41,7 @@ impl VariableFlags {
             stack: self.stack.or_else(|| windlass_driver::variable("WINDLASS_STACK")),
             vars: self.vars,
             var_files: self.var_files,
+            confinement: None,
         }
     }
 }

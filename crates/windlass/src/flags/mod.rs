@@ -3,9 +3,11 @@
 mod files;
 mod globals;
 mod lookup;
+mod review;
 mod run;
 
 pub use files::{FileFlags, VariableFlags};
 pub use globals::Globals;
 pub use lookup::LookupFlags;
-pub use run::{ConsentFlags, NarrowingFlags, WriteFlags};
+pub use review::ReviewFlags;
+pub use run::*;

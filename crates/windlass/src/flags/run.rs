@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use clap::Args;
 use windlass_driver::{ApplyOptions, Narrowing};
-use windlass_engine::{ClusterPattern, Consent, Consents, Selector, Subset};
+use windlass_engine::{Consent, Consents};
+use windlass_model::{ClusterPattern, Selector, Subset};
+
+use super::ReviewFlags;
 
 #[derive(Args)]
 pub struct NarrowingFlags {
@@ -80,6 +83,8 @@ pub struct WriteFlags {
     #[arg(long, value_name = "N")]
     max_clusters: Option<NonZeroUsize>,
     #[command(flatten)]
+    pub review: ReviewFlags,
+    #[command(flatten)]
     consents: ConsentFlags,
 }
 
@@ -93,6 +98,7 @@ impl From<WriteFlags> for ApplyOptions {
             timeout: flags.timeout,
             lock_timeout: flags.lock_timeout,
             no_lock: flags.no_lock,
+            unattended: false,
         }
     }
 }

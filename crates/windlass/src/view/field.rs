@@ -3,7 +3,7 @@
 use anstyle::Style;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-use windlass_engine::{FieldChange, SECRET, UNKNOWN};
+use windlass_model::{FieldChange, SECRET, UNKNOWN};
 
 use super::style;
 

@@ -6,7 +6,7 @@ use super::field::{self, Line};
 use super::plan::{groups, sign, unchecked, verdict};
 use super::{Text, problem};
 
-pub fn markdown(report: &Report) -> Text {
+pub fn markdown(report: &Report, _full: bool) -> Text {
     let mut text = Text::default();
     text.line(format!("### windlass: {}\n", verdict(report)));
     let mut lines = vec![format!(

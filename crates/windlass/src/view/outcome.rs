@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use windlass_driver::{Files, Report};
-use windlass_engine::{Outcome, Selector, Summary};
+use windlass_engine::{Outcome, Summary};
+use windlass_model::Selector;
 
 use super::plan::{DONE_WORDS, changes, counts};
 use super::{Text, quoted_for_shell, style};

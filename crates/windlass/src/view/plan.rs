@@ -96,7 +96,7 @@ pub(super) fn sign(action: Action) -> (&'static str, Style) {
     }
 }
 
-pub fn plan(report: &Report) -> Text {
+pub fn plan(report: &Report, _full: bool) -> Text {
     let mut text = Text::default();
     heading(&mut text, report.stack.as_deref(), report.target.as_deref());
     if !report.changes.is_empty() {

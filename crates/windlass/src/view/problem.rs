@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use windlass_engine::{Location, Problem};
+use windlass_model::{Location, Problem};
 
 use super::text::harmless;
 use super::{Text, style};

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use parking_lot::{Mutex, MutexGuard};
-use windlass_engine::{Action, Address, Event, Outcome};
+use windlass_engine::{Action, Event, Outcome};
+use windlass_model::Address;
 
 use super::text::harmless;
 use super::{Text, problem, style};

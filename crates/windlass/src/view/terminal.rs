@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 use serde::Serialize;
-use windlass_engine::{Events, Problem};
+use windlass_engine::Events;
+use windlass_model::Problem;
 
 use super::progress::Progress;
 use super::{Text, problem};
@@ -18,6 +19,7 @@ pub enum Format {
     Yaml,
     // Only plans have a form of their own; other results come as text.
     Markdown,
+    Html,
 }
 
 impl Format {

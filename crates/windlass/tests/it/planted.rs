@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use windlass_catalog::{Api, Catalog};
-use windlass_engine::{FieldPath, Step};
+use windlass_model::{FieldPath, Step};
 use windlass_sources::read_file;
 use windlass_stack::to_yaml;
 use windlass_testkit::{Cluster, Version, cluster, eventually};

@@ -11,9 +11,9 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_engine::{
-    Action, Address, Change, Coverage, Failure, FieldPath, Graph, Marked, Node, Plan, PlannedNode, Problem, Provider,
-    Recorded, Resource, Selector, Snapshot, TargetId,
+    Action, Change, Coverage, Graph, Node, Plan, PlannedNode, Provider, Recorded, Snapshot, TargetId,
 };
+use windlass_model::{Address, Failure, FieldPath, Marked, Problem, Resource, Selector};
 use windlass_stack::{Extent, Loaded, Stack};
 use windlass_store::RunStatus;
 
@@ -61,7 +61,7 @@ impl PresentFiles {
             let (nodes, _) = Blueprint::build_partial(&stack, documents, &scopes, &mut Vec::new());
             nodes.into_iter().map(|node| (node.resource.address.clone(), node.resource)).collect()
         });
-        resources.get(address).map(|resource| &resource.body)
+        resources.get(address).map(|resource| &*resource.body)
     }
 }
 
@@ -172,7 +172,7 @@ async fn bring_up_to_date(
     present: &PresentFiles,
 ) -> Result<Vec<Problem>, Unrestorable> {
     let resource = Arc::make_mut(&mut node.resource);
-    let (address, body) = (&resource.address, &mut resource.body);
+    let (address, body) = (&resource.address, Arc::make_mut(&mut resource.body));
     let is_secret = address.is("", "Secret");
     let unrestorable =
         |reason: &str, may_exist| Unrestorable { reason: reason.into(), is_in_use: may_exist && !is_secret };

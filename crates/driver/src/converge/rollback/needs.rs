@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::secrecy::is_secret_object;
-use windlass_engine::{Action, Address, FieldPath, Graph, Plan, Problem, Resource};
+use windlass_engine::{Action, Graph, Plan};
+use windlass_model::secrecy::is_secret_object;
+use windlass_model::{Address, FieldPath, Problem, Resource};
 
 use super::read_live;
 
@@ -162,7 +163,7 @@ fn find_references<'v>(value: &'v Value, field: &str, name: &str, found: &mut Ve
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use windlass_engine::Origin;
+    use windlass_model::Origin;
 
     use super::*;
 
@@ -170,7 +171,7 @@ mod tests {
     fn any_kind_may_name_a_secret_or_some_of_its_keys() {
         let resource = |body: Value| Resource {
             address: Address::new("", "Secret", Some("shop"), "db"),
-            body: body.into(),
+            body: std::sync::Arc::new(body.into()),
             origin: Origin::default(),
         };
         let used = |body| uses(&resource(body), &resource(json!({"apiVersion": "v1", "kind": "Secret"})));

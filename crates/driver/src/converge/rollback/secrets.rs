@@ -2,8 +2,8 @@
 
 use base64::Engine as _;
 use serde_json::Value;
-use windlass_engine::secrecy::url;
-use windlass_engine::{FieldPath, Marked, SECRET, Step};
+use windlass_model::secrecy::url;
+use windlass_model::{FieldPath, Marked, SECRET, Step};
 
 /// Fills each secret part from the live resource, or else from the files. Returns whether all were found.
 pub(super) fn fill<'a>(body: &mut Marked, live: Option<&Value>, declared: impl Fn() -> Option<&'a Marked>) -> bool {

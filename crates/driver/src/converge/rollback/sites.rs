@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use windlass_engine::{Problem, Snapshot};
+use windlass_engine::Snapshot;
+use windlass_model::Problem;
 use windlass_stack::ClusterEntry;
 
 /// What goes by the name `""` in a snapshot: the resources that belong to no entry of `clusters`.

@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use windlass_engine::Problem;
 use windlass_input::MIB;
+use windlass_model::Problem;
 
 use super::SavedPlan;
 

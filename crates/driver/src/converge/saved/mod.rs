@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::{
-    Change, Ignore, Labels, Plan, Problem, Purpose, Recorded, Safeguards, Selector, Snapshot, TargetState,
-};
+use windlass_engine::{Change, Plan, Purpose, Recorded, Snapshot, TargetState};
+use windlass_model::{Ignore, Labels, Problem, Safeguards, Selector};
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use windlass_engine::{Address, Failure, Input, Node, Problem};
+use windlass_engine::{Input, Node};
+use windlass_model::{Address, Failure, Problem};
 use windlass_stack::{LoadOptions, Loaded};
 
 use super::SavedPlan;

@@ -8,7 +8,7 @@ use ring::pbkdf2;
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::{Problem, digest};
+use windlass_model::{Problem, digest};
 
 /// OWASP's figure for PBKDF2-HMAC-SHA256. It is part of the format of saved plans.
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).expect("not zero");

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use windlass_engine::{Address, Change, Code, Failure, Plan, Problem, TargetState};
+use windlass_engine::{Change, Plan, TargetState};
+use windlass_model::{Address, Code, Failure, Problem};
 
 use super::{PLAN_AGAIN, SavedPlan, hidden, identity};
 use crate::converge::DesiredState;

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Problem, digest};
+use windlass_model::{FieldPath, Problem, digest};
 
 use crate::chart::cache::stretch;
 use crate::chart::cluster::Cluster;

@@ -11,7 +11,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use futures::future::try_join_all;
 use serde_json::Value;
-use windlass_engine::{FieldPath, Marked, Problem, Step};
+use windlass_model::{FieldPath, Marked, Problem, Step};
 
 use self::certificate::Certificate;
 use self::text::Hole;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use windlass_engine::FieldPath;
+use windlass_model::FieldPath;
 
 use crate::chart::object::leaves;
 

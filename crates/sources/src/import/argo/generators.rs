@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use globset::GlobBuilder;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 use crate::import::objects::{entries, items, spelt, text};
 use crate::import::repository::{Repository, relative, walk};

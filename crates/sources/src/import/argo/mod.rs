@@ -7,7 +7,7 @@ use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 
 use serde_json::{Value, json};
-use windlass_engine::{FieldPath, Problem};
+use windlass_model::{FieldPath, Problem};
 
 use super::draft::{Draft, Source};
 use super::objects::{given, group, is_empty, items, name, spelt, text};

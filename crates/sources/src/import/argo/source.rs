@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::{patch_objects, read_text, to_yaml};
 
 use super::{Argo, KINDS, Pending, is_for_argo, makes_applications, sources};
@@ -89,7 +89,7 @@ impl Argo<'_> {
             && path != self.repository.root
             && self.own_urls.insert(url.into())
         {
-            let url = windlass_engine::secrecy::url::masked(url);
+            let url = windlass_model::secrecy::url::masked(url);
             self.draft.note(format!("{url} is taken for this repository, as its folders are here"));
         }
         let head = std::fs::read_to_string(self.repository.checkout.join(".git/HEAD")).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::patch_objects;
 
 use super::{Flux, Pending, Place, is_flux, is_kind, key_of, namespace};

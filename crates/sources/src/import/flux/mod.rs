@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 
 pub(crate) use self::unsubstituted::unsubstituted;
 use super::draft::Draft;

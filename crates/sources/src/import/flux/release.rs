@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_stack::read_text;
 
 use super::kustomization::common_metadata;

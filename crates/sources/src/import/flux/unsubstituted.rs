@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use windlass_engine::{FieldPath, Part, Problem};
+use windlass_model::{FieldPath, Part, Problem};
 use windlass_stack::{Document, SourceEntry, Stack, has_variable};
 
 use super::{FLUX_SYSTEM, base, is_kind};

@@ -1,7 +1,7 @@
 //! `windlass sandbox env`.
 
 use serde_json::{Map, Value};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_sandbox::Google;
 
 use super::LocalSandbox;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tokio::sync::OnceCell;
 use windlass_driver::{ConnectOptions, Home};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_sandbox::install::Progress;
 use windlass_sandbox::{Cluster, DEFAULT_CLUSTER, Error, Google, Sandbox, Settings, Setup};
 

@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 pub use local::LocalSandbox;
 use local::problem;
 use serde_json::json;
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 use windlass_sandbox::gke::{self, Emulator};
 use windlass_sandbox::{Settings, daemon};
 

@@ -1,7 +1,7 @@
 //! `windlass sandbox status`.
 
 use serde_json::{Value, json};
-use windlass_engine::Problem;
+use windlass_model::Problem;
 use windlass_sandbox::{Cluster, ClusterState, Quota, Status};
 
 use super::local::{handle, problem};

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde_json::Value;
 
 use super::url;
-use crate::{Finding, Marked, Observation, Problem, SECRET};
+use crate::{FieldChange, Marked, Problem, SECRET};
 
 /// Shorter secrets are only hidden where they are quoted, since they also occur in ordinary words.
 const SHORTEST_BARE: usize = 4;
@@ -123,13 +123,24 @@ impl Secrets {
         }
     }
 
-    /// Hides each old value that holds one of them. No mark says so when a password moves from a field into a Secret.
-    pub(crate) fn hide_old_values(&self, observation: &mut Observation) {
-        let Finding::Present(comparison) = &mut observation.finding else { return };
-        for field in comparison.fields.iter_mut().filter(|field| !self.bare.is_empty() && !field.before.is_null()) {
-            if self.is_only_in(&field.before.to_string(), &format!("{} {} {SECRET}", field.path, field.after)) {
-                field.before = SECRET.into();
-            }
+    /// Hides each text of a value that has a secret which `public`, shown anyway, does not have.
+    pub fn hide_in(&self, value: &mut Value, public: &str) {
+        match value {
+            _ if self.bare.is_empty() => {}
+            Value::Object(map) => map.values_mut().for_each(|part| self.hide_in(part, public)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in(item, public)),
+            Value::String(text) if self.is_only_in(text, public) => *text = SECRET.into(),
+            _ => {}
+        }
+    }
+
+    /// Hides an old value that holds one of them. No mark says so when a password moves from a field into a Secret.
+    pub fn hide_old_value(&self, field: &mut FieldChange) {
+        if !self.bare.is_empty()
+            && !field.before.is_null()
+            && self.is_only_in(&field.before.to_string(), &format!("{} {} {SECRET}", field.path, field.after))
+        {
+            field.before = SECRET.into();
         }
     }
 }

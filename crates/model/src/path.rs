@@ -37,6 +37,30 @@ impl FieldPath {
         Self(keys.into_iter().map(Step::from).collect())
     }
 
+    /// Reads a path as it is printed. The quotes in brackets may be left out, since shells remove them.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut steps = Vec::new();
+        let mut rest = text;
+        while !rest.is_empty() {
+            if let Some(inside) = rest.strip_prefix('[') {
+                let (key, after) = inside.split_once(']')?;
+                let quoted = key.strip_prefix('"').and_then(|key| key.strip_suffix('"'));
+                steps.push(quoted.map_or_else(|| key.parse().map_or_else(|_| key.into(), Step::Index), Step::from));
+                rest = after;
+            } else {
+                let word =
+                    if steps.is_empty() { rest.strip_prefix('.').unwrap_or(rest) } else { rest.strip_prefix('.')? };
+                let (key, after) = word.split_at(word.find(['.', '[']).unwrap_or(word.len()));
+                if key.is_empty() {
+                    return None;
+                }
+                steps.push(key.into());
+                rest = after;
+            }
+        }
+        Some(Self(steps))
+    }
+
     /// This path, one step further.
     pub fn join(&self, step: impl Into<Step>) -> Self {
         Self(self.0.iter().cloned().chain([step.into()]).collect())

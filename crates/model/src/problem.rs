@@ -43,6 +43,8 @@ pub enum Code {
     Placeholder,
     /// A change needs a flag that was not given.
     NeedsConsent,
+    /// The plan has an effect that `--fail-on` names.
+    Effect,
     /// A server refused a request.
     Rejected,
     /// The credentials are not accepted, or lack a right.

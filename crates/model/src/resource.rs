@@ -1,5 +1,7 @@
 //! What the files ask for.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::secrecy::find_placeholder;
@@ -13,8 +15,8 @@ pub const KEEP: &str = "windlass/keep";
 pub struct Resource {
     /// Its identity.
     pub address: Address,
-    /// The whole document: `apiVersion`, `kind`, `metadata` and the rest.
-    pub body: Marked,
+    /// The whole document: `apiVersion`, `kind`, `metadata` and the rest. Equal copies for many sites share it.
+    pub body: Arc<Marked>,
     /// Where it was written.
     pub origin: Origin,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
 use windlass_driver::run::{self, MethodCall, MethodResult};
-use windlass_engine::{Failure, Problem};
+use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
 use crate::flags::VariableFlags;

@@ -1,0 +1,1 @@
+//! `stacks`: what a cluster holds.

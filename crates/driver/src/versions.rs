@@ -1,0 +1,1 @@
+//! `status --versions`: what each site runs of each source.

@@ -1,0 +1,1 @@
+//! What the controllers will do about a change.

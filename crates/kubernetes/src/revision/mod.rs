@@ -1,0 +1,1 @@
+//! What each run left in a cluster.

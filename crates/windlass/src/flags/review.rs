@@ -1,0 +1,14 @@
+//! The flags that say how a plan is shown and judged.
+
+use clap::Args;
+use windlass_engine::EffectKind;
+
+#[derive(Args)]
+pub struct ReviewFlags {
+    /// Show every field of every change
+    #[arg(long)]
+    pub full: bool,
+    /// Exit 1, with nothing written, if the plan has one of these effects, such as outage,access
+    #[arg(long, value_name = "EFFECT", value_delimiter = ',')]
+    pub fail_on: Vec<EffectKind>,
+}

@@ -1,0 +1,1 @@
+//! Each predicted effect, beside what the controllers then do.

@@ -1,0 +1,1 @@
+//! Rollouts, revisions and rollbacks across a fleet.

@@ -1,0 +1,1 @@
+//! How requests and memory grow with the fleet.

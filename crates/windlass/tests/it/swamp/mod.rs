@@ -1,0 +1,1 @@
+//! swamp's workflows, vaults and daily commands.
