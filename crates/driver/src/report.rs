@@ -45,6 +45,12 @@ pub struct ReportedChange {
     /// The entry of `clusters` that the address starts with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// The address without its cluster. It is empty in a run from history.
+    #[serde(skip)]
+    pub resource: String,
+    /// The site that it belongs to, also for a cluster or a pool.
+    #[serde(skip)]
+    pub site: Option<String>,
     /// The name or the path of the source that declares it, or that last did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
@@ -62,6 +68,9 @@ pub struct ReportedChange {
     /// The resource, masked: as it will be, or for a removal as it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<Arc<Value>>,
+    /// The live resource, masked.
+    #[serde(skip)]
+    pub before: Option<Arc<Value>>,
     /// Why the server could not judge it beforehand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,
@@ -80,6 +89,9 @@ pub struct ReportedEffect {
     /// The entry of `clusters` where it happens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// The address without its cluster.
+    #[serde(skip)]
+    pub resource: String,
     /// How many Pods it concerns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pods: Option<usize>,
@@ -95,23 +107,40 @@ pub struct ReportedDrift {
     /// The entry of `clusters` that the address starts with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// The address without its cluster.
+    #[serde(skip)]
+    pub resource: String,
     /// The field.
     #[serde(flatten)]
     pub field: Drift,
+}
+
+/// Where a resource belongs.
+#[derive(Clone, Default)]
+struct Place {
+    site: Option<String>,
+    source: Option<String>,
+}
+
+fn without_cluster(address: &Address) -> String {
+    address.clone().on(None).to_string()
 }
 
 impl ReportedChange {
     /// Whether someone who approved `other` has seen all that matters of this.
     pub(crate) fn looks_like(&self, other: &Self) -> bool {
         // An autoscaler may have moved a field of the object that the change leaves alone.
-        *self == Self { object: self.object.clone(), ..other.clone() }
+        *self == Self { object: self.object.clone(), before: self.before.clone(), ..other.clone() }
     }
 
-    fn new(change: &Change, source: Option<&String>, result: Option<Outcome>) -> Self {
+    fn new(change: &Change, place: Place, result: Option<Outcome>) -> Self {
         Self {
             address: change.address.to_string(),
             cluster: change.address.cluster.clone(),
-            source: source.cloned(),
+            resource: without_cluster(&change.address),
+            site: place.site.or_else(|| change.address.cluster.clone()),
+            source: place.source,
+            before: change.before.clone(),
             object: change.after.clone().or_else(|| change.before.clone()),
             action: change.action,
             reason: change.reason.clone(),
@@ -132,16 +161,22 @@ impl Report {
 
     /// Takes a plan's changes, in the order in which they would be written, and its drift.
     pub(crate) fn show_plan(&mut self, graph: &Graph, plan: &Plan) {
-        let declared = graph.nodes.iter().map(|it| (&it.resource.address, it.resource.origin.provenance()));
-        let removed = plan.removals.iter().map(|it| (&it.change.address, it.provenance.as_ref()));
-        let sources: HashMap<_, _> =
-            declared.chain(removed).filter_map(|(at, from)| Some((at, from?.source_name()))).collect();
-        let report = |change: &Change| ReportedChange::new(change, sources.get(&change.address).copied(), None);
+        let changed = graph.nodes.iter().zip(&plan.nodes).filter(|(_, planned)| planned.decision.change().is_some());
+        let declared = changed.map(|(it, _)| (&it.resource.address, (&it.site, it.resource.origin.provenance())));
+        let removed = plan.removals.iter().map(|it| (&it.change.address, (&it.site, it.provenance.as_ref())));
+        let places: HashMap<_, _> = declared.chain(removed).collect();
+        let report = |change: &Change| {
+            let place = places
+                .get(&change.address)
+                .map(|&(site, from)| Place { site: site.clone(), source: from.map(|it| it.source_name().clone()) });
+            ReportedChange::new(change, place.unwrap_or_default(), None)
+        };
         self.show(plan.changes_in_order(in_order(graph)).map(report).collect(), plan.unchanged());
         let drift = plan.nodes.iter().flat_map(|node| node.drift.iter().map(|field| (&node.resource.address, field)));
         let report = |(address, field): (&Address, &Drift)| ReportedDrift {
             address: address.to_string(),
             cluster: address.cluster.clone(),
+            resource: without_cluster(address),
             field: field.clone(),
         };
         self.drift = drift.map(report).collect();
@@ -154,6 +189,7 @@ impl Report {
             kind,
             cluster: site_of(&address),
             address: address.to_string(),
+            resource: without_cluster(&address),
             pods,
             message,
         };
@@ -162,9 +198,14 @@ impl Report {
 
     /// Replaces the plan's changes with what came of them.
     pub(crate) fn show_results(&mut self, results: &[(Change, Outcome)], unchanged: usize) {
-        let sources: HashMap<_, _> = self.changes.drain(..).filter_map(|it| Some((it.address, it.source?))).collect();
+        let places: HashMap<_, _> =
+            self.changes.drain(..).map(|it| (it.address, Place { site: it.site, source: it.source })).collect();
         let report = |(change, outcome): &(Change, Outcome)| {
-            ReportedChange::new(change, sources.get(&change.address.to_string()), Some(*outcome))
+            ReportedChange::new(
+                change,
+                places.get(&change.address.to_string()).cloned().unwrap_or_default(),
+                Some(*outcome),
+            )
         };
         self.show(results.iter().map(report).collect(), unchanged);
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde::Serialize;
-use windlass_engine::{Change, Condition, Coverage, Drift, Graph, Health, Moment, Plan, Target, TargetId, TargetState};
+use windlass_engine::{
+    Cause, Change, Condition, Coverage, Drift, Graph, Health, Moment, Plan, Target, TargetId, TargetState,
+};
 use windlass_model::{Address, Failure, Origin, Problem, Resource};
 
 use crate::blueprint::Narrowing;
@@ -55,7 +57,7 @@ pub struct ResourceStatus {
 }
 
 impl ResourceStatus {
-    fn new(address: &Address, parent: Option<&Address>, health: Health, drift: Option<String>) -> Self {
+    fn new(address: &Address, parent: Option<&Address>, health: Health) -> Self {
         let Health { condition, detail, version, operation, .. } = health;
         let (cluster, parent) = (address.cluster.clone(), parent.map(ToString::to_string));
         Self {
@@ -66,7 +68,7 @@ impl ResourceStatus {
             detail,
             version,
             operation,
-            drift,
+            drift: None,
             added: Vec::new(),
             pending: None,
         }
@@ -144,15 +146,22 @@ fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> Resource
         }),
         target => graph.targets[target].host,
     };
-    let drift = plan.nodes[node]
-        .decision
-        .change()
-        .filter(|change| !change.fields.is_empty() && health.condition != Condition::Missing)
-        .map(|change| {
-            let fields: Vec<_> = change.fields.iter().map(|field| field.path.as_str()).collect();
-            format!("{}: {}", change.reason, fields.join(", "))
-        });
-    ResourceStatus::new(address, parent.map(|parent| &graph.nodes[parent].resource.address), health, drift)
+    let change =
+        plan.nodes[node].decision.change().filter(|it| !it.fields.is_empty() && health.condition != Condition::Missing);
+    let in_words = |change: &Change| {
+        let fields: Vec<_> = change.fields.iter().map(|field| field.path.as_str()).collect();
+        format!("{}: {}", change.reason, fields.join(", "))
+    };
+    let added = plan.nodes[node].drift.clone();
+    let additions = added.iter().map(|field| format!("added by {}: {}", field.by, field.path));
+    let drift: Vec<_> =
+        change.filter(|it| it.cause != Cause::Files).map(in_words).into_iter().chain(additions).collect();
+    ResourceStatus {
+        drift: (!drift.is_empty()).then(|| drift.join("; ")),
+        pending: change.filter(|it| it.cause == Cause::Files).map(in_words),
+        added,
+        ..ResourceStatus::new(address, parent.map(|parent| &graph.nodes[parent].resource.address), health)
+    }
 }
 
 /// The resources of a target that have left the files, and still run until they are pruned.
@@ -174,8 +183,9 @@ async fn orphans_on(graph: &Graph, plan: &Plan, target: TargetId) -> Vec<Resourc
     };
     let healths = provider.health(&join_all(changes.iter().map(stand_in)).await).await;
     let parent = host.map(|host| &graph.nodes[host].resource.address);
-    let describe = |(change, health): (&Change, _)| {
-        ResourceStatus::new(&change.address, parent, health, Some(change.reason.clone()))
+    let describe = |(change, health): (&Change, _)| ResourceStatus {
+        pending: Some(change.reason.clone()),
+        ..ResourceStatus::new(&change.address, parent, health)
     };
     changes.into_iter().zip(healths).map(describe).collect()
 }

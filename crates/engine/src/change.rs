@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_model::{Address, FieldChange};
+use windlass_model::{Address, FieldChange, Problem};
 
 use crate::{Consent, Loss, Memo};
 
@@ -66,6 +66,18 @@ pub struct Need {
     pub because: String,
 }
 
+/// Which side has moved, where a resource differs from its file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cause {
+    /// The files.
+    #[default]
+    Files,
+    /// The live resource.
+    Others,
+    /// Each of them.
+    Both,
+}
+
 /// What will happen to one resource, and why. Apart from its memo it holds no secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
@@ -75,6 +87,9 @@ pub struct Change {
     pub action: Action,
     /// Why, such as `files changed`.
     pub reason: String,
+    /// Which side has moved.
+    #[serde(skip)]
+    pub cause: Cause,
     /// The consents that it needs.
     pub needs: Vec<Need>,
     /// The fields that change.
@@ -89,6 +104,9 @@ pub struct Change {
     pub loss: Option<Loss>,
     /// Why the server could not judge it.
     pub unchecked: Option<String>,
+    /// The refusal, if the user lacks the right to make it.
+    #[serde(skip)]
+    pub forbidden: Option<Box<Problem>>,
     /// Whether it is planned again when its turn comes.
     pub deferred: bool,
     /// The resources whose changes must be carried out first.
@@ -96,6 +114,9 @@ pub struct Change {
     pub blocked_by: Vec<Address>,
     /// The state of the live resource that it was planned against.
     pub revision: Option<String>,
+    /// See [`Observation::basis`](crate::Observation::basis).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
     /// The provider's notes.
     #[serde(skip)]
     pub memo: Memo,
@@ -117,6 +138,9 @@ impl Change {
             deferred: false,
             blocked_by: Vec::new(),
             revision: None,
+            basis: None,
+            forbidden: None,
+            cause: Cause::default(),
             memo: Memo::default(),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use windlass_model::{FieldChange, Resource, UNKNOWN};
 
-use crate::{Action, Change, Comparison, Consent, Finding, Loss, Need, Observation, Orphan, Owner};
+use crate::{Action, Cause, Change, Comparison, Consent, Finding, Loss, Need, Observation, Orphan, Owner};
 
 /// The change that brings a resource in line with the files; `None` if there is nothing to do or nothing is known.
 pub(crate) fn decide(resource: &Resource, observation: Observation) -> Option<Change> {
@@ -26,6 +26,7 @@ pub(crate) fn decide(resource: &Resource, observation: Observation) -> Option<Ch
         deferred: observation.deferred || !observation.blocked_by.is_empty() || !resource.body.unknown.is_empty(),
         blocked_by: observation.blocked_by,
         revision: observation.revision,
+        basis: observation.basis,
         memo: observation.memo,
         ..change
     })
@@ -39,6 +40,8 @@ pub(crate) fn let_go(orphan: Orphan, reason: &str) -> Change {
         loss,
         before: orphan.object.map(Arc::new),
         revision: orphan.revision,
+        basis: orphan.basis,
+        forbidden: orphan.forbidden.map(Box::new),
         memo: orphan.memo,
         ..Change::new(&orphan.address, orphan.action, reason)
     }
@@ -68,10 +71,19 @@ fn alter(resource: &Resource, found: Comparison) -> Option<Change> {
         (false, Owner::Us) => Action::Update,
         (false, Owner::Other(_)) => Action::Adopt,
     };
-    let change = Change::new(&resource.address, action, reason(&found));
+    let change = Change { cause: cause(&found), ..Change::new(&resource.address, action, reason(&found)) };
     needs.extend(found.loss.iter().map(data_loss));
     let after = found.after.or_else(|| Some(Arc::new(resource.body.masked())));
     Some(Change { needs, fields: found.fields, before: found.before, after, loss: found.loss, ..change })
+}
+
+fn cause(found: &Comparison) -> Cause {
+    match (found.files_changed, found.edited_by.is_empty() && found.conflicts.is_empty()) {
+        _ if found.owner != Owner::Us => Cause::Files,
+        (false, _) => Cause::Others,
+        (true, true) => Cause::Files,
+        (true, false) => Cause::Both,
+    }
 }
 
 fn reason(found: &Comparison) -> String {
@@ -79,10 +91,10 @@ fn reason(found: &Comparison) -> String {
     if found.owner != Owner::Us {
         reasons.push("not this stack's yet".to_owned());
     } else if !found.fields.is_empty() || !found.immutable.is_empty() {
-        if found.files_changed {
+        if cause(found) != Cause::Others {
             reasons.push("files changed".to_owned());
         }
-        if !found.files_changed || !found.edited_by.is_empty() || !found.conflicts.is_empty() {
+        if cause(found) != Cause::Files {
             reasons.push(format!("changed by {}", editors(found)));
         }
     }

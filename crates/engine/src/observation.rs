@@ -42,6 +42,10 @@ pub struct Orphan {
     pub loss: Option<Loss>,
     /// Why it cannot be removed, such as a Namespace that still holds declared objects. Reported only if it is due to go.
     pub objection: Option<Problem>,
+    /// The refusal, if the user lacks the right to remove it.
+    pub forbidden: Option<Problem>,
+    /// See [`Observation::basis`].
+    pub basis: Option<String>,
     /// See [`Observation::revision`].
     pub revision: Option<String>,
     /// See [`Observation::memo`].
@@ -83,8 +87,11 @@ pub struct Observation {
     /// The declared resources or orphans whose change must be carried out before this one, such as the Service that
     /// holds its port. It is observed again once they have been. Any that the plan does not change is ignored.
     pub blocked_by: Vec<Address>,
-    /// Changes whenever the live resource does, but not with its status. Saved plans are bound to it.
+    /// Changes whenever the live resource does, but not with its status.
     pub revision: Option<String>,
+    /// A digest of the live values that the change would do away with, the same with or without the right to dry-run.
+    /// Saved plans are bound to it. With none, they go by the change's fields and the revision.
+    pub basis: Option<String>,
     /// Warnings, and errors that stop the run.
     pub problems: Vec<Problem>,
     /// Whatever the provider needs again when it writes.

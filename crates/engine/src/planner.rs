@@ -326,6 +326,7 @@ impl Planner<'_> {
         if self.uncovered.is_empty() {
             safeguards::guard_wholesale(&mut self.plan);
         }
+        crate::rights::settle(&mut self.plan, self.goal.moment);
         self.sequence();
         self.plan.remembered_clusters.sort();
         self.plan.remembered_clusters.dedup();

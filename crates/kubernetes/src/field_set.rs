@@ -175,6 +175,20 @@ impl FieldSet {
         (!node.is_empty()).then_some(path.0.len())
     }
 
+    /// The places of an object that the set owns and that lie in no other of them: values, and whole items of lists.
+    pub fn places(&self, object: &Value) -> Vec<FieldPath> {
+        let mut places = Vec::new();
+        for (element, child) in &self.children {
+            let Some(place) = locate(object, element).map(|step| FieldPath(vec![step])) else { continue };
+            if child.is_empty() || (child.itself && object.is_array()) {
+                places.push(place);
+            } else if let Some(part) = place.get(object) {
+                places.extend(child.places(part).into_iter().map(|below| FieldPath([&place.0[..], &below.0].concat())));
+            }
+        }
+        places
+    }
+
     /// The part of an object that is in this set.
     ///
     /// A map with nothing listed below it is either owned whole, or was sent empty and has been filled by others. So

@@ -146,7 +146,7 @@ struct Owners {
     others: bool,
     /// Others own the field itself, and not only a whole that it is part of.
     others_exactly: bool,
-    /// One of the others is a person with kubectl.
+    /// One of the others is a person.
     person: bool,
 }
 
@@ -163,7 +163,7 @@ impl Owners {
             } else {
                 owners.others = true;
                 owners.others_exactly |= fields.lists(path, live);
-                owners.person |= entry.manager.starts_with("kubectl");
+                owners.person |= entry.is_by_hand();
             }
         }
         owners

@@ -6,6 +6,7 @@
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 mod annotations;
+mod basis;
 pub mod check;
 mod cluster;
 mod desired;

@@ -13,6 +13,10 @@ use crate::marks::{MANAGER, Mark, PART_OF};
 /// Managers that belong to the cluster itself.
 const CONTROL_PLANE: [&str; 5] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"];
 
+/// The managers that people work through, beside kubectl. Lens is `node-fetch`, and a browser `Mozilla`. Any other name
+/// may be a controller's.
+const HAND_TOOLS: [&str; 7] = ["oc", "curl", "k9s", "node-fetch", "headlamp", "dashboard", "Mozilla"];
+
 /// An object of which only the metadata is wanted.
 #[derive(Deserialize)]
 pub(crate) struct Partial {
@@ -135,6 +139,13 @@ impl Entry {
 
     pub fn is_control_plane(&self) -> bool {
         CONTROL_PLANE.contains(&self.manager.as_str())
+    }
+
+    /// Whether a person made this edit.
+    pub fn is_by_hand(&self) -> bool {
+        // The server gives this one all that `kubectl apply` had declared, when that is first run with `--server-side`.
+        let is_kubectl = self.manager.starts_with("kubectl") && self.manager != "kubectl-last-applied";
+        is_kubectl || HAND_TOOLS.contains(&self.manager.as_str())
     }
 
     /// Old servers name no subresource, so there a status update is known by its fields.

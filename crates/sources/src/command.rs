@@ -19,6 +19,9 @@ pub(crate) async fn read_repeatably(command: &[String], timeout: Duration, conte
     // Later arguments may hold passwords, as in `--set password=…`.
     let words = command.iter().take(3).take_while(|word| !word.starts_with('-') && !word.contains(['=', ' ', '@']));
     let name = format!("<output of {}>", words.map(String::as_str).collect::<Vec<_>>().join(" "));
+    if let Err(refusal) = context.admit_command(&format!("the command `{program}`")) {
+        return refusal.into();
+    }
     let run = || read(&name, Run::new(program, arguments).folder(&context.root.folder).timeout(timeout), context);
 
     let mut first = run().await;

@@ -1,10 +1,10 @@
 //! What all the sources of one run share.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use windlass_model::Problem;
-use windlass_stack::{LoadOptions, Reading, Root, Strictness, Text};
+use windlass_stack::{Confinement, LoadOptions, Reading, Root, Strictness, Text};
 
 use crate::decrypt::{decrypt, decrypt_embedded, reveal_identity};
 use crate::remote::{Remotes, Update};
@@ -18,18 +18,24 @@ pub(crate) struct Context {
     /// The folder for what can be fetched or made again, if the user has one.
     cache: Option<PathBuf>,
     pub sops: Sops,
+    pub confinement: Option<Confinement>,
     update: Update,
     remotes: OnceLock<Result<Remotes, Problem>>,
 }
 
 impl Context {
-    pub fn new(root: Root, options: &LoadOptions) -> Self {
+    pub fn new(mut root: Root, options: &LoadOptions) -> Self {
+        if let Some(bounds) = &options.confinement {
+            Arc::make_mut(&mut root.environment).retain(|name, _| bounds.variables.contains(name));
+            root.current.clone_from(&bounds.folder);
+        }
         let excluded = options.var_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
         Self {
             root,
             excluded,
             cache: options.cache.clone(),
-            sops: Sops::default(),
+            sops: Sops::new(options.confinement.as_ref().is_none_or(|bounds| bounds.allow_commands)),
+            confinement: options.confinement.clone(),
             update: Update::Nothing,
             remotes: OnceLock::new(),
         }
@@ -63,7 +69,10 @@ impl Context {
 
     /// The documents of a file of variables or values, decrypted.
     pub async fn read_values(&self, path: &Path, name: &str) -> Reading {
-        decrypt(self.parse(text::open(path, name)), Mac::Check, self).await
+        // A `--var-file` is the user's own.
+        let is_given = path.canonicalize().is_ok_and(|real| self.excluded.contains(&real));
+        let admitted = if is_given { Ok(()) } else { self.admit(path) };
+        decrypt(self.parse(admitted.and_then(|()| text::open(path, name))), Mac::Check, self).await
     }
 
     /// The resources among a text's documents, decrypted and with Lists opened.

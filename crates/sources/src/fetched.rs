@@ -39,6 +39,7 @@ pub(crate) async fn check_out(
     name: Option<&str>,
     context: &Context,
 ) -> Result<PathBuf, Problem> {
+    context.admit_repository(url)?;
     let fetched = context.remotes()?.git(url, reference, name).await?;
     let checkout = fetched.path.canonicalize().unwrap_or(fetched.path);
     context.root.add_repository(&checkout, public(url));

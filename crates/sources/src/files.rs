@@ -27,6 +27,9 @@ enum Opened {
 /// A batch for each file and each kustomization, in order of name.
 pub(crate) async fn read(path: &Path, source: &Source, context: &Context) -> Vec<Batch> {
     let root = &context.root;
+    if let Err(problem) = context.admit(path) {
+        return vec![Batch { reading: problem.into(), ..Batch::default() }];
+    }
     if !source.components.is_empty() {
         return vec![match Target::with_components(path, source, context) {
             Ok(target) => build(target, context).await,

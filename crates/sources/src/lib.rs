@@ -7,6 +7,7 @@ pub mod blocking;
 mod cache;
 mod chart;
 mod command;
+mod confinement;
 mod context;
 mod decrypt;
 mod fetched;

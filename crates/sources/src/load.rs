@@ -79,6 +79,7 @@ pub async fn find_runnable(
 
 async fn read_sources(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
     let context = Context::new(root::find(&options.path)?, options);
+    context.check_bounds()?;
     let mut loader = read_settings(options, &context).await;
     // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
     let reads: Vec<_> =

@@ -129,7 +129,7 @@ impl DesiredState {
         report.show_effects(effects, |address| self.fleet.site_of(&self.graph, address).map(str::to_owned));
         report.add(problems);
         if let Some(reviewed) = &self.reviewed {
-            reviewed.verify(self, &plan)?;
+            reviewed.verify(self, &plan).await?;
         }
         Ok(plan)
     }

@@ -135,6 +135,8 @@ impl Provider for Site {
         };
         let orphan = |address: &Address| Orphan {
             object: None,
+            forbidden: None,
+            basis: None,
             address: address.clone(),
             action: Action::Delete,
             step: 0,

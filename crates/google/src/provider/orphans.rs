@@ -65,6 +65,8 @@ fn orphan(inventory: &Inventory, name: &Name, live: Live, stack: &str, purpose: 
         step: name.kind.tier as u8,
         need: Needed::default(),
         provenance: None,
+        forbidden: None,
+        basis: None,
         loss: (action == Action::Delete && !live.is_leaving()).then(|| loss(inventory, name, stack)),
         objection: objection(inventory, name, action, purpose)
             .or_else(|| others_clusters(inventory, name, action, stack))

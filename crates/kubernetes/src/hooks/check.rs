@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures::future::join_all;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Agenda, Change, Consent, Coverage, Draft, Memo, Need, Purpose};
+use windlass_engine::{Agenda, Change, Consent, Coverage, Draft, Memo, Need, Purpose, READ_ONLY};
 use windlass_kube_client::WriteOptions;
 use windlass_model::{Address, Phase, Problem, Resource};
 
@@ -138,9 +138,11 @@ impl Cluster {
         };
         match tried {
             Err(error) if is_conflict(&error) => Ok(None),
-            Err(error) if Rejection::of(&error).is_the_objects_fault() || lacks_right(&error) => {
-                Err(explain(hook, &error))
+            Err(error) if lacks_right(&error) => {
+                change.forbidden = explain(hook, &error).pop().map(Box::new);
+                Ok(Some(READ_ONLY))
             }
+            Err(error) if Rejection::of(&error).is_the_objects_fault() => Err(explain(hook, &error)),
             Err(_) => Ok(Some("it may rest on what comes before it")),
             Ok(_) => Ok(None),
         }

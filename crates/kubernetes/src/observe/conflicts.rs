@@ -1,7 +1,7 @@
 //! Which of a plan's changes override someone else's. A field that changes hands but not its value is no conflict.
 
 use serde_json::Value;
-use windlass_model::{FieldChange, Step};
+use windlass_model::{FieldChange, FieldPath, Step};
 
 use super::handover::Handover;
 use super::live::Live;
@@ -14,6 +14,8 @@ use crate::metadata::{Entry, Metadata};
 pub(crate) struct Conflicts {
     pub paths: Vec<String>,
     pub managers: Vec<String>,
+    /// The changes that only take back what a person added, to which `drift: revert` has consented.
+    pub reverted: Vec<String>,
 }
 
 impl Conflicts {
@@ -68,6 +70,14 @@ impl Conflicts {
             conflicts.add(entry, changes.iter().filter(is_overridden));
         }
         conflicts
+    }
+
+    /// Takes the changes at some places for reverts, and not for conflicts.
+    pub(super) fn allowing(mut self, places: &[FieldPath], changes: &[FieldChange]) -> Self {
+        let reverts = changes.iter().filter(|change| places.iter().any(|place| place.overlaps(&change.at)));
+        self.reverted = reverts.map(|change| change.path.clone()).collect();
+        self.paths.retain(|path| !self.reverted.contains(path));
+        self
     }
 
     /// Returns whether there were any.

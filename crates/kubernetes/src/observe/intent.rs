@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use windlass_model::{FieldPath, Problem};
 
-use super::addresses;
 use super::handover::Handover;
 use super::live::Live;
 use super::merge::Files;
+use super::{addresses, drift};
 use crate::Cluster;
 use crate::desired::Desired;
 use crate::field_set::FieldSet;
@@ -22,6 +22,8 @@ pub(crate) struct Intent {
     pub is_autoscaled: bool,
     /// Amounts that the file lowers, and that cannot shrink.
     pub too_large: Vec<FieldPath>,
+    /// What people added, and `drift: revert` takes away.
+    pub reverted: Vec<FieldPath>,
 }
 
 impl Intent {
@@ -40,6 +42,10 @@ impl Cluster {
         {
             previous = Files::new(&json!({}), &recorded).merge(&previous, &FieldSet::of_everyone(&live.object));
         }
+        let additions = if self.settings.reverts_drift { drift::additions(desired, live) } else { Vec::new() };
+        let reverted: Vec<_> = additions.into_iter().map(|addition| addition.at).collect();
+        // They then go as if they had left the file.
+        reverted.iter().for_each(|path| path.copy(&live.object, &mut previous));
         for keys in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
             json::set(&mut previous, keys, json::at(&file, keys).clone());
         }
@@ -48,7 +54,7 @@ impl Cluster {
         let is_autoscaled = is_at_stake && self.autoscaled(view).await.contains(&desired.key);
         let subject = Subject { address: &desired.key, live: &live.object, metadata: &live.metadata, is_autoscaled };
         let too_large = leave_to_others(&desired.ignored, &subject, &mut previous, &mut file);
-        Ok(Intent { file, previous: addresses::without(previous), is_autoscaled, too_large })
+        Ok(Intent { file, previous: addresses::without(previous), is_autoscaled, too_large, reverted })
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use windlass_engine::Owner;
 use windlass_model::{Marked, digest};
 
+use crate::basis;
 use crate::desired::Desired;
 use crate::field_set::FieldSet;
 use crate::metadata::Metadata;
@@ -39,10 +40,10 @@ impl Live {
         Some(reason.into())
     }
 
-    /// Changes with anything but the object's status. Counters stand in for secret values, whose hash could be guessed.
+    /// Changes with anything but the object's status.
     pub fn revision(&self) -> String {
-        let Metadata { uid, generation, resource_version, .. } = &self.metadata;
-        let counter = (!self.shown.secret.is_empty()).then(|| generation.map_or(json!(resource_version), Value::from));
+        let uid = &self.metadata.uid;
+        let counter = (!self.shown.secret.is_empty()).then(|| basis::counter(&self.metadata));
         let stack = self.metadata.mark().map(|mark| mark.stack);
         digest(&json!([uid, self.metadata.is_terminating(), self.ours.is_some(), stack, counter, self.shown.masked()]))
     }

@@ -4,6 +4,7 @@ mod absent;
 mod addresses;
 mod clash;
 mod conflicts;
+mod drift;
 mod handover;
 mod hazards;
 mod intent;
@@ -233,7 +234,12 @@ impl Observer<'_> {
             return Task::Unlisted(desired);
         }
         let has_moved = self.view.record.receipt(key).is_some_and(|receipt| receipt.has_moved(&desired));
-        if !has_moved && self.may_skip_dry_run(&desired) && self.validity(&desired) == Validity::Valid {
+        let may_have_drifted = drift::is_possible(&self.view.live[key].metadata);
+        if !has_moved
+            && !may_have_drifted
+            && self.may_skip_dry_run(&desired)
+            && self.validity(&desired) == Validity::Valid
+        {
             return Task::Settled(self.unchanged(&desired, true));
         }
         Task::Listed(desired)

@@ -65,7 +65,8 @@ impl Cluster {
         after.unknown = addresses::placeholders(&after.value, &intent.file, &live.object);
         after.unknown.extend(desired.body.unknown.iter().cloned());
         let fields = diff(&live.shown, &after);
-        let conflicts = Conflicts::taken(&fields, desired, live, (&after.value, &outcome), &handover);
+        let conflicts = Conflicts::taken(&fields, desired, live, (&after.value, &outcome), &handover)
+            .allowing(&intent.reverted, &fields);
         let tidying = handover.tidying(&live.metadata, &intent.file, patch.is_some());
         let update = Update { patch, tidying, body, basis: Basis::of(live), guarantee };
         Ok(Prediction { difference: Difference { fields, conflicts, after }, stuck, warnings: result.warnings, update })
@@ -205,7 +206,7 @@ fn stuck(files: Files, result: &Value) -> Vec<FieldPath> {
 }
 
 /// The update as far as it can be told without the server, which has refused it or cannot be asked yet.
-pub(super) fn estimate(desired: &Desired, live: &Live, files: Files) -> Difference {
+pub(super) fn estimate(desired: &Desired, live: &Live, files: Files, reverted: &[FieldPath]) -> Difference {
     let mut after = desired.shown(files.estimate(&live.object));
     after.value["apiVersion"] = live.object["apiVersion"].clone();
     let carried = |marks: &[FieldPath]| -> Vec<_> {
@@ -215,6 +216,6 @@ pub(super) fn estimate(desired: &Desired, live: &Live, files: Files) -> Differen
     after.secret.extend(secret);
     after.unknown = unknown;
     let fields = diff(&live.shown, &after);
-    let conflicts = Conflicts::likely(&fields, live, &after.value, &Handover::of(live));
+    let conflicts = Conflicts::likely(&fields, live, &after.value, &Handover::of(live)).allowing(reverted, &fields);
     Difference { fields, conflicts, after }
 }

@@ -11,14 +11,14 @@ use super::live::Live;
 use super::merge::Files;
 use super::predict::{Difference, Prediction, estimate};
 use super::provisional::Provisional;
-use super::{Observer, addresses, unreadable};
+use super::{Observer, addresses, drift, unreadable};
 use crate::desired::Desired;
-use crate::kinds;
 use crate::marks::MANAGER;
 use crate::prune::loss_by_update;
 use crate::record::{Receipt, Validity};
 use crate::rejection::{Rejection, is_conflict};
 use crate::write::{ATTEMPTS, Notes, Seen};
+use crate::{basis, kinds};
 
 /// A StatefulSet's refusal only says that some other field of `spec` changed.
 const MUTABLE_IN_STATEFUL_SET: [&str; 7] = [
@@ -50,8 +50,11 @@ impl Observer<'_> {
             if desired.only_has_to_exist() && live.owner(self.id()) != Owner::Us {
                 return Some(Observation { finding: Finding::Unchanged, ..Observation::default() });
             }
-            if let Some(observation) = self.by_receipt(desired, &live) {
-                return Some(observation);
+            let additions = drift::additions(desired, &live);
+            if (additions.is_empty() || !self.cluster.settings.reverts_drift)
+                && let Some(observation) = self.by_receipt(desired, &live)
+            {
+                return Some(Observation { drift: drift::left_by(&[], &additions, &live), ..observation });
             }
             let intent = match self.cluster.intent(desired, &live, &self.view).await {
                 Ok(intent) => intent,
@@ -69,6 +72,12 @@ impl Observer<'_> {
                 },
             };
             let mut observation = Observation { revision: Some(live.revision()), ..observation };
+            let changes = if let Finding::Present(found) = &observation.finding { &found.fields[..] } else { &[] };
+            observation.drift = drift::left_by(changes, &additions, &live);
+            if matches!(observation.finding, Finding::Present(_)) {
+                let estimate = estimate(desired, &live, intent.files(), &intent.reverted).fields;
+                observation.basis = Some(basis::of_update(&estimate, &live.shown, &live.metadata));
+            }
             observation.problems.extend(too_large(desired, Some(&live)));
             for problem in &mut observation.problems {
                 problem.message = live.shown.scrub(&problem.message);
@@ -150,7 +159,7 @@ impl Observer<'_> {
             return unreadable(self.refusal(desired, error).await);
         };
         // A successor starts with all that the file says, whatever was left to others.
-        let difference = estimate(desired, live, Files::new(&intent.previous, &desired.body.value));
+        let difference = estimate(desired, live, Files::new(&intent.previous, &desired.body.value), &intent.reverted);
         let mut immutable: Vec<_> =
             refused_fields.into_iter().flat_map(|field| narrow(field, &difference.fields, desired)).collect();
         immutable.dedup();
@@ -173,7 +182,7 @@ impl Observer<'_> {
     }
 
     async fn estimated(&self, desired: &Desired<'_>, live: &Live, intent: &Intent, why: Provisional) -> Observation {
-        let difference = estimate(desired, live, intent.files());
+        let difference = estimate(desired, live, intent.files(), &intent.reverted);
         let mut found = self.comparison(desired, live, difference);
         // An estimate can miss a change, so a file that has changed is tried again at its turn.
         if found.fields.is_empty() && found.files_changed && self.moment != Moment::Status {
@@ -195,7 +204,9 @@ impl Observer<'_> {
                 false
             }
             Some(true) => true,
-            _ => fields.iter().any(|field| !conflicts.paths.contains(&field.path)),
+            _ => fields
+                .iter()
+                .any(|field| !conflicts.paths.contains(&field.path) && !conflicts.reverted.contains(&field.path)),
         };
         let owner = if self.comes_with_our_namespace(desired, live) { Owner::Us } else { live.owner(self.id()) };
         Comparison {

@@ -1,7 +1,7 @@
 //! A refusal is provisional if something that it rests on changes in this plan. That change then goes first.
 
 use serde_json::Value;
-use windlass_engine::{Finding, Moment, Observation};
+use windlass_engine::{Finding, Moment, Observation, READ_ONLY};
 use windlass_kube_client::{ApiResource, Error};
 use windlass_model::{Address, Problem};
 
@@ -36,10 +36,7 @@ impl Observer<'_> {
                 let grounds = self.changing(self.view.configurations_of(webhook));
                 return Some(Provisional { reason: format!("the stack's webhook {webhook} is not up"), grounds });
             }
-            Rejection::NoRight if self.moment == Moment::Status => {
-                return Some("a dry-run needs the right to write".to_owned().into());
-            }
-            Rejection::NoRight => return None,
+            Rejection::NoRight => return self.moment.only_looks().then(|| READ_ONLY.to_owned().into()),
             _ => {}
         }
         if let Some(reason) = self.changing_definition(desired.resource) {

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use windlass_engine::{Action, Memo, Needed, Orphan, Purpose};
 use windlass_kube_client::{ApiResource, Discovery, WriteOptions};
-use windlass_model::{Address, Problem};
+use windlass_model::Problem;
 use windlass_transport::{Method, Request};
 
 use super::census::{Census, Object};
@@ -14,13 +14,13 @@ use super::closure::{Doomed, Wishes};
 use super::order::{Leaving, Step, order, own_rights};
 use super::verdict::{Occasion, Ruling, Verdict};
 use super::{Stage, defined_by, scope_of};
-use crate::Cluster;
 use crate::kinds::{self, GroupKind, RBAC};
 use crate::metadata::Metadata;
 use crate::rejection::{failed, lacks_right};
 use crate::secrecy::shown;
 use crate::survey::View;
 use crate::write::{Notes, Seen};
+use crate::{Cluster, basis};
 
 /// The server refuses to delete these.
 const IMMORTAL_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
@@ -84,10 +84,9 @@ impl Cluster {
         problems: &mut Vec<Problem>,
     ) -> Vec<Orphan> {
         let scope = scope_of(candidates.iter().map(|it| &it.object.address));
-        let (census, mut whole, forbidden, user) = tokio::join!(
+        let (census, mut whole, user) = tokio::join!(
             self.census(scope, Stage::Planning, view, discovery),
             self.read_whole(&candidates, view),
-            self.forbidden_deletions(&candidates),
             self.user_if_relevant(&candidates, discovery),
         );
         for object in candidates.iter_mut().map(|it| &mut it.object).filter(|object| object.body.is_null()) {
@@ -96,8 +95,8 @@ impl Cluster {
         }
         let objects = || candidates.iter().map(|it| &it.object);
         let doomed: Doomed = objects().filter(|object| !self.is_spared(object, view)).collect();
-        let verdicts =
-            join_all(objects().map(|object| self.judge_orphan(object, &census, &doomed, view, discovery))).await;
+        let verdicts = join_all(objects().map(|object| self.judge_orphan(object, &census, &doomed, view, discovery)));
+        let (verdicts, forbidden) = tokio::join!(verdicts, self.forbidden_deletions(&candidates));
         let judged = || objects().zip(&verdicts);
         let deleted: Vec<_> =
             judged().filter(|(_, it)| !matches!(it.ruling, Ruling::Release(_))).map(|it| it.0).collect();
@@ -124,17 +123,21 @@ impl Cluster {
             let address = &object.address;
             view.pruning.remember(address, &verdict, Occasion::Prune);
             let (action, objection) = match verdict.ruling {
-                Ruling::Delete => (Action::Delete, forbidden.get(address).cloned()),
+                Ruling::Delete => (Action::Delete, None),
                 Ruling::Refuse(problem) => (Action::Delete, Some(problem.about(address))),
                 Ruling::Release(warning) => {
                     problems.extend(warning.map(|warning| warning.about(address)));
                     (Action::Release, None)
                 }
             };
+            let refusal = forbidden.get(&(*api, &address.scope)).filter(|_| action == Action::Delete);
+            let shown = (!object.body.is_null()).then(|| shown(object.body.clone(), &[]));
             orphans.push(Orphan {
+                forbidden: refusal.map(|problem| problem.clone().about(address)),
+                basis: shown.as_ref().map(|shown| basis::of_removal(shown, &object.metadata)),
                 address: address.clone(),
                 action,
-                object: (!object.body.is_null()).then(|| shown(object.body.clone(), &[]).masked()),
+                object: shown.map(|shown| shown.masked()),
                 step: step as u8,
                 need,
                 provenance: provenance(object),
@@ -189,15 +192,18 @@ impl Cluster {
     }
 
     /// Rights go by kind and namespace, so one dry-run answers for all of each.
-    async fn forbidden_deletions(&self, candidates: &[Candidate<'_>]) -> HashMap<Address, Problem> {
+    async fn forbidden_deletions<'c>(
+        &self,
+        candidates: &'c [Candidate<'_>],
+    ) -> HashMap<(&'c ApiResource, &'c Option<String>), Problem> {
         let mut seen = HashSet::new();
         let samples = candidates.iter().filter(|it| seen.insert((it.api, &it.object.address.scope)));
-        let try_deleting = async |Candidate { object: Object { address, .. }, api }: &Candidate<'_>| {
+        let try_deleting = async |Candidate { object: Object { address, .. }, api }: &'c Candidate<'c>| {
             let path = api.object(address.scope.as_deref(), &address.name).path().ok()?;
             // The server reads the body, and audit logs show the query.
             let request = Request::new(Method::DELETE, path).query("dryRun", "All").json(&json!({"dryRun": ["All"]}));
             let error = self.client.send(request).await.err().filter(lacks_right)?;
-            Some((address.clone(), failed("it cannot be deleted", &error).about(address)))
+            Some(((*api, &address.scope), failed("it cannot be deleted", &error)))
         };
         let samples: Vec<_> = samples.collect();
         join_all(samples.into_iter().map(try_deleting)).await.into_iter().flatten().collect()
@@ -226,6 +232,8 @@ impl Cluster {
             address: self.inventory_address(),
             action: Action::Delete,
             object: None,
+            forbidden: None,
+            basis: None,
             step: Step::Home as u8,
             need: Needed::default(),
             provenance: None,

@@ -196,8 +196,12 @@ fn is_furniture(Object { address, metadata, .. }: &Object) -> bool {
 }
 
 fn is_bookkeeping(address: &Address, Wishes { inventory, .. }: &Wishes) -> bool {
-    let rest = address.name.strip_prefix(&inventory.name).filter(|_| address.scope == inventory.scope);
-    address.group.is_empty() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    let Some(rest) = address.name.strip_prefix(&inventory.name).filter(|_| address.group.is_empty()) else {
+        return false;
+    };
+    // The old values of Secrets are kept in each one's own Namespace.
+    (address.kind == "Secret" && rest.starts_with(".secrets."))
+        || (address.scope == inventory.scope && (rest.is_empty() || rest.starts_with('.')))
 }
 
 /// Whether some controller has to act before the object can go.

@@ -123,7 +123,7 @@ impl Charts<'_> {
     /// A chart's folder or archive, which is in the cache if the chart is remote. `source` is the name of its source.
     async fn fetch(&self, chart: &Chart, source: Option<&str>) -> Result<PathBuf, Problem> {
         if let ChartLocation::Local(path) = &chart.location {
-            return Ok(path.clone());
+            return self.context.admit(path).map(|()| path.clone());
         }
         let (location, requested) = (address(chart), chart.version.as_deref());
         let pull = |pinned: Option<String>, into: PathBuf| async move {

@@ -9,6 +9,7 @@ use windlass_stack::{read_text, to_yaml};
 
 use super::Target;
 use super::address::Address;
+use crate::confinement::clean;
 use crate::sops::EncryptedFile;
 use crate::walk::kustomization_in;
 use crate::{Context, fetched, text};
@@ -47,14 +48,15 @@ pub(crate) struct Inputs {
     /// The real path of the folder to build.
     pub(super) folder: PathBuf,
     pub(super) entries: BTreeMap<PathBuf, Input>,
-    /// Whether a kustomization comes from a repository, and so must read nothing else.
+    /// Whether a kustomization comes from a repository, or is one that `serve` follows, and so must read nothing else.
     pub(super) is_confined: bool,
 }
 
 impl Inputs {
     pub async fn gather(target: &Target, context: &Context) -> Result<Self, Problem> {
         let folder = target.folder.canonicalize().unwrap_or_else(|_| target.folder.clone());
-        let mut inputs = Self { folder: folder.clone(), entries: BTreeMap::new(), is_confined: false };
+        let mut inputs =
+            Self { folder: folder.clone(), entries: BTreeMap::new(), is_confined: context.confinement.is_some() };
         let (mut pending, mut visited) = (vec![folder], HashSet::new());
         while let Some(folder) = pending.pop() {
             if visited.insert(folder.clone()) {
@@ -103,7 +105,10 @@ impl Inputs {
                     let (local, base) = self.add_remote(address, folder, target, context).await?;
                     *item = relative(&local, folder).into();
                     folders.extend(base);
-                } else if path.is_dir() {
+                    continue;
+                }
+                context.admit(&path)?;
+                if path.is_dir() {
                     let real = self.resolve(&path);
                     if repository.as_ref().is_some_and(|repository| !real.starts_with(repository)) {
                         return Err(leaves_repository(&name, folder, context));
@@ -111,6 +116,10 @@ impl Inputs {
                     folders.push(real);
                 } else {
                     self.add_file(&path, folder, context);
+                    // A confined kustomize reads no file above the kustomization's folder.
+                    if context.confinement.is_some() && is_resource && path.is_file() && !path.starts_with(folder) {
+                        *item = relative(&self.add_copy(&path, folder), folder).into();
+                    }
                     if is_plugin {
                         let settings = read_text("", &windlass_input::read_text(&path).unwrap_or(name));
                         self.add_files_named_in(&settings.unwrap_or_default().into(), folder, context);
@@ -156,9 +165,14 @@ impl Inputs {
                 }
             }
         };
+        Ok((self.add_copy(&content, folder), None))
+    }
+
+    /// Has kustomize find a file from elsewhere in a folder, and returns its path there.
+    fn add_copy(&mut self, file: &Path, folder: &Path) -> PathBuf {
         let local = folder.join(format!("remote-{}.windlass.yaml", self.entries.len()));
-        self.entries.insert(local.clone(), input_of(&content));
-        Ok((local, None))
+        self.entries.insert(local.clone(), input_of(file));
+        local
     }
 
     /// Takes any text that is a file's name, alone or after `KEY=`, for one. That needs no list of each field's parts.
@@ -179,7 +193,7 @@ impl Inputs {
 
     fn add_file(&mut self, path: &Path, folder: &Path, context: &Context) {
         let may_be_read = context.root.repository_of(folder).is_none_or(|repository| path.starts_with(repository));
-        if may_be_read && path.is_file() {
+        if may_be_read && context.admit(path).is_ok() && path.is_file() {
             let real = self.resolve(path);
             self.entries.entry(real).or_insert_with_key(|real| input_of(real));
         }
@@ -214,15 +228,6 @@ fn extend(kustomization: &mut Value, field: &str, paths: &[PathBuf], folder: &Pa
             kustomization[field] = items.clone().into();
         }
     }
-}
-
-/// Without `.` and `..`, which kustomize also takes out before it follows any link.
-fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir { _ = cleaned.pop() } else { cleaned.push(part) }
-    }
-    cleaned
 }
 
 /// kustomize takes no absolute path of a folder.

@@ -122,6 +122,7 @@ impl Sops {
         let real = match self.keyring.data_key(&metadata).await {
             Ok(key) => file.decrypt_with(&key, name)?,
             Err(account) => {
+                self.admit(name, &metadata)?;
                 super::ask_program(name, &file.text, file.format.name(), Mac::Check, &metadata, &account).await?
             }
         };

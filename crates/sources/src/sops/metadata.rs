@@ -45,6 +45,10 @@ impl<'a> Metadata<'a> {
         self.texts(|name| name == "enc")
     }
 
+    pub fn names_a_vault(&self) -> bool {
+        self.0.iter().any(|(name, _)| name.to_lowercase().ends_with("vault_address"))
+    }
+
     pub fn recipients(&self) -> Vec<&'a str> {
         self.texts(|name| RECIPIENTS.contains(&name))
     }

@@ -54,9 +54,24 @@ fn is_encrypted(document: &Value) -> bool {
 #[derive(Default)]
 pub struct Sops {
     keyring: Keyring,
+    /// Whether a file may name a Vault server, to which the `sops` program would send the user's token.
+    trusts_files: bool,
 }
 
 impl Sops {
+    /// One that has not looked for keys yet.
+    pub fn new(trusts_files: bool) -> Self {
+        Self { trusts_files, ..Self::default() }
+    }
+
+    fn admit(&self, name: &str, metadata: &Metadata) -> Result<(), Problem> {
+        if self.trusts_files || !metadata.names_a_vault() {
+            return Ok(());
+        }
+        Err(Problem::error(format!("{name} names a Vault server, which would be sent this machine's token"))
+            .hint("encrypt it for an age key too, or give `serve` --allow-commands"))
+    }
+
     /// All the documents of one text, with what was encrypted marked as secret. Those that are not encrypted, or are
     /// meant to stay so, come back as they are.
     pub async fn decrypt(&self, name: &str, documents: Vec<Value>, mac: Mac) -> Result<Vec<Marked>, Problem> {
@@ -83,6 +98,7 @@ impl Sops {
         match self.keyring.data_key(&metadata).await {
             Ok(key) => decrypt_with(&key, name, group, mac),
             Err(account) => {
+                self.admit(name, &metadata)?;
                 let plain = ask_program(name, &stream(group), "yaml", mac, &metadata, &account).await?;
                 read_plaintext(name, &plain)
             }

@@ -1,4 +1,4 @@
-//! Saved plans. Applying one plans again from the resources in it, and goes on only if the result is the same.
+//! Saved plans. Applying one plans again from the resources in it, and goes on only if the result holds nothing new.
 
 mod file;
 mod reread;
@@ -8,16 +8,16 @@ mod verify;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_engine::{Change, Plan, Purpose, Recorded, Snapshot, TargetState};
-use windlass_model::{Ignore, Labels, Problem, Safeguards, Selector};
+use windlass_model::{ClusterPattern, Ignore, Labels, Problem, Safeguards, Selector};
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;
 use self::seal::Seal;
 use super::{DesiredState, Mode, PlanOptions};
 use crate::Session;
-use crate::blueprint::Narrowing;
+use crate::blueprint::{Narrowing, unmatched};
 
 const FORMAT: u64 = 1;
 const PLAN_AGAIN: &str = "make a new plan and review it";
@@ -36,6 +36,11 @@ pub(super) struct SavedPlan {
     #[serde(flatten)]
     snapshot: Snapshot,
     changes: Vec<Change>,
+    /// Of the hidden values as the files give them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    files_seal: Option<Seal>,
+    /// The first release sealed them as they were resolved, which ties a plan to one run over all of its sites.
+    #[serde(default, skip_serializing)]
     seal: Option<Seal>,
 }
 
@@ -58,6 +63,8 @@ struct SavedStack {
     ignore: Vec<Ignore>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     health: Vec<windlass_stack::HealthCheck>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    reverts_drift: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -72,6 +79,20 @@ struct SavedEntry {
     labels: Labels,
 }
 
+impl SavedEntry {
+    fn restore(&self) -> ClusterEntry {
+        ClusterEntry {
+            name: self.name.clone(),
+            from: self.from.clone(),
+            context: self.context.clone(),
+            uid: self.uid.clone(),
+            renamed_from: self.renamed_from.clone(),
+            labels: self.labels.clone(),
+            location: None,
+        }
+    }
+}
+
 pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<(), Problem> {
     let Stack { namespace, project, location, names_google, clusters, .. } = &wanted.stack;
     let entry = |entry: &ClusterEntry| SavedEntry {
@@ -82,7 +103,7 @@ pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<()
         renamed_from: entry.renamed_from.clone(),
         labels: entry.labels.clone(),
     };
-    let saved = SavedPlan {
+    let mut saved = SavedPlan {
         windlass_plan: FORMAT,
         stack: SavedStack {
             name: wanted.fleet.name.clone(),
@@ -97,6 +118,7 @@ pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<()
             safeguards: wanted.stack.safeguards.clone(),
             ignore: wanted.stack.ignore.clone(),
             health: wanted.stack.health.clone(),
+            reverts_drift: wanted.stack.reverts_drift,
         },
         destroy: wanted.purpose == Purpose::Destroy,
         narrowing: wanted.narrowing.clone(),
@@ -104,28 +126,16 @@ pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<()
         identities: plan.targets.iter().map(identity).collect(),
         snapshot: wanted.snapshot(plan.nodes.iter().map(|node| &*node.resource)),
         changes: plan.changes().cloned().collect(),
-        seal: hidden(wanted, plan).as_ref().map(Seal::new).transpose()?,
+        files_seal: None,
+        seal: None,
     };
+    saved.files_seal = saved.hidden(&wanted.graph).as_ref().map(Seal::new).transpose()?;
     let text = serde_json::to_vec_pretty(&saved).map_err(Problem::error)?;
     file::write(path, &text)
 }
 
 fn identity(state: &TargetState) -> Option<String> {
     if let TargetState::Surveyed(identity) = state { identity.clone() } else { None }
-}
-
-/// What the file leaves out: secret values, and the expressions behind unknown ones with what they read.
-fn hidden(wanted: &DesiredState, plan: &Plan) -> Option<Value> {
-    let bodies = || plan.nodes.iter().map(|node| &node.resource.body).filter(|_| plan.purpose == Purpose::Converge);
-    let mut parts = Vec::new();
-    for (node, body) in plan.nodes.iter().zip(bodies()) {
-        // Nobody reviewed a password that a chart made up, and the apply makes up its own.
-        let paths = [body.hidden(), body.unknown.clone()].concat().into_iter();
-        parts.extend(paths.filter(|path| !node.resource.origin.is_made_up(path)).map(|path| path.get(&body.value)));
-    }
-    let unsettled = wanted.graph.nodes.iter().zip(bodies()).filter(|(_, body)| !body.unknown.is_empty());
-    let sources: Vec<_> = unsettled.filter_map(|(node, _)| Some(node.template.as_ref()?.resolver.sources())).collect();
-    (!parts.is_empty()).then(|| json!([parts, sources]))
 }
 
 impl SavedPlan {
@@ -180,17 +190,8 @@ impl SavedPlan {
         if options.files.var_files.is_empty() {
             options.files.var_files = saved.var_files.clone();
         }
-        options.narrowing = self.narrowing.clone();
+        options.narrowing = self.narrowed_to(&options.narrowing.clusters)?;
         options.mode = if self.destroy { Mode::Destroy } else { Mode::Files };
-        let entry = |entry: &SavedEntry| ClusterEntry {
-            name: entry.name.clone(),
-            from: entry.from.clone(),
-            context: entry.context.clone(),
-            uid: entry.uid.clone(),
-            renamed_from: entry.renamed_from.clone(),
-            labels: entry.labels.clone(),
-            location: None,
-        };
         Ok(Stack {
             name: Some(saved.name.clone()),
             root: saved.path.clone(),
@@ -198,12 +199,39 @@ impl SavedPlan {
             project: saved.project.clone(),
             location: saved.location.clone(),
             names_google: saved.names_google,
-            clusters: saved.clusters.iter().map(entry).collect(),
+            clusters: saved.clusters.iter().map(SavedEntry::restore).collect(),
             safeguards: saved.safeguards.clone(),
             ignore: saved.ignore.clone(),
             health: saved.health.clone(),
+            reverts_drift: saved.reverts_drift,
             ..Stack::default()
         })
+    }
+
+    /// What the plan covers of the sites that `--cluster` chooses.
+    fn narrowed_to(&self, patterns: &[ClusterPattern]) -> Result<Narrowing, Problem> {
+        if patterns.is_empty() {
+            return Ok(self.narrowing.clone());
+        }
+        let is_chosen =
+            |by: &[ClusterPattern], entry: &ClusterEntry| ClusterPattern::choose(by, &entry.name, &entry.labels);
+        let planned: Vec<_> = self
+            .stack
+            .clusters
+            .iter()
+            .map(SavedEntry::restore)
+            .filter(|it| is_chosen(&self.narrowing.clusters, it))
+            .collect();
+        unmatched("--cluster", patterns, &planned).pop().map_or(Ok(()), |problem| {
+            Err(Problem { message: format!("{} of the plan", problem.message), ..problem })
+        })?;
+        let clusters: Vec<_> =
+            planned.iter().filter(|it| is_chosen(patterns, it)).filter_map(|it| it.name.parse().ok()).collect();
+        // An empty list would choose them all.
+        if clusters.is_empty() {
+            return Err(Problem::error("--cluster leaves no cluster of the plan"));
+        }
+        Ok(Narrowing { clusters, ..self.narrowing.clone() })
     }
 
     /// The resources that the file could not keep whole, with their positions. A destroy needs none of them.

@@ -7,8 +7,11 @@ use base64::engine::general_purpose::STANDARD;
 use ring::pbkdf2;
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use windlass_model::{Problem, digest};
+use serde_json::{Value, json};
+use windlass_engine::{Graph, Node, Plan};
+use windlass_model::{Problem, Resource, digest};
+
+use super::SavedPlan;
 
 /// OWASP's figure for PBKDF2-HMAC-SHA256. It is part of the format of saved plans.
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).expect("not zero");
@@ -28,9 +31,41 @@ impl Seal {
         Ok(Self { hash: hash(&salt, hidden), salt })
     }
 
-    pub fn matches(&self, hidden: &Value) -> bool {
+    fn matches(&self, hidden: &Value) -> bool {
         hash(&self.salt, hidden) == self.hash
     }
+}
+
+impl SavedPlan {
+    /// What the file leaves out: secret values, and the expressions behind them and behind unknown ones.
+    pub(super) fn hidden(&self, graph: &Graph) -> Option<Value> {
+        let nodes = self.incomplete().filter(|(_, saved)| !saved.outside).map(|(node, _)| &graph.nodes[node]);
+        let of_node =
+            |node: &Node| json!([hidden_parts(&node.resource), node.template.as_ref().map(|it| it.resolver.sources())]);
+        Some(nodes.map(of_node).collect::<Vec<_>>()).filter(|all| !all.is_empty()).map(Value::from)
+    }
+
+    /// Whether the hidden values are those that the plan was made with.
+    pub(super) fn is_sealed_with(&self, graph: &Graph, plan: &Plan) -> bool {
+        match (&self.files_seal, &self.seal) {
+            (Some(seal), _) => self.hidden(graph).is_some_and(|hidden| seal.matches(&hidden)),
+            (None, Some(seal)) => {
+                let parts: Vec<_> = plan.nodes.iter().flat_map(|node| hidden_parts(&node.resource)).collect();
+                let unsettled =
+                    graph.nodes.iter().zip(&plan.nodes).filter(|(_, it)| !it.resource.body.unknown.is_empty());
+                let sources: Vec<_> =
+                    unsettled.filter_map(|(node, _)| Some(node.template.as_ref()?.resolver.sources())).collect();
+                seal.matches(&json!([parts, sources]))
+            }
+            (None, None) => true,
+        }
+    }
+}
+
+/// Nobody reviewed a password that a chart made up, and the apply makes up its own.
+fn hidden_parts(Resource { body, origin, .. }: &Resource) -> Vec<Option<&Value>> {
+    let paths = [body.hidden(), body.unknown.clone()].concat().into_iter();
+    paths.filter(|path| !origin.is_made_up(path)).map(|path| path.get(&body.value)).collect()
 }
 
 fn hash(salt: &str, hidden: &Value) -> String {

@@ -2,9 +2,10 @@
 
 mod adoption;
 mod data_loss;
+mod drift;
 mod guarantee;
 mod hooks;
-mod lab;
+pub mod lab;
 mod locking;
 mod old_servers;
 mod ordering;

@@ -7,7 +7,11 @@ use super::lab::*;
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 fn grant(lab: &Lab, namespace: &str, groups: Value) {
-    let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", "watch", "create", "patch", "delete"]}]);
+    grant_verbs(lab, namespace, groups, &["get", "list", "watch", "create", "patch", "delete"]);
+}
+
+fn grant_verbs(lab: &Lab, namespace: &str, groups: Value, verbs: &[&str]) {
+    let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": verbs}]);
     let role = object(&format!("{RBAC}/v1"), "Role", "deployer", json!({"rules": rules}));
     let binding =
         with(&role_binding("deployer", "deployer"), "/subjects", json!([{"kind": "User", "name": lab.user.name}]));
@@ -48,5 +52,35 @@ fn with_no_right_to_the_lease_the_way_out_is_named() {
     lab.declare([&service("web")]).plan();
     lab.refused("").says("--no-lock");
     lab.apply("--no-lock");
+    lab.is_settled();
+}
+
+#[test]
+fn someone_who_may_only_read_makes_a_plan_that_someone_else_applies() {
+    let lab = lab_of_a_tenant();
+    grant_verbs(&lab, &lab.name, json!(["*"]), &["get", "list"]);
+    let as_admin =
+        |line: &str| lab.run(&format!("{line} --yes --no-wait --kubeconfig {}", lab.cluster.kubeconfig().display()));
+    let (web, key) = (deployment("web"), secret("key", json!({"a": "b"})));
+    lab.declare([&web, &key, &config_map("old", json!({"a": "b"})), &config_map("older", json!({}))]);
+    as_admin("apply").succeeds();
+    lab.is_settled();
+
+    // The server would add a protocol to the port, and respell the amount.
+    let web = with(&web, &format!("{CONTAINER}/ports"), json!([{"containerPort": 81}]));
+    let web = with(&web, &format!("{CONTAINER}/resources"), json!({"requests": {"cpu": 0.5}}));
+    let hook = with(&job("migrate"), "/metadata/annotations", json!({"helm.sh/hook": "post-upgrade"}));
+    lab.declare([&web, &with(&key, "/stringData/a", "c"), &service("web"), &hook]);
+    let plan = lab.run("plan -o json --out ../plan").succeeds().json();
+    let changes = plan["changes"].as_array().unwrap();
+    assert_eq!(changes.len(), 6, "{plan:#}");
+    assert!(changes.iter().all(|change| change["unchecked"] == "a dry-run needs the right to write"), "{plan:#}");
+
+    lab.refused("").says("cannot delete");
+    lab.run("plan --destroy").succeeds();
+
+    lab.declare([&web, &with(&key, "/stringData/a", "c"), &service("web")]).run("plan --out ../plan").succeeds();
+    lab.scale(&web, 3);
+    as_admin("apply --plan ../plan").succeeds();
     lab.is_settled();
 }

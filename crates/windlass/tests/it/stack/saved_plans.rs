@@ -1,7 +1,7 @@
 //! `plan --out` and `apply --plan`.
 
 use serde_json::json;
-use windlass_testkit::{cluster, cluster_with_nodes};
+use windlass_testkit::{Cluster, cluster, cluster_with_nodes};
 
 use super::samples::{config_map, deployment, live_value, secret};
 use crate::harness::{Project, repository};
@@ -12,11 +12,13 @@ fn what_was_reviewed_is_applied_whatever_the_files_say_now() {
     project.write("a.yaml", &config_map("a", "reviewed")).run("plan --out ../plan").succeeds();
     project.edit("a.yaml", "reviewed", "later").run("apply --plan ../plan --yes").succeeds();
     assert_eq!(live_value(&name, "a").unwrap(), "reviewed");
+    project.run("apply --plan ../plan --yes").succeeds().says("No changes");
+    project.run("apply --yes").succeeds();
     project.run("apply --plan ../plan --yes").fails().says("stale");
 }
 
 #[test]
-fn an_outside_edit_makes_a_plan_stale_and_a_status_update_does_not() {
+fn only_an_edit_of_what_a_plan_changes_makes_it_stale() {
     let (project, name) = Project::on(cluster(), "stale");
     let web = format!("/apis/apps/v1/namespaces/{name}/deployments/web");
     project.write("web.yaml", &deployment("web", "")).run("apply --yes --no-wait").succeeds();
@@ -25,12 +27,44 @@ fn an_outside_edit_makes_a_plan_stale_and_a_status_update_does_not() {
     });
 
     project.edit("web.yaml", "app:1", "app:2").run("plan --out ../plan").succeeds();
-    cluster().patch(&web, &json!({"metadata": {"labels": {"edited": "outside"}}}));
-    project.run("apply --plan ../plan --yes --no-wait").fails().says("stale").says("Deployment/");
+    let set_image = |image: &str| {
+        let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}]);
+        cluster().request("PATCH", &web, Some(("application/json-patch+json", &patch))).unwrap();
+    };
+    set_image("app:hotfix");
+    project.run("apply --plan ../plan --yes --no-wait --force-conflicts").fails().says("stale").says("Deployment/");
 
     project.run("plan --out ../plan").succeeds();
-    cluster().patch(&format!("{web}/status"), &json!({"status": {"collisionCount": 7}}));
-    project.run("apply --plan ../plan --yes --no-wait").succeeds().says("1 updated");
+    cluster().patch(&web, &json!({"metadata": {"labels": {"edited": "outside"}}}));
+    cluster().patch(&format!("{web}/scale"), &json!({"spec": {"replicas": 3}}));
+    project.run("apply --plan ../plan --yes --no-wait --force-conflicts").succeeds().says("1 updated");
+}
+
+#[test]
+fn a_plan_is_applied_a_site_at_a_time() {
+    let (project, name) = Project::on(cluster(), "sites");
+    let other = cluster_with_nodes();
+    other.create("/api/v1/namespaces", &json!({"metadata": {"name": name}}));
+    let site = |cluster: &Cluster, name: &str| {
+        json!({
+            "clusters": [{"name": name, "cluster": {"server": cluster.url(), "certificate-authority": cluster.ca_file()}}],
+            "users": [{"name": name, "user": {"token": cluster.token()}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        })
+    };
+    let kubeconfigs = [("one", cluster()), ("two", other)].map(|(name, cluster)| {
+        std::fs::write(project.scratch(name), site(cluster, name).to_string()).unwrap();
+        project.scratch(name)
+    });
+    let project = project.with_env("KUBECONFIG", std::env::join_paths(kubeconfigs).unwrap());
+    let sites = "clusters: {one: {context: one}, two: {context: two}}\nsources: [{path: a.yaml, cluster: '*'}]";
+    project.write("windlass.yaml", &format!("name: {name}\nnamespace: {name}\n{sites}\n"));
+    project.write("a.yaml", &secret("a", "amber-otter")).run("plan --out ../plan").succeeds();
+
+    let apply = |flags: &str| project.run(&format!("apply --plan ../plan --yes -o json {flags}"));
+    assert_eq!(apply("--cluster one").succeeds().changes(), [format!("create one:Secret/{name}/a")]);
+    apply("--cluster three").fails().says("matches no cluster of the plan");
+    assert_eq!(apply("").succeeds().changes(), [format!("create two:Secret/{name}/a")]);
 }
 
 #[test]
