@@ -31,7 +31,7 @@ pub use import::ImportError;
 pub use model::{Gvk, Kind, Location, Method, Operation, Parameter};
 pub use names::{nearest, snake_case};
 pub use node::{Node, WalkError};
-pub use pod_template::pod_template;
+pub use pod_template::{PodTemplate, pod_spec_keys, pod_template};
 pub use request::Request;
 pub use route::Route;
 pub use schema::{Bounds, Format, List, ListType, Object, Pattern, Schema, Shape};

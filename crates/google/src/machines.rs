@@ -39,7 +39,7 @@ fn is_emptied(before: &Value, after: &Value) -> Option<bool> {
 }
 
 /// Every machine of a pool, a control plane or a load balancer; `None` while an address is not known.
-fn addresses(value: &Value) -> Option<BTreeSet<IpAddr>> {
+pub(crate) fn addresses(value: &Value) -> Option<BTreeSet<IpAddr>> {
     let below: Vec<_> = match value {
         Value::Object(fields) => match (fields.get("nodeIp"), fields.get("nodeConfigs")) {
             (Some(address), _) => return Some([address.as_str()?.parse().ok()?].into()),

@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
 use windlass_engine::{Dependency, Until};
 use windlass_model::{Address, Resource};
 
-use crate::json::{at, items};
-use crate::kinds::{self, ADMISSION, AGGREGATION, GroupKind, RBAC};
+use crate::kinds::{self, ADMISSION, AGGREGATION, GroupKind, Id, references};
 
 /// Where a resource comes in the order of writing. Lower steps are written first.
 pub fn step(Resource { address, .. }: &Resource) -> u8 {
@@ -46,72 +44,16 @@ pub fn implied_dependencies(resources: &[&Resource]) -> Vec<Dependency> {
 
 /// The objects that a resource needs by name, with no cluster prefix.
 pub(crate) fn named_objects(Resource { address, body, .. }: &Resource) -> Vec<Address> {
-    let mut named = Named { namespace: address.scope.as_deref(), found: Vec::new() };
-    if let Some(keys) = kinds::pod_spec_keys(address) {
-        named.in_pod(at(&body.value, keys));
-    } else if address.group == RBAC {
-        let role = &body.value["roleRef"];
-        match role["kind"].as_str() {
-            Some("Role") => named.local(RBAC, "Role", &role["name"]),
-            _ => named.global(RBAC, "ClusterRole", &role["name"]),
-        }
-    } else if address.is("", "PersistentVolumeClaim") {
-        named.global("storage.k8s.io", "StorageClass", &body.value["spec"]["storageClassName"]);
-    } else if kinds::is_secret(address) {
-        // The token controller deletes a token whose account does not exist.
-        named.local("", "ServiceAccount", &body.value["metadata"]["annotations"]["kubernetes.io/service-account.name"]);
-    }
-    named.found.sort();
-    named.found.dedup();
-    named.found
-}
-
-struct Named<'a> {
-    namespace: Option<&'a str>,
-    found: Vec<Address>,
-}
-
-impl Named<'_> {
-    fn local(&mut self, group: &str, kind: &str, name: &Value) {
-        self.found.extend(name.as_str().map(|name| Address::new(group, kind, self.namespace, name)));
-    }
-
-    fn global(&mut self, group: &str, kind: &str, name: &Value) {
-        self.found.extend(name.as_str().map(|name| Address::new(group, kind, None, name)));
-    }
-
-    fn in_pod(&mut self, pod: &Value) {
-        self.local("", "ServiceAccount", pod.get("serviceAccountName").unwrap_or(&pod["serviceAccount"]));
-        self.global("scheduling.k8s.io", "PriorityClass", &pod["priorityClassName"]);
-        self.global("node.k8s.io", "RuntimeClass", &pod["runtimeClassName"]);
-        for secret in items(&pod["imagePullSecrets"]) {
-            self.local("", "Secret", &secret["name"]);
-        }
-        for volume in items(&pod["volumes"]) {
-            self.local("", "ConfigMap", &volume["configMap"]["name"]);
-            self.local("", "Secret", &volume["secret"]["secretName"]);
-            self.local("", "PersistentVolumeClaim", &volume["persistentVolumeClaim"]["claimName"]);
-            for source in items(&volume["projected"]["sources"]) {
-                self.local("", "ConfigMap", &source["configMap"]["name"]);
-                self.local("", "Secret", &source["secret"]["name"]);
-            }
-        }
-        for container in items(&pod["initContainers"]).iter().chain(items(&pod["containers"])) {
-            for variable in items(&container["env"]) {
-                self.local("", "ConfigMap", &variable["valueFrom"]["configMapKeyRef"]["name"]);
-                self.local("", "Secret", &variable["valueFrom"]["secretKeyRef"]["name"]);
-            }
-            for source in items(&container["envFrom"]) {
-                self.local("", "ConfigMap", &source["configMapRef"]["name"]);
-                self.local("", "Secret", &source["secretRef"]["name"]);
-            }
-        }
-    }
+    let needs = references::needed_by(Id::of(address), &body.value);
+    let mut named: Vec<_> = needs.into_iter().map(|reference| reference.to.address()).collect();
+    named.sort();
+    named.dedup();
+    named
 }
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
     use windlass_model::{Marked, Origin};
 
     use super::*;

@@ -1,10 +1,11 @@
 //! Amounts of CPU, memory and storage, whose names the schema leaves open.
 
 use serde_json::Value;
-use windlass_catalog::{formats, nearest};
+use windlass_catalog::nearest;
 use windlass_model::{FieldPath, Part, Problem};
 
 use super::report::Report;
+use crate::json::amount as size;
 
 const OF_A_CONTAINER: &str = "cpu memory ephemeral-storage";
 pub(super) const OF_A_LIMIT_RANGE: &str = "cpu memory ephemeral-storage storage";
@@ -38,7 +39,6 @@ pub(super) fn check_container(report: &mut Report<'_>, path: impl Fn() -> FieldP
     for side in ["limits", "requests"] {
         check_names(report, || path().join(side), &resources[side], OF_A_CONTAINER);
     }
-    let size = |amount: &Value| amount.as_f64().or_else(|| formats::quantity(amount.as_str()?));
     for side in ["limits", "requests"] {
         let amounts = resources[side].as_object().into_iter().flatten();
         for (name, _) in amounts.filter(|(_, amount)| size(amount).is_some_and(|size| size < 0.0)) {

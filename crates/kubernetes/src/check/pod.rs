@@ -1,7 +1,7 @@
 //! A Pod's spec must agree with itself, and with the workload that runs it.
 
 use serde_json::Value;
-use windlass_catalog::nearest;
+use windlass_catalog::{nearest, pod_spec_keys};
 use windlass_model::{FieldPath, Part, Problem};
 
 use super::report::Report;
@@ -9,16 +9,13 @@ use super::report::Report;
 pub(super) fn check(report: &mut Report<'_>) {
     const RUNS_FOR_EVER: &[&str] = &["Always"];
     const ENDS: &[&str] = &["Never", "OnFailure"];
-    let (path, policies) = match (report.group(), report.kind()) {
-        ("", "Pod") => ("spec", None),
-        ("apps" | "extensions", "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet") => {
-            ("spec.template.spec", Some(RUNS_FOR_EVER))
-        }
-        ("batch", "Job") => ("spec.template.spec", Some(ENDS)),
-        ("batch", "CronJob") => ("spec.jobTemplate.spec.template.spec", Some(ENDS)),
-        _ => return,
+    let Some(keys) = pod_spec_keys(report.group(), report.kind()) else { return };
+    let policies = match report.kind() {
+        "Pod" | "PodTemplate" => None,
+        "Job" | "CronJob" => Some(ENDS),
+        _ => Some(RUNS_FOR_EVER),
     };
-    let path = FieldPath::keys(path.split('.'));
+    let path = FieldPath::keys(keys.iter().copied());
     // What is wrong already may be the cause of what would be found here.
     let Some(spec) = path.get(report.object()).filter(|spec| spec.is_object() && !report.has_problem_in(&path)) else {
         return;

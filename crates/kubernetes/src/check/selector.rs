@@ -5,6 +5,7 @@ use windlass_catalog::nearest;
 use windlass_model::{FieldPath, Part, Problem};
 
 use super::report::Report;
+use crate::kinds::selectors::excludes;
 
 pub(super) fn check(report: &mut Report<'_>) {
     let spec = &report.object()["spec"];
@@ -59,17 +60,5 @@ pub(super) fn check(report: &mut Report<'_>) {
     if is_empty && report.api_version() == "apps/v1" {
         let problem = Problem::error("the selector is empty, so it would select every Pod");
         report.add(at_selector, Part::Key, problem.hint("repeat the Pod template's labels under `matchLabels`"));
-    }
-}
-
-fn excludes(expression: &Value, labels: &Value) -> bool {
-    let label = expression["key"].as_str().and_then(|key| labels.get(key));
-    let is_listed = label.zip(expression["values"].as_array()).is_some_and(|(label, values)| values.contains(label));
-    match expression["operator"].as_str() {
-        Some("In") => !is_listed,
-        Some("NotIn") => is_listed,
-        Some("Exists") => label.is_none(),
-        Some("DoesNotExist") => label.is_some(),
-        _ => false,
     }
 }
