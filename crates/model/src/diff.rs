@@ -152,11 +152,12 @@ impl Differ<'_> {
             || self.after.secret.iter().any(|mark| mark.covers(&place.after))
     }
 
-    /// What is not known yet holds its expression, which tells whether it reads `secret()` or a Secret.
+    /// What is not known yet holds its expression, which tells whether it reads `secret()`, a Secret or a vault.
     fn may_become_secret(&self, path: &FieldPath) -> bool {
         let unknown = self.after.unknown.iter().filter(|mark| mark.overlaps(path));
         let mut expressions = unknown.filter_map(|mark| mark.get(&self.after.value)?.as_str());
-        self.after.has_secret_at(path) || expressions.any(|text| text.to_lowercase().contains("secret"))
+        self.after.has_secret_at(path)
+            || expressions.any(|text| text.to_lowercase().contains("secret") || text.contains("vault.get"))
     }
 
     fn record(&mut self, before: Option<&Value>, after: Option<&Value>, place: &Place) {

@@ -1,11 +1,10 @@
 //! Everything that reaches the terminal.
 
 mod diagnosis;
-mod field;
+mod grouping;
 pub mod history;
 pub mod html;
 mod log;
-mod markdown;
 mod outcome;
 mod plan;
 mod problem;
@@ -18,11 +17,12 @@ mod text;
 pub mod versions;
 
 pub use diagnosis::diagnosis;
-pub use markdown::markdown;
+use grouping::{grouped, unique};
+pub use html::{plan_as_page as plan_page, status_page};
 pub use outcome::*;
-pub use plan::plan;
+pub use plan::{markdown, plan};
 pub use problem::report_panic;
 pub use status::status;
 pub use terminal::{Format, Terminal};
-pub use text::{Text, count, style};
+pub use text::{Text, Tone, count, style};
 pub use windlass_model::quoted_for_shell;

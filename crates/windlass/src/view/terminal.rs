@@ -17,7 +17,7 @@ pub enum Format {
     Text,
     Json,
     Yaml,
-    // Only plans have a form of their own; other results come as text.
+    // Only plans have these forms, and a status has a page. Other results come as text.
     Markdown,
     Html,
 }

@@ -18,6 +18,28 @@ pub mod style {
     pub const ACCENT: Style = AnsiColor::Cyan.on_default();
 }
 
+/// How a reader should take something. A terminal and a page each have a colour for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tone {
+    Bad,
+    Caution,
+    Info,
+    Good,
+    Quiet,
+}
+
+impl Tone {
+    pub fn style(self) -> Style {
+        match self {
+            Self::Bad => style::BAD,
+            Self::Caution => style::CAUTION,
+            Self::Info => style::ACCENT,
+            Self::Good => style::GOOD,
+            Self::Quiet => style::FAINT,
+        }
+    }
+}
+
 /// Text whose only escape codes are our own styles.
 #[derive(Default)]
 pub struct Text(String);
@@ -51,6 +73,11 @@ impl Text {
         self
     }
 
+    /// How many lines have been ended.
+    pub(super) fn rows(&self) -> usize {
+        self.0.matches('\n').count()
+    }
+
     /// Wraps text that a library styled, from parts that were already made harmless.
     pub(super) fn prestyled(text: String) -> Self {
         Self(text)
@@ -72,6 +99,23 @@ impl Display for Text {
 /// A number with its noun, such as `1 error` or `2 errors`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few items, such as `a, b and 3 more`.
+pub(super) fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
+    let more = Some(items.len().saturating_sub(most)).filter(|more| *more > 1);
+    let named: Vec<_> = items[..items.len() - more.unwrap_or(0)].iter().map(AsRef::as_ref).collect();
+    named.join(", ") + &more.map(|more| format!(" and {more} more")).unwrap_or_default()
+}
+
+/// The first characters of a text, and `…` if there are more.
+pub(super) fn clip(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Like [`harmless`], and spells out line ends too, so that a name cannot pass for further lines of a plan.
+pub(super) fn one_line(text: &str) -> String {
+    harmless(text).replace('\n', "\\n")
 }
 
 /// Spells out control characters and direction overrides, as JSON would. Line ends and tabs stay.

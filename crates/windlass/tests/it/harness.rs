@@ -1,7 +1,7 @@
 //! A folder to run the binary in, with a home of its own and none of the developer's settings.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -16,6 +16,8 @@ const INHERITED: [&str; 3] = ["LLVM_PROFILE_FILE", "SSL_CERT_FILE", "TMPDIR"];
 pub struct Project {
     root: TempDir,
     environment: Vec<(String, OsString)>,
+    /// Texts that differ between runs, and what a transcript shows for each.
+    aliases: Vec<(String, String)>,
 }
 
 impl Project {
@@ -25,7 +27,8 @@ impl Project {
         std::fs::create_dir(root.path().join("stack")).unwrap();
         let inherited =
             INHERITED.iter().chain(&["PATH"]).filter_map(|name| Some((name.to_string(), std::env::var_os(name)?)));
-        let project = Self { environment: inherited.collect(), root };
+        let aliases = vec![(root.path().display().to_string(), "[root]".to_owned())];
+        let project = Self { environment: inherited.collect(), root, aliases };
         let (user_home, home) = (project.scratch("user"), project.home());
         project.with_env("HOME", user_home).with_env("WINDLASS_HOME", home).with_env("USER", "tester")
     }
@@ -33,7 +36,7 @@ impl Project {
     /// A stack named after a new namespace on the cluster, which is also the stack's namespace. Returns that name too.
     pub fn on(cluster: &Cluster, prefix: &str) -> (Self, String) {
         let name = cluster.namespace(prefix);
-        let project = Self::new().with_env("KUBECONFIG", cluster.kubeconfig());
+        let project = Self::new().with_env("KUBECONFIG", cluster.kubeconfig()).with_alias(&name, prefix);
         project.write("windlass.yaml", &format!("name: {name}\nnamespace: {name}\n"));
         (project, name)
     }
@@ -41,6 +44,12 @@ impl Project {
     /// Sets a variable for every later command.
     pub fn with_env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.environment.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// Has transcripts show `alias` in place of a text that differs between runs.
+    pub fn with_alias(mut self, text: &str, alias: &str) -> Self {
+        self.aliases.push((text.to_owned(), alias.to_owned()));
         self
     }
 
@@ -108,6 +117,24 @@ impl Project {
     /// Runs the binary with arguments that are separated by spaces.
     pub fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(&line.split_whitespace().collect::<Vec<_>>()))
+    }
+
+    /// Runs the binary, and gives what a terminal would show, for a snapshot: the command, both streams in their
+    /// order, and the exit status unless it is 0. The stack's name is shown as its prefix.
+    pub fn transcript(&self, line: &str) -> String {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        let mut command = self.command(&line.split_whitespace().collect::<Vec<_>>());
+        let mut child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        // The command holds the pipe open too.
+        drop(command);
+        let mut text = format!("$ windlass {line}\n");
+        reader.read_to_string(&mut text).unwrap();
+        match child.wait().unwrap().code() {
+            Some(0) => {}
+            Some(code) => text += &format!("[exit {code}]\n"),
+            None => text += "[killed]\n",
+        }
+        windlass_testkit::steady(&self.aliases.iter().fold(text, |text, (own, alias)| text.replace(own, alias)))
     }
 
     /// Like [`Project::run`], with text on standard input.

@@ -1,18 +1,18 @@
 //! What a new user meets: the first apply, the first mistakes, and the shape of the output.
 
+use insta::assert_snapshot;
 use serde_json::json;
 use windlass_testkit::cluster;
 
 use super::samples::{config_map, live_value};
-use crate::harness::{Project, Ran, repository};
+use crate::harness::{Project, repository};
 
-/// Asserts a short failure with a next step, which leaves no trace in the home.
+/// The transcript of a command that must leave no trace in the home.
 #[track_caller]
-fn refused(project: &Project, line: &str) -> Ran {
-    let ran = project.run(line).fails();
-    assert!(ran.stdout.is_empty() && ran.stderr.lines().count() <= 10, "{}", ran.output());
+fn refused(project: &Project, line: &str) -> String {
+    let transcript = project.transcript(line);
     assert!(!project.home().exists());
-    ran
+    transcript
 }
 
 #[test]
@@ -21,36 +21,35 @@ fn a_malformed_file_is_pointed_at() {
     project
         .write("a.yaml", &config_map("early", "a"))
         .write("b.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: [\n");
-    refused(&project, "apply --yes").says("b.yaml:");
+    assert_snapshot!(refused(&project, "apply --yes"), @"");
     assert_eq!(live_value(&name, "early"), None);
 }
 
 #[test]
 fn a_stack_needs_a_name() {
-    refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes").says("no name").says("--stack");
+    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes"), @"");
 }
 
 #[test]
 fn an_unreachable_server_is_named() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let line = format!("apply --yes --stack s --server https://{closed} --token t");
-    refused(Project::new().write("a.yaml", &config_map("a", "a")), &line).says(&closed.to_string()).says("hint:");
+    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), &line), @"");
 }
 
 #[test]
 fn missing_credentials_come_with_a_next_step() {
-    refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes --stack s")
-        .says("kubeconfig")
-        .says("hint:");
+    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes --stack s"), @"");
     let site = Project::new().with_env("GCP_API_ENDPOINT", "http://127.0.0.1:9");
-    refused(site.copy_from(&repository("examples/edge-site")), "apply --yes").says("credentials").says("hint:");
+    assert_snapshot!(refused(site.copy_from(&repository("examples/edge-site")), "apply --yes"), @"");
 }
 
 #[test]
 fn without_a_terminal_nothing_is_written_unless_yes_is_given() {
     let (project, name) = Project::on(cluster(), "asking");
-    project.write("a.yaml", &config_map("a", "a")).run("apply").fails().says("--yes");
+    assert_snapshot!(project.write("a.yaml", &config_map("a", "a")).transcript("apply"), @"");
     assert_eq!(live_value(&name, "a"), None);
+    assert_snapshot!(project.transcript("apply --yes"), @"");
 }
 
 #[test]
@@ -68,12 +67,17 @@ fn json_is_one_object_whether_the_run_fails_or_not() {
     project.write("a.yaml", &config_map("a", "one")).run("apply --yes").succeeds();
     let mut report = project.edit("a.yaml", "one", "two").run("apply --yes -o json").succeeds().json();
     report.as_object_mut().unwrap().remove("target");
+    let object = report["changes"][0].as_object_mut().unwrap().remove("object").unwrap();
+    assert_eq!(object["data"], json!({"value": "two"}));
     let change = json!({
         "address": format!("ConfigMap/{name}/a"), "action": "update", "reason": "files changed", "needs": [],
         "fields": [{"path": "data.value", "before": "one", "after": "two"}], "result": "done",
+        "resource": format!("ConfigMap/{name}/a"), "source": ".",
     });
     let summary = json!({"create": 0, "update": 1, "replace": 0, "delete": 0, "unchanged": 0});
-    assert_eq!(report, json!({"stack": name, "run": 2, "summary": summary, "changes": [change], "problems": []}));
+    let whole =
+        json!({"stack": name, "run": 2, "summary": summary, "effects": [], "changes": [change], "problems": []});
+    assert_eq!(report, whole);
 
     for command in ["plan", "apply --yes", "destroy --yes", "validate"] {
         let problem =
@@ -98,17 +102,17 @@ fn the_contexts_namespace_is_never_used_silently() {
     ]);
     let project = project.with_env("KUBECONFIG", kubeconfig);
     project.write("windlass.yaml", &format!("name: {name}")).write("a.yaml", &config_map("a", "a"));
-    project.run("plan").fails().says(&format!("-n {name}"));
-    project.run(&format!("plan -n {name}")).succeeds().says(&format!("ConfigMap/{name}/a"));
+    assert_snapshot!(project.transcript("plan"), @"");
+    assert_snapshot!(project.transcript(&format!("plan -n {name}")), @"");
 }
 
 #[test]
 fn init_never_overwrites() {
     let project = Project::new();
-    project.write("app/web.yaml", "mine").run("init").fails().says("app/web.yaml");
+    assert_snapshot!(project.write("app/web.yaml", "mine").transcript("init"), @"");
     assert!(!project.path("windlass.yaml").exists());
     project.run("init demo").succeeds();
-    project.run("-C demo validate").succeeds().says("9 resources valid");
+    assert_snapshot!(project.transcript("-C demo validate"), @"");
 }
 
 #[test]
@@ -116,7 +120,7 @@ fn missing_credentials_are_reported_once_and_a_missing_flag_by_name() {
     let project = Project::new().with_env("GCP_API_ENDPOINT", "http://127.0.0.1:1");
     project.run("init").succeeds();
     assert_eq!(project.run("plan -o json").fails().json()["problems"].as_array().unwrap().len(), 1);
-    let usage = project.run("rollback -o json").fails().json();
+    let usage = project.run("rollback -o json --to").fails().json();
     assert!(usage["problems"][0]["message"].as_str().unwrap().contains("--to"));
 }
 
