@@ -84,7 +84,7 @@ async fn connect(session: &Session, stack: &Stack, prefix: Option<&str>) -> Resu
                 .hint(format!("start the address with {}", choices()))
         })?),
     };
-    let Route { context, host, .. } = route(session, stack, &[], entry);
+    let Route { context, host, .. } = route(session, stack, &Default::default(), entry);
     match host.filter(|_| context.is_none() || session.settings.sandbox.is_some()) {
         Some((host, defaults)) => session.gateway(&host, &defaults).await?.ok_or_else(|| {
             Problem::error(format!("{host} does not exist, so it has no objects")).hint("apply the stack first")

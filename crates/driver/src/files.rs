@@ -6,7 +6,7 @@ use std::sync::Arc;
 use windlass_catalog::KubeVersion;
 use windlass_google::Defaults;
 use windlass_model::{Code, Failure, Problem};
-use windlass_sources::Cluster;
+use windlass_sources::{Cluster, Unrendered};
 use windlass_stack::{Confinement, LoadOptions, Loaded, Stack};
 
 use crate::blueprint::Narrowing;
@@ -67,11 +67,16 @@ impl Files {
         cluster_options: ClusterOptions,
     ) -> (Loaded, Option<Fleet>) {
         let load = async {
-            let mut unrendered = windlass_sources::read(&self.options(session)).await?;
+            let mut early = None;
+            let prepare = |stack: &Stack| {
+                early = Fleet::ahead_of_files(session, stack, cluster_options);
+                early.as_ref().map(|fleet| fleet.head_start(narrowing))
+            };
+            let mut unrendered = Unrendered::read(&self.options(session), prepare).await?;
             let has_errors = unrendered.has_errors();
             let (stack, documents) = unrendered.so_far();
             let bodies: Vec<_> = documents.iter().map(|document| &document.body.value).collect();
-            Ok(match Fleet::new(session, stack, &bodies, cluster_options) {
+            Ok(match early.map_or_else(|| Fleet::new(session, stack, &bodies, cluster_options), Ok) {
                 Ok(fleet) if !has_errors => (fleet.render(unrendered, narrowing).await, Some(fleet)),
                 _ => (unrendered.render(async |_| None).await, None),
             })

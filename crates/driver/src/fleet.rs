@@ -1,6 +1,8 @@
 //! The targets of one stack: Google's API and each cluster.
 
-use std::collections::BTreeSet;
+mod head_start;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -8,11 +10,12 @@ use serde_json::Value;
 use windlass_engine::{ByTarget, Coverage, Graph, Input, Node, Provider, Target, TargetId};
 use windlass_google::{Defaults, OnPrem};
 use windlass_kubernetes::{HealthCondition, HealthRule};
-use windlass_model::{Address, Failure, Ignore, Problem};
+use windlass_model::{Address, Failure, Ignore, Problem, Selector};
 use windlass_stack::{ClusterEntry, Document, HealthCheck, Stack};
 
+use self::head_start::HeadStart;
 use crate::Session;
-use crate::blueprint::{Blueprint, Narrowing, Scopes, cluster_target, is_google};
+use crate::blueprint::{Blueprint, Entries, Narrowing, Scopes, is_google};
 use crate::files::{defaults_of, name_of};
 use crate::site::{Route, Site};
 
@@ -30,12 +33,13 @@ pub(crate) struct ClusterOptions {
 pub(crate) struct Fleet {
     pub session: Arc<Session>,
     pub name: String,
-    pub entries: Vec<ClusterEntry>,
+    pub entries: Entries,
     pub defaults: Defaults,
     ignore: Vec<Ignore>,
     /// Whether the stack has to do with Google even when it declares nothing there.
     names_google: bool,
     pub sites: Vec<Arc<Site>>,
+    head_start: Arc<HeadStart>,
 }
 
 impl Fleet {
@@ -49,13 +53,15 @@ impl Fleet {
         let name = name_of(stack)?;
         check_context_flags(session, &stack.clusters)?;
         let health: Vec<_> = stack.health.iter().map(health_rule).collect();
+        let names: Arc<[String]> = stack.clusters.iter().map(|entry| entry.name.clone()).collect();
+        let hosts = Hosts::new(bodies.iter().copied());
         let site = |entry: Option<&ClusterEntry>| {
             let settings = windlass_kubernetes::Settings {
                 stack: name.clone(),
                 namespace: stack.namespace.clone().unwrap_or_else(|| "default".into()),
                 entry: entry.map(|entry| entry.name.clone()),
                 former_entry: entry.and_then(|entry| entry.renamed_from.clone()),
-                entries: stack.clusters.iter().map(|entry| entry.name.clone()).collect(),
+                entries: names.clone(),
                 expected_uid: entry.and_then(|entry| entry.uid.clone()).filter(|_| session.settings.sandbox.is_none()),
                 namespace_is_given: stack.namespace.is_some(),
                 ignore: stack.ignore.clone(),
@@ -68,7 +74,7 @@ impl Fleet {
                 locking: !cluster_options.without_lock,
                 events: session.settings.events.clone(),
             };
-            Site::new(session, route(session, stack, bodies, entry), settings)
+            Site::new(session, route(session, stack, &hosts, entry), settings)
         };
         let sites = if stack.clusters.is_empty() {
             vec![site(None)]
@@ -79,11 +85,12 @@ impl Fleet {
         Ok(Self {
             session: session.clone(),
             name,
-            entries: stack.clusters.clone(),
+            entries: Entries::new(&stack.clusters),
             defaults: defaults_of(stack),
             ignore: stack.ignore.clone(),
             names_google,
             sites,
+            head_start: Arc::default(),
         })
     }
 
@@ -101,7 +108,7 @@ impl Fleet {
         let objects = documents.iter().filter(|document| covers(document.cluster.as_deref()));
         let questions: BTreeSet<_> = objects
             .filter_map(|object| {
-                Some((cluster_target(&self.entries, object.cluster.as_deref())?, scopes.unknown(&object.body.value)?))
+                Some((self.entries.target(object.cluster.as_deref())?, scopes.unknown(&object.body.value)?))
             })
             .collect();
         let ask = async |(target, (group, kind)): &(TargetId, (String, String))| {
@@ -119,9 +126,11 @@ impl Fleet {
         Blueprint { nodes, order }: Blueprint,
         pruning: Option<&Narrowing>,
     ) -> Result<Graph, Problem> {
-        let has_nodes = |target: TargetId| nodes.iter().any(|node| node.target == target);
-        let is_needed =
-            |target: TargetId| nodes.iter().any(|node| node.target == target && node.coverage != Coverage::Outside);
+        self.head_start.finish().await;
+        let occupied: HashSet<_> = nodes.iter().map(|node| node.target).collect();
+        let covered = || nodes.iter().filter(|node| node.coverage != Coverage::Outside);
+        let needed: HashSet<_> = covered().map(|node| node.target).collect();
+        let (has_nodes, is_needed) = (|target| occupied.contains(&target), |target| needed.contains(&target));
         let is_read = |node: &Node| {
             node.template
                 .iter()
@@ -141,31 +150,46 @@ impl Fleet {
             events: self.session.settings.events.clone(),
         };
         let platform = Target {
-            provider: Arc::new(OnPrem::new(client, settings)),
+            provider: Arc::new(OnPrem::new(client, settings).narrowed_to(self.clusters_at_stake(&nodes, pruning))),
             site: None,
             host: None,
             parallel: OPERATIONS_AT_ONCE,
             selected: is_needed(TargetId::Platform)
                 || (uses_google && pruning.is_some_and(|part| part.reaches_google(&self.entries))),
         };
-        let mut clusters = Vec::new();
+        let mut hosts = vec![None; self.sites.len()];
+        for (number, node) in nodes.iter().enumerate().filter(|(_, node)| node.target == TargetId::Platform) {
+            for position in self.entries.made_from(&node.resource.address) {
+                hosts[position].get_or_insert(number);
+            }
+        }
+        let (mut clusters, reaches) = (Vec::new(), pruning.map(|part| part.reaches_cluster(&self.entries)));
         for (position, site) in self.sites.iter().enumerate() {
             let id = TargetId::Cluster(position);
-            let from = self.entries.get(position).and_then(|entry| entry.from.as_ref());
-            let is_host = |node: &Node| {
-                node.target == TargetId::Platform && from.is_some_and(|from| from.matches(&node.resource.address))
-            };
             let is_meant = site.entry().is_some() || has_nodes(id) || !has_nodes(TargetId::Platform);
             clusters.push(Target {
                 provider: site.clone() as Arc<dyn Provider>,
                 site: site.entry().map(str::to_owned),
-                host: nodes.iter().position(is_host),
+                host: hosts[position],
                 parallel: self.session.parallel(),
-                selected: is_needed(id)
-                    || (is_meant && pruning.is_some_and(|part| part.reaches_cluster(&self.entries, site.entry()))),
+                selected: is_needed(id) || (is_meant && reaches.as_ref().is_some_and(|reaches| reaches(site.entry()))),
             });
         }
         Ok(Graph { targets: ByTarget { platform, clusters }, nodes, order })
+    }
+
+    /// The GKE On-Prem clusters in which the run may change or prune something; `None` if that is any of them.
+    fn clusters_at_stake(&self, nodes: &[Node], pruning: Option<&Narrowing>) -> Option<HashSet<Address>> {
+        if pruning.is_some_and(|part| part.clusters.is_empty()) {
+            return None;
+        }
+        let covers = pruning.map(|part| part.covers_site(&self.entries));
+        let may_prune = |site: Option<&str>| covers.as_ref().is_some_and(|covers| covers(site));
+        let declared = nodes.iter().filter(|node| node.target == TargetId::Platform);
+        let declared = declared.filter(|node| node.coverage != Coverage::Outside || may_prune(node.site.as_deref()));
+        let hosts = self.entries.iter().filter(|entry| may_prune(Some(&entry.name))).flat_map(|entry| &entry.from);
+        let hosts = hosts.filter_map(windlass_google::OnPrem::address_of);
+        Some(declared.map(|node| windlass_google::cluster_of(&node.resource.address)).chain(hosts).collect())
     }
 
     /// Where a run goes, as a plan's heading names it.
@@ -195,8 +219,7 @@ impl Fleet {
     /// The entry that a live resource belongs to.
     pub fn site_of<'a>(&'a self, graph: &'a Graph, address: &'a Address) -> Option<&'a str> {
         let declared = || graph.nodes.iter().find(|node| node.resource.address == *address)?.site.as_deref();
-        crate::blueprint::site_of(&self.entries, address)
-            .or_else(|| (address.group == windlass_google::GROUP).then(declared)?)
+        self.entries.site_of(address).or_else(|| (address.group == windlass_google::GROUP).then(declared)?)
     }
 }
 
@@ -206,17 +229,33 @@ fn health_rule(HealthCheck { kind, ready, failed }: &HealthCheck) -> HealthRule 
     HealthRule { kind: kind.clone(), ready: condition(ready), failed: failed.as_ref().map(condition) }
 }
 
-pub(crate) fn route(session: &Session, stack: &Stack, bodies: &[&Value], entry: Option<&ClusterEntry>) -> Route {
+/// The GKE On-Prem resources among a stack's documents, by name.
+#[derive(Default)]
+pub(crate) struct Hosts<'a>(HashMap<&'a str, Vec<&'a Value>>);
+
+impl<'a> Hosts<'a> {
+    pub fn new(bodies: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut hosts = Self::default();
+        for body in bodies.into_iter().filter(|body| is_google(body)) {
+            hosts.0.entry(body["metadata"]["name"].as_str().unwrap_or_default()).or_default().push(body);
+        }
+        hosts
+    }
+
+    /// The document of the cluster that an entry is made from.
+    pub fn get(&self, from: &Selector) -> Option<&'a Value> {
+        let is_it = |body: &&Value| body["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case(&from.kind));
+        self.0.get(from.name.as_str())?.iter().copied().find(is_it)
+    }
+}
+
+pub(crate) fn route(session: &Session, stack: &Stack, hosts: &Hosts, entry: Option<&ClusterEntry>) -> Route {
     let overridden =
         |entry: &ClusterEntry| session.settings.entry_contexts.iter().rfind(|(name, _)| *name == entry.name);
     let context =
         entry.and_then(|entry| overridden(entry).map(|(_, context)| context.clone()).or(entry.context.clone()));
     let host = entry.and_then(|entry| entry.from.clone()).map(|from| {
-        let mut bodies = bodies.iter().filter(|body| is_google(body));
-        let declared = bodies.find(|body| {
-            body["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case(&from.kind))
-                && body["metadata"]["name"] == *from.name
-        });
+        let declared = hosts.get(&from);
         let own = |key: &str| declared.and_then(|body| body["metadata"][key].as_str()).map(str::to_owned);
         (
             from,

@@ -166,6 +166,7 @@ impl Session {
         let Some(gateway) = self.google().await?.gateway(cluster, defaults).await? else { return Ok(None) };
         let settings = windlass_transport::Settings {
             credentials: gateway.credentials,
+            connections: Some(gateway.connections),
             budget: self.gateway_budget.clone(),
             ..windlass_transport::Settings::default()
         };

@@ -76,6 +76,13 @@ impl Site {
         Ok(self.connect().await?.client.clone())
     }
 
+    /// Begins its survey. A failure is left for that to report.
+    pub async fn look_ahead(&self) {
+        if let Ok(connected) = self.connect().await {
+            connected.cluster.look_ahead().await;
+        }
+    }
+
     /// What its charts may know of it. One that is still to be built is taken to be empty, and to run `version`.
     pub async fn for_charts(&self, version: KubeVersion) -> windlass_sources::Cluster {
         let live = async {

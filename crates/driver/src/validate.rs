@@ -1,11 +1,12 @@
 //! `validate` and `render`: what can be said of the files with no cluster.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 use windlass_catalog::{Catalog, KubeVersion};
-use windlass_engine::{Graph, Plan, TargetId, TargetState};
+use windlass_engine::{Graph, Node, Plan, TargetId, TargetState};
 use windlass_kubernetes::check;
 use windlass_model::{Failure, Problem, Resource};
 use windlass_stack::Loaded;
@@ -38,13 +39,14 @@ pub async fn validate(session: &Session, files: &Files, version: Option<KubeVers
     let catalog = known_apis(&mut problems).for_version(version.unwrap_or_default());
     let scopes = Scopes::offline(&documents, &catalog);
     let (nodes, _) = Blueprint::build_partial(&stack, documents, &scopes, &mut problems);
-    let on = |target: TargetId| -> Vec<&Resource> {
-        nodes.iter().filter(|node| node.target == target).map(|node| &*node.resource).collect()
-    };
-    problems.extend(nodes.iter().filter_map(|node| node.resource.check_placeholders().err()));
-    problems.extend(windlass_google::check(&on(TargetId::Platform)));
-    for target in (0..stack.clusters.len().max(1)).map(TargetId::Cluster) {
-        problems.extend(check::stack(&on(target), &catalog, version));
+    let mut targets: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    nodes.iter().for_each(|Node { target, resource, .. }| targets.entry(*target).or_default().push(&**resource));
+    let of_google = targets.remove(&TargetId::Platform).unwrap_or_default();
+    problems.extend(of_google.iter().filter_map(|resource| resource.check_placeholders().err()));
+    problems.extend(windlass_google::check(&of_google));
+    for resources in without_repeats(targets.into_values()) {
+        problems.extend(resources.iter().filter_map(|resource| resource.check_placeholders().err()));
+        problems.extend(check::stack(&resources, &catalog, version));
     }
     if nodes.is_empty() && !problems.iter().any(Problem::is_error) {
         problems
@@ -66,6 +68,21 @@ pub async fn validate(session: &Session, files: &Files, version: Option<KubeVers
     }
 }
 
+/// The objects of each cluster, less the copies that an earlier one with the same CRDs has: they have the same problems
+/// in the same places. The CRDs stay, since the rest is checked against them.
+fn without_repeats<'r>(clusters: impl Iterator<Item = Vec<&'r Resource>>) -> impl Iterator<Item = Vec<&'r Resource>> {
+    let is_definition = |resource: &Resource| resource.address.is("apiextensions.k8s.io", "CustomResourceDefinition");
+    let copy = |it: &'r Resource| (Arc::as_ptr(&it.body).addr(), it.origin.provenance().map(|from| &from.file));
+    let mut seen: BTreeMap<Vec<_>, HashSet<_>> = BTreeMap::new();
+    clusters.filter_map(move |mut resources| {
+        let seen =
+            seen.entry(resources.iter().copied().filter(|it| is_definition(it)).map(copy).collect()).or_default();
+        let known = seen.len();
+        resources.retain(|resource| seen.insert(copy(resource)) || is_definition(resource));
+        (seen.len() > known).then_some(resources)
+    })
+}
+
 /// The catalogue with what `api add` stored. If that cannot be read, the rest is still worth checking.
 fn known_apis(problems: &mut Vec<Problem>) -> Catalog {
     let Ok(home) = crate::Home::find() else { return Catalog::builtin() };
@@ -74,14 +91,19 @@ fn known_apis(problems: &mut Vec<Problem>) -> Catalog {
 
 /// The offline problems of clusters and pools, and of objects whose cluster does not exist yet and so cannot judge them.
 pub(crate) fn unjudged(graph: &Graph, plan: &Plan) -> Vec<Problem> {
-    let to_be_created = plan.targets.ids().filter(|&target| plan.targets[target] == TargetState::ToBeCreated);
-    let on = |target: TargetId| {
-        graph.nodes.iter().zip(&plan.nodes).filter(move |(node, _)| node.target == target).map(|(_, planned)| planned)
-    };
-    let mut problems = windlass_google::check_planned(&on(TargetId::Platform).collect::<Vec<_>>());
-    let catalog = if to_be_created.clone().next().is_some() { known_apis(&mut problems) } else { Catalog::builtin() };
-    let check = |target| check::stack(&on(target).map(|node| &*node.resource).collect::<Vec<_>>(), &catalog, None);
-    problems.extend(to_be_created.flat_map(check));
+    let (mut of_google, mut on_new_clusters) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for (Node { target, .. }, planned) in graph.nodes.iter().zip(&plan.nodes) {
+        if *target == TargetId::Platform {
+            of_google.push(planned);
+        } else if plan.targets[*target] == TargetState::ToBeCreated {
+            on_new_clusters.entry(target).or_default().push(&*planned.resource);
+        }
+    }
+    let mut problems = windlass_google::check_planned(&of_google);
+    if !on_new_clusters.is_empty() {
+        let (catalog, clusters) = (known_apis(&mut problems), without_repeats(on_new_clusters.into_values()));
+        problems.extend(clusters.flat_map(|resources| check::stack(&resources, &catalog, None)));
+    }
     problems
 }
 

@@ -204,6 +204,13 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// The positions of each target's nodes.
+    pub fn nodes_by_target(&self) -> ByTarget<Vec<usize>> {
+        let mut nodes = self.targets.map(|_| Vec::new());
+        self.nodes.iter().enumerate().for_each(|(position, node)| nodes[node.target].push(position));
+        nodes
+    }
+
     /// All that the files put on a target, tasks included.
     pub fn declared(&self, target: TargetId) -> Vec<Arc<Resource>> {
         self.nodes.iter().filter(|node| node.target == target).map(|node| node.resource.clone()).collect()

@@ -1,16 +1,18 @@
 //! Surveys each target, then resolves, observes and decides one layer of references at a time.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
+use serde_json::Value;
+use tokio::sync::{Mutex, OnceCell};
 use windlass_model::secrecy::Secrets;
-use windlass_model::{Address, Code, FieldPath, Marked, Problem, Reference, Resource, Safeguards, Step};
+use windlass_model::{Address, Code, FieldPath, Marked, Problem, Reference, Resource, Safeguards, Selector, Step};
 
 use crate::decide::{decide, let_go};
 use crate::{
-    Action, Condition, Coverage, Decision, Draft, Finding, Graph, Health, Input, Moment, Observation, Plan,
+    Action, ByTarget, Condition, Coverage, Decision, Draft, Finding, Graph, Health, Input, Moment, Observation, Plan,
     PlannedNode, Purpose, Removal, Survey, TargetId, TargetState, Timing, inputs, safeguards, sequence,
 };
 
@@ -36,19 +38,23 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
         decision: Decision::Excluded,
         drift: Vec::new(),
     };
+    let mut seen = HashSet::new();
+    let bodies =
+        graph.nodes.iter().map(|node| &node.resource.body).filter(|body| seen.insert(Arc::as_ptr(body).addr()));
     let plan = Plan {
         purpose: goal.purpose,
         nodes: graph.nodes.iter().map(excluded).collect(),
         order: graph.order.clone(),
         removals: Vec::new(),
         tasks: Vec::new(),
-        secrets: Secrets::distinctive(graph.nodes.iter().map(|node| &*node.resource.body)),
+        secrets: Secrets::distinctive(bodies.map(Arc::as_ref)),
         safeguards: goal.safeguards.clone(),
         targets: graph.targets.map(|_| TargetState::Skipped),
         remembered_clusters: Vec::new(),
         problems: Vec::new(),
     };
-    let mut planner = Planner { graph, goal, plan, uncovered: HashSet::new() };
+    let (nodes_on, (uncovered, remembered, read, shown)) = (graph.nodes_by_target(), Default::default());
+    let mut planner = Planner { graph, goal, plan, nodes_on, uncovered, remembered, read, shown };
     let layers = layers(graph);
     for layer in 0..=layers.iter().max().map_or(0, |last| last + 1) {
         let first_layer = |target: TargetId| graph.targets[target].host.map_or(0, |host| layers[host] + 1);
@@ -91,18 +97,30 @@ struct Planner<'a> {
     graph: &'a Graph,
     goal: Goal<'a>,
     plan: Plan,
+    nodes_on: ByTarget<Vec<usize>>,
     /// The orphans that a narrowed run leaves alone.
     uncovered: HashSet<Address>,
+    /// The entries of `clusters` in the targets' inventories, each of which has them all.
+    remembered: BTreeSet<String>,
+    /// What references have led to. Every site may refer to one admin cluster.
+    read: Mutex<HashMap<(TargetId, Selector), SharedRead>>,
+    /// What a change shows of each body, by the body's place in memory, so that sites share that as well.
+    shown: HashMap<usize, Arc<Value>>,
 }
+
+/// Nothing if the read failed.
+type SharedRead = Arc<OnceCell<Option<Marked>>>;
 
 impl Planner<'_> {
     async fn survey(&mut self, targets: Vec<TargetId>) {
         let (to_be_created, existing): (Vec<_>, Vec<_>) =
             targets.into_iter().partition(|&target| self.host_is_new(target));
         to_be_created.into_iter().for_each(|target| self.plan.targets[target] = TargetState::ToBeCreated);
-        let (graph, purpose) = (self.graph, self.goal.purpose);
-        let survey =
-            async |&target: &TargetId| graph.targets[target].provider.survey(&graph.declared(target), purpose).await;
+        let (graph, purpose, nodes_on) = (self.graph, self.goal.purpose, &self.nodes_on);
+        let survey = async |&target: &TargetId| {
+            let declared: Vec<_> = nodes_on[target].iter().map(|&node| graph.nodes[node].resource.clone()).collect();
+            graph.targets[target].provider.survey(&declared, purpose).await
+        };
         for (&target, survey) in existing.iter().zip(join_all(existing.iter().map(survey)).await) {
             self.plan.targets[target] = match survey {
                 Ok(survey) => self.take(target, survey),
@@ -148,7 +166,7 @@ impl Planner<'_> {
             self.plan.removals.push(Removal { change, target, step, site, provenance, need, timing, turn: 0 });
         }
         self.plan.problems.extend(survey.problems);
-        self.plan.remembered_clusters.extend(survey.remembered_clusters);
+        self.remembered.extend(survey.remembered_clusters);
         TargetState::Surveyed(survey.identity)
     }
 
@@ -176,15 +194,17 @@ impl Planner<'_> {
     }
 
     async fn choose_tasks(&mut self) {
-        let (graph, plan, goal) = (self.graph, &self.plan, self.goal);
+        let (graph, plan, goal, nodes_on) = (self.graph, &self.plan, self.goal, &self.nodes_on);
+        let mut removals = graph.targets.map(|_| Vec::new());
+        plan.removals.iter().for_each(|removal| removals[removal.target].push(&removal.change));
         let is_planned =
             |&target: &TargetId| matches!(plan.targets[target], TargetState::Surveyed(_) | TargetState::ToBeCreated);
         let choose = async |target: TargetId| {
             let draft = Draft {
                 purpose: goal.purpose,
                 is_new: plan.targets[target] == TargetState::ToBeCreated,
-                nodes: graph.nodes.iter().zip(&plan.nodes).filter(|(node, _)| node.target == target).collect(),
-                removals: plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect(),
+                nodes: nodes_on[target].iter().map(|&node| (&graph.nodes[node], &plan.nodes[node])).collect(),
+                removals: removals[target].clone(),
                 prunes: &|address| (goal.prunes)(address, None),
             };
             (target, graph.targets[target].provider.tasks(&draft).await)
@@ -196,9 +216,10 @@ impl Planner<'_> {
                 if goal.purpose == Purpose::Converge {
                     safeguards::doubt_task(goal.safeguards, &mut task, graph.targets[target].site.as_deref());
                 }
-                let node = self.plan.nodes.iter_mut().find(|node| node.resource.address == task.change.address);
+                let is_it = |node: &usize| graph.nodes[*node].resource.address == task.change.address;
+                let node = nodes_on[target].iter().copied().find(is_it);
                 match node.filter(|_| task.phase().is_in_graph()) {
-                    Some(node) => node.decision = Decision::Changed(Box::new(task.change)),
+                    Some(node) => self.plan.nodes[node].decision = Decision::Changed(Box::new(task.change)),
                     None => self.plan.tasks.push((target, task)),
                 }
             }
@@ -233,7 +254,7 @@ impl Planner<'_> {
             return Ok(Marked::wholly_unknown());
         }
         let is_task = matches!(input, Input::Node(node) if self.graph.nodes[*node].resource.address.task.is_some());
-        let mut value = match inputs::read(self.graph, input, reference).await {
+        let mut value = match self.read(input, reference).await {
             // Whether the task will make it is only settled later.
             Err(_) if is_task => return Ok(Marked::wholly_unknown()),
             value => value?,
@@ -249,6 +270,19 @@ impl Planner<'_> {
             }
         }
         Ok(value)
+    }
+
+    /// An input's live value, read once for the whole plan. A failure is told at each reference, so it is not shared.
+    async fn read(&self, input: &Input, reference: &Reference) -> Result<Marked, Problem> {
+        let shared = self.read.lock().await.entry(inputs::source(self.graph, input)).or_default().clone();
+        let mut own = None;
+        let first = async { own.insert(inputs::read(self.graph, input, reference).await).clone().ok() };
+        let value = shared.get_or_init(|| first).await;
+        match (own, value) {
+            (Some(own), _) => own,
+            (None, Some(value)) => Ok(value.clone()),
+            (None, None) => inputs::read(self.graph, input, reference).await,
+        }
     }
 
     async fn observe(&self, target: TargetId, nodes: &[usize]) -> Vec<Observation> {
@@ -276,6 +310,13 @@ impl Planner<'_> {
         self.plan.nodes[node].drift = std::mem::take(&mut observation.drift);
         match decide(&self.plan.nodes[node].resource, observation) {
             Some(mut change) => {
+                if let Some(after) = &mut change.after {
+                    let body = Arc::as_ptr(&self.plan.nodes[node].resource.body).addr();
+                    let first = self.shown.entry(body).or_insert_with(|| after.clone());
+                    if Arc::ptr_eq(first, after) || first == after {
+                        *after = first.clone();
+                    }
+                }
                 safeguards::guard(self.goal.safeguards, &mut change);
                 Decision::Changed(Box::new(change))
             }
@@ -295,30 +336,31 @@ impl Planner<'_> {
 
     /// Settles what an unreachable target means for the run.
     fn finish(mut self) -> Plan {
+        let referred = (0..self.graph.nodes.len()).flat_map(|node| inputs::of(self.graph, node));
+        let read: HashSet<_> = referred.map(|(input, _)| inputs::source(self.graph, input).0).collect();
+        let deleted = self.plan.removals.iter().filter(|removal| removal.change.action == Action::Delete);
+        let deleted: HashSet<_> = deleted.map(|removal| &removal.change.address).collect();
+        let errors = self.plan.problems.iter().filter(|problem| problem.is_error());
+        let mut errors: BTreeSet<_> = errors.map(|problem| problem.message.clone()).collect();
         for id in self.graph.targets.ids() {
             let (target, state) = (&self.graph.targets[id], &mut self.plan.targets[id]);
             let TargetState::Unreachable(problem) = &*state else { continue };
             let host = target.host.map(|host| &self.graph.nodes[host].resource.address);
-            let deletes_host =
-                |removal: &Removal| removal.change.action == Action::Delete && Some(&removal.change.address) == host;
-            let is_read = |node: usize| {
-                inputs::of(self.graph, node).any(|(input, _)| matches!(input, Input::Live(at, _) if *at == id))
-            };
-            let is_needed = |node: usize| self.graph.nodes[node].target == id || is_read(node);
-            let is_echo = |other: &Problem| other.is_error() && problem.message.ends_with(&other.message);
-            if self.plan.problems.iter().any(is_echo) {
+            if errors.iter().any(|error| problem.message.ends_with(error)) {
                 // It is reached through an API whose failure already stops the run.
                 *state = TargetState::Skipped;
-            } else if self.plan.removals.iter().any(deletes_host) {
+            } else if host.is_some_and(|host| deleted.contains(host)) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
                 *state = TargetState::Skipped;
             } else if self.goal.purpose == Purpose::Converge
                 && target.site.is_some()
-                && !(0..self.graph.nodes.len()).any(is_needed)
+                && self.nodes_on[id].is_empty()
+                && !read.contains(&id)
             {
                 self.plan.problems.push(Problem::warning(format!("{problem}; nothing is pruned there")));
                 *state = TargetState::Skipped;
             } else if target.site.is_none() {
+                errors.insert(problem.message.clone());
                 self.plan.problems.push(problem.clone());
                 *state = TargetState::Skipped;
             }
@@ -328,8 +370,7 @@ impl Planner<'_> {
         }
         crate::rights::settle(&mut self.plan, self.goal.moment);
         self.sequence();
-        self.plan.remembered_clusters.sort();
-        self.plan.remembered_clusters.dedup();
+        self.plan.remembered_clusters.extend(self.remembered);
         self.plan
     }
 }

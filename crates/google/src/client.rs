@@ -12,6 +12,7 @@ use windlass_transport::{self as transport, Budget, HeaderMap, HeaderValue, Meth
 use crate::conformance;
 use crate::credentials::{self, Credentials, UNIVERSE};
 use crate::error::ApiError;
+use crate::gateway::Gateways;
 use crate::kind::{KINDS, Tier};
 use crate::live::Live;
 use crate::name::{Name, url_path};
@@ -74,6 +75,7 @@ struct Shared {
     settings: ClientSettings,
     account: OnceLock<Result<credentials::Account, TokenError>>,
     connections: Mutex<HashMap<String, transport::Client>>,
+    gateways: Gateways,
     /// How replies have differed from the API's description, if that is being noted.
     misfits: Mutex<Option<BTreeSet<String>>>,
 }
@@ -93,6 +95,7 @@ impl Client {
             settings,
             account: OnceLock::new(),
             connections: Mutex::default(),
+            gateways: Gateways::default(),
             misfits: Mutex::default(),
         }))
     }
@@ -211,6 +214,10 @@ impl Client {
         }
         let named = |pool: Value| Some((Name::reported(&pool["name"], &cluster.place.project)?, pool));
         Ok(listing.items.into_iter().filter_map(named).collect())
+    }
+
+    pub(crate) fn gateways(&self) -> &Gateways {
+        &self.0.gateways
     }
 
     pub(crate) fn account(&self) -> Result<&credentials::Account, transport::Error> {

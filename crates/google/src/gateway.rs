@@ -1,7 +1,14 @@
 //! Reaching a cluster's Kubernetes API through Connect Gateway.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::OnceCell;
 use windlass_model::{Problem, Selector};
-use windlass_transport::{Credentials, Request};
+use windlass_transport::{Connections, Credentials, Request};
 
 use crate::client::Client;
 use crate::error::ApiError;
@@ -10,6 +17,8 @@ use crate::live::Live;
 use crate::name::{Defaults, Membership, Name, is_project_number, url_path};
 
 pub(crate) const RESOURCE_MANAGER: &str = "https://cloudresourcemanager.googleapis.com/";
+/// How long a list of clusters saves reading one of them.
+const LISTED_FOR: Duration = Duration::from_secs(60);
 
 /// The way into one cluster.
 #[derive(Clone)]
@@ -18,6 +27,36 @@ pub struct Gateway {
     pub endpoint: String,
     /// Our Google token, which all clusters share.
     pub credentials: Credentials,
+    /// They share these too, or a fleet would need a socket for each.
+    pub connections: Connections,
+}
+
+/// What the ways into all clusters have in common.
+#[derive(Default)]
+pub(crate) struct Gateways {
+    connections: Connections,
+    project_numbers: Mutex<HashMap<String, Arc<OnceCell<Option<String>>>>>,
+    /// Each cluster's membership, as it was just listed. It serves once, so that a second attempt reads the cluster.
+    listed: Mutex<HashMap<Name, (Instant, Value)>>,
+}
+
+impl Gateways {
+    /// Takes note of a new list of clusters, in place of the last.
+    pub fn note<'a>(&self, clusters: impl Iterator<Item = (&'a Name, &'a Value)>) {
+        let members = clusters.filter(|(_, cluster)| Membership::of(&cluster["fleet"]["membership"]).is_some());
+        let note =
+            |(name, cluster): (&Name, &Value)| (name.clone(), (Instant::now(), cluster["fleet"]["membership"].clone()));
+        *self.listed.lock() = members.map(note).collect();
+    }
+
+    /// For a cluster that is about to be written, and may go or get another membership.
+    pub fn forget(&self, cluster: &Name) {
+        self.listed.lock().remove(cluster);
+    }
+
+    fn take(&self, cluster: &Name) -> Option<Value> {
+        self.listed.lock().remove(cluster).filter(|(at, _)| at.elapsed() < LISTED_FOR).map(|(_, membership)| membership)
+    }
 }
 
 impl Client {
@@ -32,7 +71,11 @@ impl Client {
         if name.kind.tier == Tier::Pool {
             return Err(Problem::error("a node pool has no Kubernetes API").hint("name its cluster instead"));
         }
-        let Some(cluster) = self.get(name).await? else { return Ok(None) };
+        let cluster = match self.gateways().take(name) {
+            Some(membership) => Some(serde_json::json!({"fleet": {"membership": membership}})),
+            None => self.get(name).await?,
+        };
+        let Some(cluster) = cluster else { return Ok(None) };
         let membership = Membership::of(&cluster["fleet"]["membership"]).ok_or_else(|| {
             Problem::error(format!("it is not in a fleet yet; its state is {}", Live(&cluster).state()))
                 .hint("wait until it is RUNNING, or reach it directly with `context` on its entry of `clusters`")
@@ -59,7 +102,7 @@ impl Client {
             .hint("check --google-endpoint, or set `context` on the cluster's entry of `clusters`"));
         }
         let credentials = self.account().map_err(ApiError::from)?.credentials.clone();
-        Ok(Some(Gateway { endpoint, credentials }))
+        Ok(Some(Gateway { endpoint, credentials, connections: self.gateways().connections.clone() }))
     }
 
     /// gcloud sends the gateway a project's number. Someone who may not look it up can still try with the id.
@@ -67,7 +110,16 @@ impl Client {
         if is_project_number(project) {
             return project.to_owned();
         }
-        let reply = self.send(RESOURCE_MANAGER, Request::get(url_path("v1", &format!("projects/{project}")))).await;
-        reply.unwrap_or_default()["projectNumber"].as_str().unwrap_or(project).to_owned()
+        let look_up = async || {
+            let reply = self.send(RESOURCE_MANAGER, Request::get(url_path("v1", &format!("projects/{project}")))).await;
+            reply.unwrap_or_default()["projectNumber"].as_str().map(str::to_owned)
+        };
+        let numbers = &self.gateways().project_numbers;
+        let shared = numbers.lock().entry(project.to_owned()).or_default().clone();
+        shared.get_or_init(look_up).await.clone().unwrap_or_else(|| {
+            // Those who waited share the failure, and whoever comes later asks again.
+            numbers.lock().remove(project);
+            project.to_owned()
+        })
     }
 }

@@ -22,7 +22,7 @@ use crate::observe::PlannedAction;
 use crate::readiness::{HealthRule, Waiter};
 use crate::record::RecordStore;
 use crate::rejection::failed;
-use crate::survey::View;
+use crate::survey::{HeadStart, View};
 use crate::write::{WritePermit, WrittenVersion};
 
 /// Which stack a [`Cluster`] acts for, and how.
@@ -37,7 +37,7 @@ pub struct Settings {
     /// The name that the entry had before, which the inventory may still have.
     pub former_entry: Option<String>,
     /// All of the stack's entries of `clusters`, which the inventory remembers.
-    pub entries: Vec<String>,
+    pub entries: Arc<[String]>,
     /// The UID that `kube-system` must have.
     pub expected_uid: Option<String>,
     /// Whether the stack or `-n` named the stack's namespace.
@@ -80,6 +80,7 @@ pub struct Cluster {
     pub(crate) waiter: Waiter,
     pub(crate) hooks: hooks::Runner,
     pub(crate) view: Mutex<Option<Arc<View>>>,
+    pub(crate) head_start: Mutex<Option<HeadStart>>,
     pub(crate) progress: Mutex<RunState>,
     /// Held while discovering again, so that many objects of a new kind cause one discovery.
     rediscovery: tokio::sync::Mutex<()>,
@@ -127,6 +128,7 @@ impl Cluster {
             permit,
             settings,
             view: Mutex::default(),
+            head_start: Mutex::default(),
             progress: Mutex::default(),
             rediscovery: tokio::sync::Mutex::default(),
         }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use futures::{FutureExt, StreamExt, stream};
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use windlass_engine::{Condition, Event, Health, Turn};
 use windlass_kube_client::{ApiResource, Discovery};
 use windlass_kube_convert::canonical_group;
@@ -20,6 +23,23 @@ use crate::secrecy::{SecretPath, guard};
 use crate::survey::api_of;
 use crate::write::DEFAULT_TIMEOUT;
 use crate::{Cluster, json};
+
+/// How many objects are judged at once. The others wait as text, which takes far less memory.
+const IN_PARALLEL: usize = 64;
+
+/// The objects of one kind.
+type Texts = HashMap<Name, Box<RawValue>>;
+
+#[derive(Deserialize)]
+struct Named {
+    metadata: Name,
+}
+
+#[derive(Deserialize, PartialEq, Eq, Hash)]
+struct Name {
+    namespace: Option<String>,
+    name: String,
+}
 
 impl Cluster {
     pub(crate) async fn read_one(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
@@ -129,31 +149,25 @@ impl Cluster {
         let api = |resource: &Resource| api_of(&discovery, &GroupKind::of(&resource.address));
         let mut namespaces = self.namespaces_of(&self.view());
         namespaces.extend(resources.iter().filter_map(|resource| resource.address.scope.clone()));
-        let mut lists: HashMap<&ApiResource, HashMap<String, Value>> = resources
+        let mut lists: HashMap<&ApiResource, Texts> = resources
             .iter()
             .filter(|it| it.address.task.is_none())
             .filter_map(|resource| Some((api(resource).ok()??, HashMap::new())))
             .collect();
-        let listed = join_all(lists.keys().map(|api| self.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
+        let listed = join_all(lists.keys().map(|api| self.list_as_text(api, &namespaces)).collect::<Vec<_>>()).await;
         for (list, (objects, _)) in lists.values_mut().zip(listed) {
-            let text =
-                |object: &Value, field| json::at(object, &["metadata", field]).as_str().unwrap_or_default().to_owned();
-            list.extend(
-                objects.into_iter().map(|it| (format!("{}/{}", text(&it, "namespace"), text(&it, "name")), it)),
-            );
+            let named = |text: Box<RawValue>| Some((serde_json::from_str::<Named>(text.get()).ok()?.metadata, text));
+            list.extend(objects.into_iter().filter_map(named));
         }
-        let mut verdicts = Vec::new();
-        for resource in resources {
-            verdicts.push(self.health_of_one(resource, api(resource), &lists));
-        }
-        join_all(verdicts).await
+        let judge = |at: usize| self.health_of_one(&resources[at], api(&resources[at]), &lists).boxed();
+        stream::iter(0..resources.len()).map(judge).buffered(IN_PARALLEL).collect().await
     }
 
     async fn health_of_one(
         &self,
         resource: &Resource,
         api: Result<Option<&ApiResource>, String>,
-        lists: &HashMap<&ApiResource, HashMap<String, Value>>,
+        lists: &HashMap<&ApiResource, Texts>,
     ) -> Health {
         let address = &resource.address;
         if address.task.is_some() && !self.is_left_to_run(resource) {
@@ -166,9 +180,14 @@ impl Cluster {
         };
         let key = scoped(address, api, &self.settings.namespace);
         let (namespace, name) = (key.scope.as_deref(), key.name.as_str());
-        let live = match lists.get(api).and_then(|list| list.get(&format!("{}/{name}", namespace.unwrap_or_default())))
-        {
-            Some(object) => Some(object.clone()),
+        let listed =
+            lists.get(api).and_then(|list| list.get(&Name { namespace: key.scope.clone(), name: name.into() }));
+        let live = match listed.and_then(|text| serde_json::from_str::<Value>(text.get()).ok()) {
+            Some(mut object) => {
+                json::set(&mut object, &["apiVersion"], api.api_version());
+                json::set(&mut object, &["kind"], api.kind.as_str());
+                Some(object)
+            }
             // Absence from a labelled list proves nothing.
             None => match self.client.get(api.object(namespace, name)).await {
                 Ok(object) => object,

@@ -11,6 +11,9 @@ use crate::remote::{Remotes, Update};
 use crate::sops::{Mac, Sops};
 use crate::text;
 
+/// What to call on seeing that the stack has Kubernetes objects.
+pub(crate) type OnObjects = Option<Box<dyn Fn() + Send + Sync>>;
+
 pub(crate) struct Context {
     pub root: Root,
     /// The real paths of files that are known not to be resources.
@@ -19,6 +22,7 @@ pub(crate) struct Context {
     cache: Option<PathBuf>,
     pub sops: Sops,
     pub confinement: Option<Confinement>,
+    pub on_objects: OnObjects,
     update: Update,
     remotes: OnceLock<Result<Remotes, Problem>>,
 }
@@ -36,6 +40,7 @@ impl Context {
             cache: options.cache.clone(),
             sops: Sops::new(options.confinement.as_ref().is_none_or(|bounds| bounds.allow_commands)),
             confinement: options.confinement.clone(),
+            on_objects: None,
             update: Update::Nothing,
             remotes: OnceLock::new(),
         }

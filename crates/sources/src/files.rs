@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use windlass_model::Problem;
-use windlass_stack::{Batch, Gap, Reading, Source, Strictness};
+use windlass_stack::{Batch, Gap, Parsed, Reading, Source, Strictness};
 
 use crate::kustomize::Target;
 use crate::root::selects;
@@ -76,5 +76,12 @@ fn open(found: Found, context: &Context) -> Opened {
     let gap = text.as_ref().ok().map(|text| Gap::of(&text.content));
     let is_empty = text.as_ref().is_ok_and(|text| text.content.is_empty());
     let parsed = if gap == Some(Gap::Comments) { Reading::default() } else { context.parse(text) };
+    if let Some(tell) = context.on_objects.as_ref().filter(|_| parsed.documents.iter().any(is_object)) {
+        tell();
+    }
     Opened::File { path, parsed, gap, strictness, is_empty }
+}
+
+fn is_object(Parsed { value, .. }: &Parsed) -> bool {
+    value["kind"].is_string() && value["apiVersion"].as_str().is_some_and(|version| !version.starts_with("gkeonprem."))
 }

@@ -8,6 +8,7 @@ use windlass_stack::{
     Batch, Document, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Stack, Strictness,
 };
 
+use crate::context::OnObjects;
 use crate::sops::Mac;
 use crate::{Cluster, Context, blocking, chart, command, fetched, files, import, root, stray, text};
 
@@ -28,14 +29,20 @@ pub async fn load(options: &LoadOptions) -> Loaded {
 
 /// Reads all that needs no cluster. It runs the stack's commands, and dropping it stops them.
 pub async fn read(options: &LoadOptions) -> Result<Unrendered, Problem> {
-    let (loader, context) = read_sources(options).await.map_err(|mut problem| {
-        stray::scrub(std::slice::from_mut(&mut problem), options);
-        problem
-    })?;
-    Ok(Unrendered { loader, context, options: options.clone() })
+    Unrendered::read(options, |_| None).await
 }
 
 impl Unrendered {
+    /// [`read`], for a caller with work to begin meanwhile. `prepare` gets the settings before any source is read, and
+    /// what it returns is called whenever the stack shows itself to have Kubernetes objects.
+    pub async fn read(options: &LoadOptions, prepare: impl FnOnce(&Stack) -> OnObjects) -> Result<Self, Problem> {
+        let (loader, context) = read_sources(options, prepare).await.map_err(|mut problem| {
+            stray::scrub(std::slice::from_mut(&mut problem), options);
+            problem
+        })?;
+        Ok(Self { loader, context, options: options.clone() })
+    }
+
     /// The settings, and the documents so far.
     pub fn so_far(&mut self) -> (&Stack, &[Document]) {
         self.loader.so_far()
@@ -70,17 +77,23 @@ pub async fn find_runnable(
     method: &str,
     inputs: &[(String, String)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let loader = read_sources(options).await.map(|(loader, _)| loader).map_err(|problem| vec![problem]);
+    let loader = read_sources(options, |_| None).await.map(|(loader, _)| loader).map_err(|problem| vec![problem]);
     loader.and_then(|loader| windlass_stack::find_runnable(loader, target, method, inputs)).map_err(|mut problems| {
         stray::scrub(&mut problems, options);
         problems
     })
 }
 
-async fn read_sources(options: &LoadOptions) -> Result<(Loader, Context), Problem> {
-    let context = Context::new(root::find(&options.path)?, options);
+async fn read_sources(
+    options: &LoadOptions,
+    prepare: impl FnOnce(&Stack) -> OnObjects,
+) -> Result<(Loader, Context), Problem> {
+    let mut context = Context::new(root::find(&options.path)?, options);
     context.check_bounds()?;
     let mut loader = read_settings(options, &context).await;
+    if !loader.has_errors() {
+        context.on_objects = prepare(loader.so_far().0);
+    }
     // Twenty clusters that share a folder or a command read it once, and the last of them takes the original.
     let reads: Vec<_> =
         loader.sources().iter().map(|source| (source.input.clone(), source.components.clone())).collect();

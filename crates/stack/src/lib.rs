@@ -6,6 +6,7 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
+mod bodies;
 mod budget;
 mod config;
 mod confinement;

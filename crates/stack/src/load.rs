@@ -1,12 +1,13 @@
 //! From the sources' texts to a stack's documents.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::json;
 use windlass_model::secrecy::{is_literal, mark_secret_values};
 use windlass_model::{FieldPath, KEEP, Marked, Origin, Part, Problem, Provenance, Unread};
 
+use crate::bodies::Bodies;
 use crate::budget::Cost;
 use crate::config::input::ReadNamed;
 use crate::config::{Config, Field, Source, variables};
@@ -43,6 +44,7 @@ pub struct Loader {
     pub(crate) problems: Vec<Problem>,
     pub(crate) root: Root,
     pub(crate) options: LoadOptions,
+    bodies: Bodies,
 }
 
 /// The source that a document came from, by position in [`Config::sources`], and whether the user asked for it.
@@ -68,7 +70,8 @@ impl Loader {
     pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles, read_named: ReadNamed) -> Self {
         let mut problems = Vec::new();
         let config = Config::read(&root, options, files, read_named, &mut problems);
-        Self { config, documents: Vec::new(), definitions: Vec::new(), problems, root, options: options.clone() }
+        let (documents, definitions, bodies) = Default::default();
+        Self { config, documents, definitions, problems, root, options: options.clone(), bodies }
     }
 
     /// What there is to read: each entry of `sources`, for each of its clusters.
@@ -207,9 +210,8 @@ impl Loader {
         };
         let budget = &self.root.budget;
         budget.charge(Cost::ResourceValues, source.depends_on.len() * REFERENCE_VALUES).ok()?;
-        budget.charge_resource(&draft.body.value).ok()?;
         Some(Document {
-            body: draft.body.into(),
+            body: self.bodies.share(draft.body, budget).ok()?,
             origin,
             cluster,
             namespace: source.namespace.clone(),
@@ -223,16 +225,22 @@ impl Loader {
     /// Declares the Namespace of each source with `create-namespace`, unless a source has it already. As with Helm, it
     /// outlives the source.
     fn create_namespaces(&mut self) {
-        let mut made = Vec::new();
+        if !self.config.sources.iter().any(|source| source.create_namespace) {
+            return;
+        }
+        let (mut made, mut firsts, mut declared) = (Vec::new(), HashMap::new(), HashSet::new());
+        let source_of = self.config.stack.source_finder();
+        for document in &self.documents {
+            firsts.entry(source_of(document)).or_insert(document);
+            if document.body.value["kind"] == "Namespace" {
+                declared.insert((&document.cluster, document.body.value["metadata"]["name"].as_str()));
+            }
+        }
         for (position, source) in self.config.sources.iter().enumerate().filter(|(_, it)| it.create_namespace) {
             let stack = &self.config.stack;
             let name = source.namespace.as_deref().or(stack.namespace.as_deref()).unwrap_or("default");
-            let Some(first) = self.documents.iter().find(|it| stack.source_of(it) == Some(position)) else { continue };
-            let is_it = |other: &Document| {
-                let body = &other.body.value;
-                other.cluster == first.cluster && body["kind"] == "Namespace" && body["metadata"]["name"] == name
-            };
-            if !BUILT_IN_NAMESPACES.contains(&name) && !self.documents.iter().any(is_it) {
+            let Some(&first) = firsts.get(&Some(position)) else { continue };
+            if !BUILT_IN_NAMESPACES.contains(&name) && !declared.contains(&(&first.cluster, Some(name))) {
                 let metadata = json!({"name": name, "annotations": {KEEP: "true"}});
                 let body = Arc::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).into());
                 made.push(Document { body, template: None, depends_on: source.depends_on.clone(), ..first.clone() });

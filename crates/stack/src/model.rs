@@ -1,5 +1,6 @@
 //! What a [`Loader`](crate::Loader) takes and gives.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -82,11 +83,13 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// The position in `sources` of the copy that a document came from.
-    pub fn source_of(&self, document: &Document) -> Option<usize> {
-        let is_its =
-            |it: &SourceEntry| it.index == document.source && (it.cluster.is_none() || it.cluster == document.cluster);
-        self.sources.iter().position(is_its)
+    /// Gives the position in `sources` of the copy that a document came from.
+    pub fn source_finder(&self) -> impl Fn(&Document) -> Option<usize> {
+        let key = |(position, it): (usize, &SourceEntry)| ((it.index, it.cluster.clone()), position);
+        let positions: HashMap<_, _> = self.sources.iter().enumerate().map(key).collect();
+        move |Document { source, cluster, .. }| {
+            positions.get(&(*source, None)).or_else(|| positions.get(&(*source, cluster.clone()))).copied()
+        }
     }
 }
 

@@ -85,7 +85,7 @@ pub fn find_runnable(
     method: &str,
     inputs: &[(String, String)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let Loader { config, documents, definitions, mut problems, root, options } = loader;
+    let Loader { config, documents, definitions, mut problems, root, options, .. } = loader;
     root.budget.check().map_err(|excess| vec![excess])?;
     let (stack, given) = (&config.stack, [&options.vars, inputs].concat());
     let mut definitions: Vec<_> = definitions.into_iter().map(|(definition, _)| definition).collect();

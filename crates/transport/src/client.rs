@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::body::{self, Reply, silent};
-use crate::connector::Connector;
+use crate::connector::{Connections, Connector};
 use crate::contact::Contact;
 use crate::credentials::Proof;
 use crate::endpoint::{Endpoint, is_loopback};
@@ -32,6 +32,8 @@ pub struct Settings {
     pub budget: Budget,
     /// How long to wait.
     pub timeouts: Timeouts,
+    /// Connections to share. Without them the client has its own.
+    pub connections: Option<Connections>,
 }
 
 /// How long to wait for each stage of a request.
@@ -68,7 +70,7 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     endpoint: Endpoint,
     settings: Settings,
-    connector: Connector,
+    connector: Arc<Connector>,
     contact: Contact,
 }
 
@@ -77,7 +79,7 @@ impl Client {
     pub fn new(base_url: &str, settings: Settings) -> Result<Self, Error> {
         let endpoint = Endpoint::parse(base_url)?;
         let client = Self(Arc::new(Shared {
-            connector: Connector::new(&endpoint, &settings)?,
+            connector: settings.connections.clone().unwrap_or_default().to(&endpoint, &settings)?,
             contact: Contact::new(settings.timeouts.outage),
             endpoint,
             settings,

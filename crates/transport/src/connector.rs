@@ -3,9 +3,12 @@
 //! The name in the handshake, the host in a request and the address that is dialled may all differ, which is why this
 //! is built on hyper and not on reqwest.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::future::{Ready, ready};
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -33,6 +36,26 @@ const KEEP_ALIVE: Duration = Duration::from_secs(20);
 
 type Pool = Client<Dialer, Full<Bytes>>;
 
+/// Connections for clients whose settings are equal and whose URLs differ, as a gateway has one for each cluster.
+/// Clones share them.
+#[derive(Clone, Default)]
+pub struct Connections(Arc<Mutex<HashMap<String, Arc<Connector>>>>);
+
+impl Connections {
+    pub(crate) fn to(&self, endpoint: &Endpoint, settings: &Settings) -> Result<Arc<Connector>, Error> {
+        Ok(match self.0.lock().entry(endpoint.server.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(Connector::new(endpoint, settings)?)).clone(),
+        })
+    }
+}
+
+impl std::fmt::Debug for Connections {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Connections")
+    }
+}
+
 pub(crate) struct Connector {
     dialer: Dialer,
     tls: Tls,
@@ -41,7 +64,7 @@ pub(crate) struct Connector {
 }
 
 impl Connector {
-    pub(crate) fn new(endpoint: &Endpoint, settings: &Settings) -> Result<Self, Error> {
+    fn new(endpoint: &Endpoint, settings: &Settings) -> Result<Self, Error> {
         let (tls, identity) = (settings.tls.clone(), settings.tls.identity.clone());
         let dialer = Dialer {
             endpoint: endpoint.clone(),

@@ -29,6 +29,7 @@ mod tls;
 
 pub use budget::Budget;
 pub use client::{Client, Opened, Settings, Timeouts};
+pub use connector::Connections;
 pub use credentials::{Credentials, Token, TokenError, TokenSource};
 pub use endpoint::is_loopback;
 pub use error::Error;

@@ -1,6 +1,7 @@
 //! GKE On-Prem against the emulator: a plan of many clusters, and one call beside gcloud.
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -12,21 +13,38 @@ use super::measure::{Time, heading, is_installed, succeed};
 const CLUSTERS: usize = 50;
 const POOLS: usize = 4;
 
-struct Emulator(Child);
+/// The emulator in a process of its own, whose time is not counted as the client's.
+pub struct Emulator {
+    process: Child,
+    pub url: String,
+}
+
+impl Emulator {
+    pub fn start(lab: &Lab) -> Result<Self> {
+        let process = lab.windlass(&["sandbox", "gke", "--operation-time", "0s"]).stdout(Stdio::piped()).spawn()?;
+        let mut this = Self { process, url: String::new() };
+        let mut lines = BufReader::new(this.process.stdout.as_mut().context("no output")?).lines();
+        this.url = lines.next().context("the emulator did not start")??;
+        Ok(this)
+    }
+
+    /// windlass in a stack's folder, pointed at an emulator.
+    pub fn client(lab: &Lab, endpoint: &str, folder: &Path, arguments: &[&str]) -> Command {
+        let mut command = lab.windlass(arguments);
+        command.current_dir(folder).env("GCP_API_ENDPOINT", endpoint).env("GCP_ACCESS_TOKEN", "any");
+        command
+    }
+}
 
 impl Drop for Emulator {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }
 
 pub fn run(lab: &Lab) -> Result<()> {
-    let mut emulator =
-        Emulator(lab.windlass(&["sandbox", "gke", "--operation-time", "0s"]).stdout(Stdio::piped()).spawn()?);
-    let near = BufReader::new(emulator.0.stdout.as_mut().context("no output")?)
-        .lines()
-        .next()
-        .context("the emulator did not start")??;
+    let emulator = Emulator::start(lab)?;
+    let near = emulator.url.clone();
     let far = delay::far_from(&near)?;
     let folder = lab.scratch();
     std::fs::create_dir(&folder)?;
@@ -36,11 +54,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     )?;
     let sites = (0..CLUSTERS).map(site).collect::<Result<String>>()?;
     std::fs::write(folder.join("all.yaml"), example("admin/vmware.yaml")? + &sites)?;
-    let windlass = |endpoint: &str, arguments: &[&str]| {
-        let mut command = lab.windlass(arguments);
-        command.current_dir(&folder).env("GCP_API_ENDPOINT", endpoint).env("GCP_ACCESS_TOKEN", "any");
-        command
-    };
+    let windlass = |endpoint: &str, arguments: &[&str]| Emulator::client(lab, endpoint, &folder, arguments);
     succeed(&mut windlass(&near, &["apply", "--yes"]))?;
 
     heading(&["GKE On-Prem", "windlass", "gcloud", "gcloud ÷ windlass"]);
@@ -60,7 +74,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-fn example(file: &str) -> Result<String> {
+pub fn example(file: &str) -> Result<String> {
     Ok(std::fs::read_to_string(format!("{}/examples/fleet/{file}", crate::ROOT))?)
 }
 
@@ -75,7 +89,7 @@ fn site(number: usize) -> Result<String> {
 }
 
 /// gcloud with everything turned off that would reach beyond the emulator.
-fn gcloud(endpoint: &str, config: &std::path::Path) -> Command {
+fn gcloud(endpoint: &str, config: &Path) -> Command {
     let mut command = Command::new("gcloud");
     command.args(["container", "vmware", "clusters", "describe", "s0", "--project=acme-edge", "--location=us-west1"]);
     command.env("CLOUDSDK_CONFIG", config).envs([

@@ -10,8 +10,11 @@ use tempfile::TempDir;
 use windlass_testkit::{AuditEntry, Cluster, Identity};
 
 use super::delay;
-use super::measure::succeed;
+use super::measure::Usage;
 use super::stack::Stack;
+
+pub const APPLY: [&str; 3] = ["apply", "--yes", "--no-wait"];
+pub const PLAN: [&str; 2] = ["plan", "--detailed-exitcode"];
 
 /// The server at one distance.
 pub struct Route {
@@ -28,6 +31,12 @@ pub struct Lab {
     pub routes: [Route; 2],
     folder: TempDir,
     serial: Cell<usize>,
+}
+
+/// [`Lab::observe`], on any cluster.
+pub fn observe(cluster: &Cluster, user: &Identity, command: &Command) -> Result<(Usage, Vec<AuditEntry>)> {
+    let mark = cluster.audit_mark();
+    Ok((Usage::of(command)?, cluster.requests_since(mark, &user.name)))
 }
 
 impl Lab {
@@ -75,11 +84,9 @@ impl Lab {
         command
     }
 
-    /// What a command asks of the server, by its audit log.
-    pub fn requests(&self, command: &mut Command) -> Result<Vec<AuditEntry>> {
-        let mark = self.cluster.audit_mark();
-        succeed(command)?;
-        Ok(self.cluster.requests_since(mark, &self.user.name))
+    /// What a command takes, and what it asks of the server, by its audit log.
+    pub fn observe(&self, command: &Command) -> Result<(Usage, Vec<AuditEntry>)> {
+        observe(&self.cluster, &self.user, command)
     }
 
     /// Removes a stack's objects, so that the next tool finds the server as this one did.

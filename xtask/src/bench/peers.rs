@@ -1,12 +1,12 @@
 //! Plans and applies of 1,000 objects by windlass, kubectl and Helm, with curl as the floor.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::Result;
 
 use super::floor;
 use super::lab::{Lab, Route};
-use super::measure::{Time, heading, is_installed, peak_memory};
+use super::measure::{Time, Usage, heading, is_installed};
 use super::stack::Stack;
 
 const SIZE: usize = 1000;
@@ -45,47 +45,45 @@ impl Tool {
         }
     }
 
-    /// A peer's run that is 20 ms away takes long and varies little, as it is mostly waiting.
-    fn runs(self, is_far: bool, is_first_apply: bool) -> usize {
-        match (self, is_far, is_first_apply) {
-            (Self::Windlass, _, false) => 9,
-            (Self::Windlass, _, true) | (Self::Kubectl, false, _) => 3,
-            (Self::Kubectl, true, _) | (Self::Helm, ..) => 1,
+    /// How often each of `TASKS` is run. A peer's apply that is 20 ms away takes long and varies little, as it is mostly
+    /// waiting, and takes as long whatever has changed.
+    fn runs(self, is_far: bool) -> [usize; 4] {
+        match (self, is_far) {
+            (Self::Windlass, _) => [15, 15, 5, 3],
+            (Self::Kubectl, false) => [3, 3, 0, 3],
+            (Self::Kubectl, true) => [3, 1, 0, 1],
+            (Self::Helm, _) => [1, 1, 0, 1],
         }
     }
 
     /// The time of each of `TASKS`.
-    fn measure(self, lab: &Lab, route: &Route, is_far: bool, notes: &mut Vec<String>) -> Result<[Time; 4]> {
-        let mut stack = lab.stack(0)?;
-        let first = Time::median(self.runs(is_far, true), |_| {
+    fn measure(self, lab: &Lab, route: &Route, is_far: bool, notes: &mut Vec<String>) -> Result<[Option<Time>; 4]> {
+        let ([plans, sames, changes, firsts], mut stack, mut memory) = (self.runs(is_far), lab.stack(0)?, None);
+        let first = Time::median(firsts, |_| {
             lab.clear(&stack)?;
             stack = lab.stack(SIZE)?;
-            Time::of(&mut self.command(lab, route, &stack, true))
+            Usage::of(&self.command(lab, route, &stack, true)).inspect(|it| memory = Some(it.memory)).map(|it| it.time)
         })?;
-        let runs = self.runs(is_far, false);
-        let plan = Time::median(runs, |_| Time::of(&mut self.command(lab, route, &stack, false)))?;
-        let same = Time::median(runs, |_| Time::of(&mut self.command(lab, route, &stack, true)))?;
-        let changed = Time::median(runs, |_| {
+        let plan = Time::median(plans, |_| Time::of(&mut self.command(lab, route, &stack, false)))?;
+        let same = Time::median(sames, |_| Time::of(&mut self.command(lab, route, &stack, true)))?;
+        let change = |_| {
             stack.change_ten()?;
             Time::of(&mut self.command(lab, route, &stack, true))
-        })?;
-        if !is_far && self != Self::Helm {
-            notes.push(self.cost(lab, route, &stack)?);
+        };
+        let changed = (changes > 0).then(|| Time::median(changes, change)).transpose()?;
+        if let Some(memory) = memory.filter(|_| !is_far && self != Self::Helm) {
+            notes.push(format!("{} {memory} |", self.cost(lab, route, &stack)?));
         }
         lab.clear(&stack)?;
-        Ok([plan, same, changed, first])
+        Ok([Some(plan), Some(same), changed, Some(first)])
     }
 
     fn cost(self, lab: &Lab, route: &Route, stack: &Stack) -> Result<String> {
-        let requests = lab.requests(&mut self.command(lab, route, stack, false))?.len();
-        let writes = lab
-            .requests(&mut self.command(lab, route, stack, true))?
-            .iter()
-            .filter(|request| request.is_write())
-            .count();
-        let memory = |writes: bool| peak_memory(&self.command(lab, route, stack, writes), Stdio::null());
+        let (plan, requests) = lab.observe(&self.command(lab, route, stack, false))?;
+        let (apply, sent) = lab.observe(&self.command(lab, route, stack, true))?;
+        let writes = sent.iter().filter(|request| request.is_write()).count();
         let name = if self == Self::Windlass { "windlass" } else { "kubectl" };
-        Ok(format!("| {name} | {requests} | {writes} | {:.0} MiB | {:.0} MiB |", memory(false)?, memory(true)?))
+        Ok(format!("| {name} | {} | {writes} | {} | {} |", requests.len(), plan.memory, apply.memory))
     }
 }
 
@@ -105,24 +103,28 @@ pub fn run(lab: &Lab, alone: bool) -> Result<()> {
         let ours = Tool::Windlass.measure(lab, route, is_far, &mut notes)?;
         let mut peer =
             |tool: Tool, wanted: bool| wanted.then(|| tool.measure(lab, route, is_far, &mut notes)).transpose();
-        let (kubectl, helm) = (peer(Tool::Kubectl, !alone)?, peer(Tool::Helm, !alone && is_installed("helm"))?);
+        let (kubectl, helm) =
+            (peer(Tool::Kubectl, !alone)?, peer(Tool::Helm, !alone && !is_far && is_installed("helm"))?);
         let stack = lab.stack(SIZE)?;
         let writes = floor::writes(lab, route, &stack)?;
         let lists = Time::median(9, |_| floor::lists(lab, route))?;
         lab.clear(&stack)?;
         for (number, (task, floor)) in TASKS.iter().zip([lists, lists, lists, writes]).enumerate() {
-            let cell = |times: Option<[Time; 4]>| times.map_or("".into(), |times| times[number].to_string());
-            let (ours, gain) = (ours[number], kubectl.map_or("".into(), |times| times[number].over(ours[number])));
-            println!(
-                "| {task} | {} | {ours} | {} | {} | {floor} | {gain} | {} |",
-                route.name,
-                cell(kubectl),
-                cell(helm),
-                ours.over(floor)
-            );
+            let Some(ours) = ours[number] else { continue };
+            let [kubectl, helm] = [kubectl, helm].map(|times| times?[number]);
+            let (gain, distance) = (kubectl.map(|it| it.over(ours)).unwrap_or_default(), ours.over(floor));
+            let [kubectl, helm] = [kubectl, helm].map(|time| time.map(|it| it.to_string()).unwrap_or_default());
+            println!("| {task} | {} | {ours} | {kubectl} | {helm} | {floor} | {gain} | {distance} |", route.name);
         }
     }
-    heading(&["no changes", "requests in a plan", "writes in an apply", "peak memory, plan", "peak memory, apply"]);
+    heading(&[
+        "1,000 objects",
+        "requests in a plan",
+        "writes with no changes",
+        "memory, plan",
+        "memory, no changes",
+        "memory, first apply",
+    ]);
     notes.iter().for_each(|note| println!("{note}"));
     Ok(())
 }

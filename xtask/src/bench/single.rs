@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 use super::lab::Lab;
-use super::measure::{Time, heading, peak_memory, succeed};
+use super::measure::{Time, Usage, heading, succeed};
 
 const TASK: &str = "swagger_k8s_list_core_v1_namespace";
 
@@ -19,7 +19,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     for (title, size) in [("1,000", 1000), ("10,000", 10_000)] {
         let mut validate = lab.windlass(&["validate"]);
         validate.arg(lab.stack(size)?.folder);
-        row(&format!("`validate`, {title} objects"), 9, validate, nothing)?;
+        row(&format!("`validate`, {title} objects"), 5, validate, nothing)?;
     }
 
     let (module, input) = (lab.scratch(), lab.scratch());
@@ -46,6 +46,6 @@ pub fn run(lab: &Lab) -> Result<()> {
 
 fn row(title: &str, runs: usize, mut command: Command, input: impl Fn() -> Result<Stdio>) -> Result<()> {
     let time = Time::median(runs, |_| Time::of(command.stdin(input()?)))?;
-    println!("| {title} | {time} | {:.0} MiB |", peak_memory(&command, input()?)?);
+    println!("| {title} | {time} | {} |", Usage::with_input(&command, input()?)?.memory);
     Ok(())
 }

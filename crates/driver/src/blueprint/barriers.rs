@@ -1,11 +1,12 @@
 //! The `depends-on` entries that stand for many resources: the names of sources, and addresses with globs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use windlass_engine::{Barrier, Node, Until};
 use windlass_model::{Problem, Selector};
 use windlass_stack::Stack;
 
+use super::links::in_sight;
 use super::sources::Declaration;
 
 /// One barrier for each source that others wait for, and one for each glob of each source.
@@ -37,11 +38,16 @@ fn by_name(stack: &Stack, all: &[(usize, &Declaration)]) -> Vec<Barrier> {
 
 fn by_glob(all: &[(usize, &Declaration)], problems: &mut Vec<Problem>) -> Vec<Barrier> {
     let (mut barriers, mut positions) = (Vec::new(), HashMap::new());
+    let mut by_cluster: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (position, (_, Declaration { node, .. })) in all.iter().enumerate() {
+        by_cluster.entry(node.resource.address.cluster.as_deref()).or_default().push(position);
+    }
     for &(number, declaration) in all {
         for reference in declaration.depends_on.iter().filter(|reference| reference.selector.has_glob()) {
             let key = (&reference.selector, &declaration.copies, &declaration.node.site);
             let position = *positions.entry(key).or_insert_with(|| {
-                let on = matching(&reference.selector, declaration, all);
+                let candidates = in_sight(&by_cluster, &declaration.node, &reference.selector).map(|it| all[it]);
+                let on = matching(&reference.selector, declaration, candidates);
                 if on.is_empty() {
                     let problem = Problem::error(format!("{} matches nothing in this stack", reference.selector));
                     problems.push(problem.hint("correct it, or remove it").at(reference.location.clone()));
@@ -60,15 +66,15 @@ fn by_glob(all: &[(usize, &Declaration)], problems: &mut Vec<Problem>) -> Vec<Ba
 
 /// What a glob names as seen from a resource: on its own cluster unless it says otherwise, and in other sources if
 /// they have any. Otherwise `Deployment/*` would have a source's Namespace wait for the Deployments in it.
-fn matching(selector: &Selector, from: &Declaration, all: &[(usize, &Declaration)]) -> Vec<usize> {
-    let is_named = |(_, other): &&(usize, &Declaration)| {
-        let (address, site) = (&other.node.resource.address, &from.node.site);
-        let is_near =
-            selector.cluster.is_some() || address.cluster.is_none() || site.is_none() || address.cluster == *site;
-        is_near && selector.matches(address)
-    };
-    let is_beside = |(_, other): &&(usize, &Declaration)| other.copies.iter().any(|copy| from.copies.contains(copy));
-    let (own, others): (Vec<&(usize, &Declaration)>, Vec<_>) = all.iter().filter(is_named).partition(is_beside);
-    let meant = if others.is_empty() { own } else { others };
-    meant.into_iter().map(|it| it.0).collect()
+fn matching<'a>(
+    selector: &Selector,
+    from: &Declaration,
+    candidates: impl Iterator<Item = (usize, &'a Declaration)>,
+) -> Vec<usize> {
+    let named = candidates.filter(|(_, other)| selector.matches(&other.node.resource.address));
+    let (own, others): (Vec<_>, Vec<_>) =
+        named.partition(|(_, other)| other.copies.iter().any(|copy| from.copies.contains(copy)));
+    let mut meant: Vec<_> = if others.is_empty() { own } else { others }.into_iter().map(|it| it.0).collect();
+    meant.sort_unstable();
+    meant
 }

@@ -1,5 +1,6 @@
 //! Gives each document its address.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use windlass_model::{Address, FieldPath, Marked, Part, Problem, Reference, Resol
 use windlass_stack::{Document, Stack};
 
 use super::sources::{self, Declaration};
-use super::{site_of, target_of};
+use super::{Entries, target_of};
 use crate::files::defaults_of;
 
 const DEPENDS_ON: &str = "windlass/depends-on";
@@ -72,15 +73,17 @@ pub(crate) fn step_of(resource: &Resource) -> u8 {
 }
 
 /// What turns one document's body into the form that its provider takes.
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Identifier {
-    Google(Defaults),
+    Google { project: Option<String>, location: Option<String> },
     Object { namespace: String, namespaced: bool, depends_on: Option<String> },
 }
 
 impl Identifier {
     fn new(stack: &Stack, document: &Document, body: &Value, scopes: &Scopes) -> Self {
         if is_google(body) {
-            return Self::Google(defaults_of(stack));
+            let Defaults { project, location } = defaults_of(stack);
+            return Self::Google { project, location };
         }
         let sources = document.origin.provenance().into_iter().flat_map(|provenance| provenance.after.clone());
         let depends_on: Vec<_> = document.depends_on.iter().map(|it| it.selector.to_string()).chain(sources).collect();
@@ -93,7 +96,9 @@ impl Identifier {
 
     fn identify(&self, body: &mut Marked) -> Result<Address, Problem> {
         match self {
-            Self::Google(defaults) => windlass_google::identify(body, defaults),
+            Self::Google { project, location } => {
+                windlass_google::identify(body, &Defaults { project: project.clone(), location: location.clone() })
+            }
             Self::Object { namespace, namespaced, depends_on } => {
                 let address = windlass_kubernetes::identify(body, namespace, *namespaced)?;
                 // This is how the provider learns from a source's `depends-on` that a kind is still to be installed.
@@ -135,17 +140,46 @@ impl Resolve for Identified {
     }
 }
 
+/// What became of the bodies that several documents share, so that their resources share one too.
+#[derive(Default)]
+struct Shared(HashMap<(usize, Identifier), SharedBody>);
+
+struct SharedBody {
+    /// Its place in memory is the key, and must not be given to another.
+    _original: Arc<Marked>,
+    identified: (Address, Arc<Marked>),
+}
+
+impl Shared {
+    fn identify(&mut self, body: Arc<Marked>, identifier: &Identifier) -> Result<(Address, Arc<Marked>), Problem> {
+        let identify = |mut body: Marked| Ok((identifier.identify(&mut body)?, Arc::new(body)));
+        let body = match Arc::try_unwrap(body) {
+            Ok(own) => return identify(own),
+            Err(shared) => shared,
+        };
+        let shared = match self.0.entry((Arc::as_ptr(&body).addr(), identifier.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(SharedBody { identified: identify(Marked::clone(&body))?, _original: body })
+            }
+        };
+        Ok(shared.identified.clone())
+    }
+}
+
 /// The nodes of the usable documents. Templates have no inputs yet.
 pub(super) fn nodes(
     stack: &Stack,
+    entries: &Entries,
     mut documents: Vec<Document>,
     scopes: &Scopes,
     problems: &mut Vec<Problem>,
 ) -> Vec<Declaration> {
-    let mut read = Vec::new();
+    let (mut read, mut shared, taken) = (Vec::with_capacity(documents.len()), Shared::default(), Arc::default());
     for document in &mut documents {
-        let (body, document) = (Arc::unwrap_or_clone(std::mem::take(&mut document.body)), &*document);
-        match node(stack, document, body, scopes) {
+        let (body, document) = (std::mem::replace(&mut document.body, Arc::clone(&taken)), &*document);
+        let identifier = Identifier::new(stack, document, &body.value, scopes);
+        match node(entries, document, body, identifier, &mut shared) {
             Err(problem) => problems.push(problem),
             Ok(node) => {
                 if !is_google(&node.resource.body.value) {
@@ -160,7 +194,13 @@ pub(super) fn nodes(
     declarations
 }
 
-fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -> Result<Node, Problem> {
+fn node(
+    entries: &Entries,
+    document: &Document,
+    body: Arc<Marked>,
+    identifier: Identifier,
+    shared: &mut Shared,
+) -> Result<Node, Problem> {
     let place = |problem: Problem| problem.at(document.origin.locate(&FieldPath::keys(["metadata"]), Part::Key));
     if let Some(hook) = windlass_kubernetes::skipped_hook(&body.value) {
         let (kind, name) = (text(&body.value["kind"]), text(&body.value["metadata"]["name"]));
@@ -168,18 +208,17 @@ fn node(stack: &Stack, document: &Document, mut body: Marked, scopes: &Scopes) -
             "{kind}/{name} is a `{hook}` hook, which no run has, and is skipped"
         ))));
     }
-    let identifier = Identifier::new(stack, document, &body.value, scopes);
-    let mut address = identifier.identify(&mut body).map_err(place)?;
+    let (mut address, body) = shared.identify(body, &identifier).map_err(place)?;
     if matches!(identifier, Identifier::Object { .. }) {
         address = address.on(document.cluster.as_deref());
     }
-    let target = target_of(&stack.clusters, &address);
-    let resource = Resource { address, body: body.into(), origin: document.origin.clone() };
+    let target = target_of(entries, &address);
+    let resource = Resource { address, body, origin: document.origin.clone() };
     let template = |resolver| Template { resolver: Arc::new(Identified(resolver, identifier)), inputs: Vec::new() };
     Ok(Node {
         target: target
             .ok_or_else(|| resource.blame(Problem::error("its source does not say which cluster it is for")))?,
-        site: document.cluster.as_deref().or(site_of(&stack.clusters, &resource.address)).map(str::to_owned),
+        site: document.cluster.as_deref().or(entries.site_of(&resource.address)).map(str::to_owned),
         step: step_of(&resource),
         template: document.template.clone().map(template),
         coverage: if document.selected { Coverage::Selected } else { Coverage::Outside },

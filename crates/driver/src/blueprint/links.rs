@@ -5,21 +5,20 @@ use std::collections::{BTreeMap, HashMap};
 
 use windlass_engine::{Dependency, Input, Node, TargetId, Until};
 use windlass_model::{Code, Phase, Problem, Reach, Reference, Resource, Selector};
-use windlass_stack::Stack;
 
-use super::{cluster_target, restart};
+use super::{Entries, restart};
 
 /// Each suggestion compares a wrong address with every right one, so only the first few mistakes get one.
 const SUGGESTIONS: usize = 10;
 
 /// Fills in the inputs of the nodes' templates, and returns every dependency, declared or implied.
 pub(super) fn link(
-    stack: &Stack,
+    entries: &Entries,
     nodes: &mut [Node],
     depends_on: &[Vec<Reference>],
     problems: &mut Vec<Problem>,
 ) -> Vec<Dependency> {
-    let index = Index::new(stack, nodes);
+    let index = Index::new(entries, nodes);
     let mut dependencies = implied(nodes);
     let machines = index.machines_by_target();
     let mut templates = Vec::new();
@@ -56,6 +55,24 @@ pub(super) fn link(
     dependencies
 }
 
+/// Of some nodes by cluster, those that a selector can mean as seen from `node`. Without a prefix, that leaves out the
+/// other sites.
+pub(super) fn in_sight<'a>(
+    by_cluster: &'a BTreeMap<Option<&'a str>, Vec<usize>>,
+    node: &'a Node,
+    selector: &'a Selector,
+) -> impl Iterator<Item = usize> {
+    let only = match &selector.cluster {
+        Some(_) if selector.has_glob() => None,
+        prefix => prefix.as_deref().or(node.site.as_deref()),
+    };
+    let groups: Vec<_> = match only {
+        Some(cluster) => [None, Some(cluster)].iter().filter_map(|cluster| by_cluster.get(cluster)).collect(),
+        None => by_cluster.values().collect(),
+    };
+    groups.into_iter().flatten().copied()
+}
+
 /// The dependencies that providers know of, which need no annotation.
 fn implied(nodes: &[Node]) -> Vec<Dependency> {
     let (mut targets, mut sources) = (BTreeMap::<_, Vec<usize>>::new(), BTreeMap::<_, Vec<usize>>::new());
@@ -82,35 +99,31 @@ fn implied(nodes: &[Node]) -> Vec<Dependency> {
     on_targets.chain(in_sources).collect()
 }
 
-/// The nodes, by name.
+/// The nodes, by name and by cluster.
 struct Index<'a> {
-    stack: &'a Stack,
+    entries: &'a Entries,
     nodes: &'a [Node],
-    by_name: HashMap<&'a str, Vec<usize>>,
+    by_name: HashMap<&'a str, BTreeMap<Option<&'a str>, Vec<usize>>>,
     unknown_addresses: Cell<usize>,
 }
 
 impl<'a> Index<'a> {
-    fn new(stack: &'a Stack, nodes: &'a [Node]) -> Self {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-        for (number, node) in nodes.iter().enumerate() {
-            by_name.entry(node.resource.address.name.as_str()).or_default().push(number);
+    fn new(entries: &'a Entries, nodes: &'a [Node]) -> Self {
+        let mut by_name: HashMap<_, BTreeMap<_, Vec<_>>> = HashMap::new();
+        for (number, Node { resource, .. }) in nodes.iter().enumerate() {
+            let namesakes = by_name.entry(resource.address.name.as_str()).or_default();
+            namesakes.entry(resource.address.cluster.as_deref()).or_default().push(number);
         }
-        Self { stack, nodes, by_name, unknown_addresses: Cell::new(0) }
+        Self { entries, nodes, by_name, unknown_addresses: Cell::new(0) }
     }
 
     /// For each cluster that the stack makes, the nodes of that cluster and its pools.
     fn machines_by_target(&self) -> HashMap<TargetId, Vec<usize>> {
-        let of_google = || self.nodes.iter().enumerate().filter(|(_, node)| node.target == TargetId::Platform);
-        let mut machines = HashMap::new();
-        for entry in &self.stack.clusters {
-            let (Some(from), Some(target)) = (&entry.from, cluster_target(&self.stack.clusters, Some(&entry.name)))
-            else {
-                continue;
-            };
-            let is_part =
-                |(_, node): &(usize, &Node)| from.matches(&windlass_google::cluster_of(&node.resource.address));
-            machines.insert(target, of_google().filter(is_part).map(|(number, _)| number).collect());
+        let mut machines: HashMap<_, Vec<_>> = HashMap::new();
+        for (number, node) in self.nodes.iter().enumerate().filter(|(_, node)| node.target == TargetId::Platform) {
+            for position in self.entries.made_from(&windlass_google::cluster_of(&node.resource.address)) {
+                machines.entry(TargetId::Cluster(position)).or_default().push(number);
+            }
         }
         machines
     }
@@ -118,17 +131,13 @@ impl<'a> Index<'a> {
     /// The nodes that a selector names as seen from `node`: without a prefix, those on its own cluster come first, and
     /// without a namespace, its own namespace is tried too.
     fn matches(&self, node: &Node, selector: &Selector) -> Vec<usize> {
-        let named = self.by_name.get(selector.name.as_str()).map_or(&[][..], Vec::as_slice);
+        let Some(named) = self.by_name.get(selector.name.as_str()) else { return Vec::new() };
         let in_own_scope =
             Selector { scope: selector.scope.clone().or(node.resource.address.scope.clone()), ..selector.clone() };
         let is_named = |&other: &usize| {
             [selector, &in_own_scope].iter().any(|one| one.matches(&self.nodes[other].resource.address))
         };
-        let is_near = |&other: &usize| {
-            let cluster = &self.nodes[other].resource.address.cluster;
-            selector.cluster.is_some() || cluster.is_none() || node.site.is_none() || *cluster == node.site
-        };
-        let mut found: Vec<_> = named.iter().copied().filter(is_named).filter(is_near).collect();
+        let mut found: Vec<_> = in_sight(named, node, selector).filter(is_named).collect();
         // Of the nodes with one name, the object is meant. Failing that it is the hook's earliest run for its own
         // source, which comes after that, and its latest for another.
         let precedence = |&other: &usize| {
@@ -175,7 +184,7 @@ impl<'a> Index<'a> {
         {
             return Ok(Input::Live(TargetId::Platform, selector.clone()));
         }
-        let target = cluster_target(&self.stack.clusters, selector.cluster.as_deref().or(node.site.as_deref()));
+        let target = self.entries.target(selector.cluster.as_deref().or(node.site.as_deref()));
         target.map(|target| Input::Live(target, selector.clone())).ok_or_else(|| {
             Problem::error(format!("{selector} names no cluster of this stack"))
                 .hint("put an entry of `clusters` in front, as in `shop-1:Kind/name`")

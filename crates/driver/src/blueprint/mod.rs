@@ -1,6 +1,7 @@
 //! A stack's documents as a graph of resources, before anything is connected.
 
 mod barriers;
+mod entries;
 mod identify;
 mod links;
 mod narrowing;
@@ -11,8 +12,9 @@ use std::sync::Arc;
 
 use windlass_engine::{Node, Order, TargetId};
 use windlass_model::{Address, Failure, Problem, Resource};
-use windlass_stack::{ClusterEntry, Document, Stack};
+use windlass_stack::{Document, Stack};
 
+pub(crate) use self::entries::Entries;
 pub(crate) use self::identify::{Scopes, is_google, step_of};
 pub use self::narrowing::Narrowing;
 pub(crate) use self::narrowing::unmatched;
@@ -44,11 +46,12 @@ impl Blueprint {
         scopes: &Scopes,
         problems: &mut Vec<Problem>,
     ) -> (Vec<Node>, Order) {
-        let declarations = identify::nodes(stack, documents, scopes, problems);
+        let entries = Entries::new(&stack.clusters);
+        let declarations = identify::nodes(stack, &entries, documents, scopes, problems);
         let barriers = barriers::of(stack, &declarations, problems);
         let (mut nodes, depends_on): (Vec<_>, Vec<_>) =
             declarations.into_iter().map(|it| (it.node, it.depends_on)).unzip();
-        let dependencies = links::link(stack, &mut nodes, &depends_on, problems);
+        let dependencies = links::link(&entries, &mut nodes, &depends_on, problems);
         let order = Order::new(&resources(&nodes), dependencies, barriers).map_err(|cycles| problems.extend(cycles));
         (nodes, order.unwrap_or_default())
     }
@@ -58,29 +61,11 @@ pub(crate) fn resources(nodes: &[Node]) -> Vec<&Resource> {
     nodes.iter().map(|node| Arc::as_ref(&node.resource)).collect()
 }
 
-/// The cluster with this entry, or of the only cluster of a stack without entries.
-pub(crate) fn cluster_target(entries: &[ClusterEntry], entry: Option<&str>) -> Option<TargetId> {
-    match entry {
-        Some(name) => entries.iter().position(|entry| entry.name == name).map(TargetId::Cluster),
-        None => entries.is_empty().then_some(TargetId::Cluster(0)),
-    }
-}
-
 /// Where a resource lives.
-pub(crate) fn target_of(entries: &[ClusterEntry], address: &Address) -> Option<TargetId> {
+pub(crate) fn target_of(entries: &Entries, address: &Address) -> Option<TargetId> {
     if address.group == windlass_google::GROUP {
         Some(TargetId::Platform)
     } else {
-        cluster_target(entries, address.cluster.as_deref())
+        entries.target(address.cluster.as_deref())
     }
-}
-
-/// The entry that a resource belongs to by its address: an object's cluster, or the entry made from a cluster or its pool.
-pub(crate) fn site_of<'a>(entries: &'a [ClusterEntry], address: &'a Address) -> Option<&'a str> {
-    if address.group != windlass_google::GROUP {
-        return address.cluster.as_deref();
-    }
-    let cluster = windlass_google::cluster_of(address);
-    let is_made_from = |entry: &&ClusterEntry| entry.from.as_ref().is_some_and(|from| from.matches(&cluster));
-    entries.iter().find(is_made_from).map(|entry| entry.name.as_str())
 }

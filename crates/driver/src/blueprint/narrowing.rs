@@ -1,5 +1,7 @@
 //! `--cluster` and `--target`: which part of a stack a run covers.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use windlass_engine::Coverage;
 use windlass_model::{Address, ClusterPattern, Labels, Problem, Subset};
@@ -32,21 +34,25 @@ impl Narrowing {
     }
 
     pub(crate) fn covers_site(&self, entries: &[ClusterEntry]) -> impl Fn(Option<&str>) -> bool + Sync {
+        let labels: HashMap<_, _> = entries.iter().map(|entry| (entry.name.as_str(), &entry.labels)).collect();
         move |site| {
             // A site that has left the files has no labels any more.
             let none = Labels::new();
-            let labels = entries.iter().find(|entry| Some(&*entry.name) == site).map_or(&none, |entry| &entry.labels);
+            let labels = site.and_then(|site| labels.get(site).copied()).unwrap_or(&none);
             self.clusters.is_empty() || site.is_some_and(|site| ClusterPattern::choose(&self.clusters, site, labels))
         }
     }
 
-    /// Whether a resource that the run covers could be on a cluster.
-    pub(crate) fn reaches_cluster(&self, entries: &[ClusterEntry], entry: Option<&str>) -> bool {
-        let is_here = |target: &Subset| match target {
-            Subset::Resources(it) => !windlass_google::is_kind(&it.kind) && it.matches_cluster(entry),
-            Subset::Sources(it) => it.matches_cluster(entry),
-        };
-        self.covers_site(entries)(entry) && (self.targets.is_empty() || self.targets.iter().any(is_here))
+    /// A test of whether a resource that the run covers could be on a cluster.
+    pub(crate) fn reaches_cluster(&self, entries: &[ClusterEntry]) -> impl Fn(Option<&str>) -> bool {
+        let covers_site = self.covers_site(entries);
+        move |entry| {
+            let is_here = |target: &Subset| match target {
+                Subset::Resources(it) => !windlass_google::is_kind(&it.kind) && it.matches_cluster(entry),
+                Subset::Sources(it) => it.matches_cluster(entry),
+            };
+            covers_site(entry) && (self.targets.is_empty() || self.targets.iter().any(is_here))
+        }
     }
 
     /// Whether an orphan that the run covers could be one of Google's. Their sources are not remembered.

@@ -37,8 +37,7 @@ pub(super) fn with_restart_on(
         let reach = if is_declared(&selector) { Reach::Stack } else { Reach::Live };
         references.push(Reference { selector, reach, location: resource.origin.locate(&path, Part::Value) });
     }
-    let resolver =
-        Arc::new(RestartOn { body: Marked::clone(&resource.body), inner, references, own_from, pod_template });
+    let resolver = Arc::new(RestartOn { body: resource.body.clone(), inner, references, own_from, pod_template });
     Ok(Some(Template { resolver, inputs: Vec::new() }))
 }
 
@@ -69,7 +68,7 @@ pub(crate) fn relink(nodes: &mut [Node]) -> Result<(), Problem> {
 }
 
 struct RestartOn {
-    body: Marked,
+    body: Arc<Marked>,
     inner: Option<Arc<dyn Resolve>>,
     /// The inner template's references, then ours.
     references: Vec<Reference>,
@@ -88,7 +87,8 @@ impl Resolve for RestartOn {
 
     fn resolve(&self, values: &[Marked]) -> Result<Marked, Vec<Problem>> {
         let (for_inner, watched) = values.split_at(self.own_from);
-        let mut body = self.inner.as_ref().map_or_else(|| Ok(self.body.clone()), |inner| inner.resolve(for_inner))?;
+        let mut body =
+            self.inner.as_ref().map_or_else(|| Ok(Marked::clone(&self.body)), |inner| inner.resolve(for_inner))?;
         let any_content = |is_marked: fn(&Marked, &FieldPath) -> bool| {
             watched.iter().any(|value| CONTENT.iter().any(|field| is_marked(value, &FieldPath::keys([*field]))))
         };

@@ -18,21 +18,22 @@ pub(super) struct Declaration {
 
 /// The nodes, in the order of their documents, with the hooks last.
 pub(super) fn join(stack: &Stack, read: Vec<(Node, &Document)>, problems: &mut Vec<Problem>) -> Vec<Declaration> {
-    let (mut joined, mut names) = (Vec::<Declaration>::new(), Names::default());
+    let (mut joined, mut names) = (Vec::<Declaration>::with_capacity(read.len()), Names::default());
     let mut hooks: BTreeMap<_, Vec<Declaration>> = BTreeMap::new();
-    let mut seen: HashMap<Address, usize> = HashMap::new();
-    for (node, document) in read {
+    // The keys are borrowed, since half a million addresses would take as much memory as their nodes.
+    let resources: Vec<_> = read.iter().map(|(node, _)| node.resource.clone()).collect();
+    let (mut seen, source_of) = (HashMap::<&Address, usize>::new(), stack.source_finder());
+    for ((node, document), resource) in read.into_iter().zip(&resources) {
         let sources = vec![names.of(node.target, document)];
-        let copy = stack.source_of(document);
+        let copy = source_of(document);
         let node = Node { sources, wait: copy.is_none_or(|copy| stack.sources[copy].wait), ..node };
         let next = Declaration { node, depends_on: document.depends_on.clone(), copies: Vec::from_iter(copy) };
-        let resource = &next.node.resource;
         if windlass_kubernetes::is_hook(&resource.body.value) {
             hooks.entry((next.node.target, document.source)).or_default().push(next);
         } else if let Some(&first) = seen.get(&resource.address) {
             problems.extend(joined[first].merge(next).err());
         } else {
-            seen.insert(resource.address.clone(), joined.len());
+            seen.insert(&resource.address, joined.len());
             joined.push(next);
         }
     }
@@ -83,18 +84,19 @@ impl Declaration {
 
 /// A name for each source that no other source of its target has, and that stays when others are added.
 #[derive(Default)]
-struct Names(HashMap<(TargetId, usize), String>);
+struct Names(HashMap<TargetId, HashMap<usize, String>>);
 
 impl Names {
     fn of(&mut self, target: TargetId, document: &Document) -> String {
-        if let Some(name) = self.0.get(&(target, document.source)) {
+        let names = self.0.entry(target).or_default();
+        if let Some(name) = names.get(&document.source) {
             return name.clone();
         }
         let plain = document.origin.provenance().map_or("source", |provenance| provenance.source_name());
-        let is_free = |name: &String| !self.0.iter().any(|((on, _), other)| *on == target && other == name);
-        let numbered = (2..=self.0.len() + 1).map(|number| format!("{plain} ({number})"));
+        let is_free = |name: &String| !names.values().any(|other| other == name);
+        let numbered = (2..=names.len() + 1).map(|number| format!("{plain} ({number})"));
         let name = std::iter::once(plain.to_owned()).chain(numbered).find(is_free).unwrap_or_default();
-        self.0.insert((target, document.source), name.clone());
+        names.insert(document.source, name.clone());
         name
     }
 }

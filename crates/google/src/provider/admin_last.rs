@@ -31,13 +31,16 @@ impl Inventory {
         let target = self.get(admin).and_then(|live| Version::parse(document.upgrades(live)?));
         let is_last = (admin.kind.platform, admin.kind.tier) == (Platform::Vmware, Tier::Admin)
             && target.is_some_and(|target| !target.needs_admin_first(Platform::Vmware));
+        if !is_last {
+            return Vec::new();
+        }
         let goes_first = |user: &&Name| {
             let found = self.document(user).zip(self.get(user));
             found.is_some_and(|(file, live)| {
                 file.upgrades(live).is_some() && self.above(file, user).as_ref() == Some(admin)
             })
         };
-        self.declared.keys().filter(|_| is_last).filter(goes_first).map(|user| user.address().to_string()).collect()
+        self.declared.keys().filter(goes_first).map(|user| user.address().to_string()).collect()
     }
 }
 

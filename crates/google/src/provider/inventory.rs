@@ -40,11 +40,12 @@ struct Listed {
 }
 
 impl Inventory {
-    /// Lists everything. Each warning stands for a part that could not be read.
+    /// Lists every cluster, and the pools of those that matter. Each warning stands for a part that could not be read.
     pub async fn take(
         client: &Client,
         settings: &Settings,
         declared: &[Arc<Resource>],
+        matters: &(dyn Fn(&Name) -> bool + Sync),
     ) -> Result<(Self, Vec<Problem>), Problem> {
         let named = |resource: &Arc<Resource>| Ok((Document::named(resource)?.1, resource.clone()));
         let declared: BTreeMap<_, _> = declared.iter().map(named).collect::<Result<_, Problem>>()?;
@@ -53,7 +54,7 @@ impl Inventory {
         projects.extend(settings.defaults.project.as_deref().map(|project| segment("project", project)).transpose()?);
 
         let kinds = || KINDS.iter().filter(|kind| kind.tier != Tier::Pool);
-        let lists = projects.iter().flat_map(|project| kinds().map(move |kind| list(client, project, kind)));
+        let lists = projects.iter().flat_map(|project| kinds().map(move |kind| list(client, project, kind, matters)));
         let operations = places.iter().map(|place| client.running_operations(place));
         let (lists, operations) = tokio::try_join!(try_join_all(lists), try_join_all(operations))?;
 
@@ -69,15 +70,19 @@ impl Inventory {
         }
         warnings.dedup();
         if !warnings.is_empty() {
-            inventory.read_unlisted(client).await?;
+            inventory.read_unlisted(client, matters).await?;
         }
         inventory.note_held();
         Ok((inventory, warnings))
     }
 
     /// Missing from an incomplete list is not the same as gone.
-    async fn read_unlisted(&mut self, client: &Client) -> Result<(), ApiError> {
-        let wanted = self.declared.keys().flat_map(|name| [name.clone(), name.lane()]);
+    async fn read_unlisted(
+        &mut self,
+        client: &Client,
+        matters: &(dyn Fn(&Name) -> bool + Sync),
+    ) -> Result<(), ApiError> {
+        let wanted = self.declared.keys().filter(|name| matters(name)).flat_map(|name| [name.clone(), name.lane()]);
         let unlisted: BTreeSet<_> = wanted.filter(|name| !self.live.contains_key(name)).collect();
         let found = try_join_all(unlisted.iter().map(|name| client.get(name))).await?;
         unlisted.iter().zip(found).for_each(|(name, live)| self.set(name, live));
@@ -87,7 +92,10 @@ impl Inventory {
     pub fn set(&mut self, name: &Name, live: Option<Value>) {
         match live {
             Some(live) => drop(self.live.insert(name.clone(), live)),
-            None => self.live.retain(|other, _| other != name && other.parent().as_ref() != Some(name)),
+            None => {
+                let pools: Vec<_> = self.pools_of(name).map(|(pool, _)| pool.clone()).collect();
+                pools.iter().chain([name]).for_each(|gone| drop(self.live.remove(gone)));
+            }
         }
     }
 
@@ -116,8 +124,10 @@ impl Inventory {
 
     /// The declared resource with this address, or else a live one of the stack's.
     pub fn find(&self, selector: &Selector, stack: &str) -> Option<Name> {
-        let owned = self.live.iter().filter(|(_, live)| Live(live).stack() == Some(stack)).map(|(name, _)| name);
-        self.declared.keys().chain(owned).find(|name| selector.matches(&name.address())).cloned()
+        let wanted = (Kind::named(&selector.kind)?, &selector.scope, &selector.name);
+        let owned = namesakes(&self.live, wanted).filter(|(_, live)| Live(live).stack() == Some(stack));
+        let mut names = namesakes(&self.declared, wanted).map(|(name, _)| name).chain(owned.map(|(name, _)| name));
+        names.find(|name| selector.matches(&name.address())).cloned()
     }
 
     pub fn pools_of<'a>(&'a self, cluster: &'a Name) -> impl Iterator<Item = (&'a Name, Live<'a>)> {
@@ -127,11 +137,9 @@ impl Inventory {
 
     /// The stack's own resource with this address in another project or location, from before its file moved it.
     pub fn left_behind(&self, name: &Name, stack: &str) -> Option<(&Name, Live<'_>)> {
-        let is_namesake =
-            |other: &Name| (other.kind, &other.cluster, &other.id) == (name.kind, &name.cluster, &name.id);
-        let mut namesakes =
-            self.live.iter().filter(|(other, _)| is_namesake(other) && !self.declared.contains_key(other));
-        namesakes.find(|(_, live)| Live(live).stack() == Some(stack)).map(|(name, live)| (name, Live(live)))
+        let all = namesakes(&self.live, (name.kind, &name.cluster, &name.id));
+        let mut undeclared = all.filter(|(other, _)| !self.declared.contains_key(other));
+        undeclared.find(|(_, live)| Live(live).stack() == Some(stack)).map(|(name, live)| (name, Live(live)))
     }
 
     /// What a resource rests on: a pool's cluster, or a user cluster's admin cluster if that is live or declared.
@@ -141,10 +149,10 @@ impl Inventory {
         }
         let has_membership =
             |admin: &Value| Membership::same(&admin["fleet"]["membership"], document.admin_membership());
-        let live =
-            self.live.iter().find(|(other, live)| other.kind == name.kind.at(Tier::Admin) && has_membership(live));
-        let declared =
-            || self.declared.keys().find(|other| self.document(other).is_some_and(|it| it.administers(document)));
+        let kind = name.kind.at(Tier::Admin);
+        let live = of_kind(&self.live, kind).find(|(_, live)| has_membership(live));
+        let administers = |admin: &&Name| self.document(admin).is_some_and(|it| it.administers(document));
+        let declared = || of_kind(&self.declared, kind).map(|(admin, _)| admin).find(administers);
         // The service knows best which admin cluster an existing cluster's membership stands for.
         let reported = || {
             let own =
@@ -162,13 +170,40 @@ impl Inventory {
     }
 }
 
-async fn list(client: &Client, project: &str, kind: &'static Kind) -> Result<Listed, ApiError> {
+/// A name that sorts before all of this kind in this place, or in any later one.
+fn start_of(kind: &'static Kind, project: &str, location: String) -> Name {
+    Name { kind, place: Place { project: project.to_owned(), location }, cluster: None, id: String::new() }
+}
+
+fn of_kind<'a, T>(all: &'a BTreeMap<Name, T>, kind: &'static Kind) -> impl Iterator<Item = (&'a Name, &'a T)> {
+    all.range(start_of(kind, "", String::new())..).take_while(move |(name, _)| name.kind == kind)
+}
+
+/// Those with one kind, cluster and id, in any place. It looks once in each place, where a fleet has thousands.
+fn namesakes<'a, T>(
+    all: &'a BTreeMap<Name, T>,
+    (kind, cluster, id): (&'static Kind, &Option<String>, &String),
+) -> impl Iterator<Item = (&'a Name, &'a T)> + use<'a, T> {
+    let (mut found, mut from) = (Vec::new(), start_of(kind, "", String::new()));
+    while let Some((Name { place, .. }, _)) = all.range(&from..).next().filter(|(name, _)| name.kind == kind) {
+        found.extend(all.get_key_value(&Name { kind, place: place.clone(), cluster: cluster.clone(), id: id.clone() }));
+        from = start_of(kind, &place.project, format!("{}\0", place.location));
+    }
+    found.into_iter()
+}
+
+async fn list(
+    client: &Client,
+    project: &str,
+    kind: &'static Kind,
+    matters: &(dyn Fn(&Name) -> bool + Sync),
+) -> Result<Listed, ApiError> {
     let listing = client.list(&format!("projects/{project}/locations/-/{}", kind.collection), &[]).await?;
     let gaps = listing.unreachable.iter().map(|location| format!("{location} did not answer")).collect();
     let named = |cluster: Value| Some((Name::reported(&cluster["name"], project)?, cluster));
     let mut listed = Listed { live: listing.items.into_iter().filter_map(named).collect(), gaps };
     if kind.tier == Tier::User {
-        let clusters: Vec<_> = listed.live.iter().map(|(name, _)| name.clone()).collect();
+        let clusters: Vec<_> = listed.live.iter().map(|(name, _)| name.clone()).filter(matters).collect();
         for (cluster, pools) in clusters.iter().zip(join_all(clusters.iter().map(|it| client.pools(it))).await) {
             match pools {
                 Ok(pools) => listed.live.extend(pools),

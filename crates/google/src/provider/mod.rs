@@ -9,7 +9,7 @@ mod pools;
 mod preflight;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,11 +17,12 @@ use parking_lot::{Mutex, MutexGuard};
 use windlass_engine::{
     Change, Events, Freshness, Health, LockRequest, Moment, Observation, Provider, Purpose, Survey, Turn, WriteError,
 };
-use windlass_model::{FieldPath, Ignore, Marked, Problem, Resource, Selector};
+use windlass_model::{Address, FieldPath, Ignore, Marked, Problem, Resource, Selector};
 
 use self::admin_last::Postponed;
 use self::inventory::Inventory;
 use crate::client::Client;
+use crate::kind::{GROUP, Kind};
 use crate::live::Live;
 use crate::name::{Defaults, Name};
 
@@ -42,6 +43,8 @@ pub struct Settings {
 pub struct OnPrem {
     client: Client,
     settings: Settings,
+    /// The clusters whose pools matter, unless all do.
+    clusters: Option<HashSet<Address>>,
     inventory: Mutex<Inventory>,
     /// A cluster takes one operation at a time, its pools' included.
     lanes: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
@@ -59,7 +62,23 @@ struct Doomed {
 impl OnPrem {
     /// Makes no request.
     pub fn new(client: Client, settings: Settings) -> Self {
-        Self { client, settings, inventory: Mutex::default(), lanes: Mutex::default(), postponed: Mutex::default() }
+        let (clusters, inventory, lanes, postponed) = Default::default();
+        Self { client, settings, clusters, inventory, lanes, postponed }
+    }
+
+    /// For a run that changes and prunes nothing in other clusters than these, whose pools then need no list.
+    pub fn narrowed_to(self, clusters: Option<HashSet<Address>>) -> Self {
+        Self { clusters, ..self }
+    }
+
+    /// The address that a selector stands for, with its kind as the API spells it.
+    pub fn address_of(selector: &Selector) -> Option<Address> {
+        Some(Address::new(GROUP, Kind::named(&selector.kind)?.name, selector.scope.as_deref(), &selector.name))
+    }
+
+    async fn take_inventory(&self, declared: &[Arc<Resource>]) -> Result<(Inventory, Vec<Problem>), Problem> {
+        let matters = |name: &Name| self.clusters.as_ref().is_none_or(|it| it.contains(&name.lane().address()));
+        Inventory::take(&self.client, &self.settings, declared, &matters).await
     }
 
     fn inventory(&self) -> MutexGuard<'_, Inventory> {
@@ -78,7 +97,8 @@ impl OnPrem {
 #[async_trait]
 impl Provider for OnPrem {
     async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        let (inventory, mut problems) = Inventory::take(&self.client, &self.settings, declared).await?;
+        let (inventory, mut problems) = self.take_inventory(declared).await?;
+        self.client.gateways().note(inventory.live.iter());
         if purpose == Purpose::Destroy {
             // A destroy that cannot see everything cannot say that nothing is left.
             problems.iter_mut().for_each(|problem| problem.severity = windlass_model::Severity::Error);
@@ -126,7 +146,7 @@ impl Provider for OnPrem {
     /// The API has no locks. Listing again shows whether another run has come between.
     async fn lock(&self, _request: &LockRequest) -> Result<Freshness, Problem> {
         let declared: Vec<_> = self.inventory().declared.values().cloned().collect();
-        let (now, _) = Inventory::take(&self.client, &self.settings, &declared).await?;
+        let (now, _) = self.take_inventory(&declared).await?;
         let is_same = now.revisions(&self.settings.stack) == self.inventory().revisions(&self.settings.stack);
         Ok(if is_same { Freshness::Current } else { Freshness::Stale })
     }

@@ -85,7 +85,13 @@ fn objection(inventory: &Inventory, name: &Name, action: Action, purpose: Purpos
         other.kind.tier > name.kind.tier
             && inventory.document(other).and_then(|document| inventory.above(document, other)).as_ref() == Some(name)
     };
-    if let Some(dependant) = inventory.declared.keys().filter(|_| purpose == Purpose::Converge).find(rests_on_it) {
+    let dependant = match name.kind.tier {
+        _ if purpose != Purpose::Converge => None,
+        Tier::Admin => inventory.declared.keys().find(rests_on_it),
+        Tier::User => inventory.declared.range(name.pool("")..).next().map(|(pool, _)| pool).filter(rests_on_it),
+        Tier::Pool => None,
+    };
+    if let Some(dependant) = dependant {
         return Some(Problem::error(format!("it left the files, but {} still needs it", dependant.address()))
             .hint("remove that too, or put this file back; to hand it over instead, first apply it with `windlass/keep: \"true\"`"));
     }

@@ -42,6 +42,7 @@ impl OnPrem {
         turn: &Turn,
         has_begun: bool,
     ) -> Result<(), WriteError> {
+        self.client.gateways().forget(name);
         let lane = self.lane(name);
         let _turn = turn.stop.run_until_cancelled(lane.lock()).await.ok_or(WriteError::Interrupted(None))?;
         let mut job = Job::new(&self.client, &self.settings.events, turn, name, Some(document.resource));
@@ -134,6 +135,7 @@ impl OnPrem {
     async fn remove(&self, change: &Change, replacement: Option<Document<'_>>, turn: &Turn) -> Result<(), WriteError> {
         let doomed: Doomed = change.memo.read().ok_or(WriteError::Stale)?;
         let name = Name::parse(&doomed.name).ok_or(WriteError::Stale)?;
+        self.client.gateways().forget(&name);
         let lane = self.lane(&name);
         let _turn = turn.stop.run_until_cancelled(lane.lock()).await.ok_or(WriteError::Interrupted(None))?;
         let mut job = Job::new(&self.client, &self.settings.events, turn, &name, replacement.map(|it| it.resource));

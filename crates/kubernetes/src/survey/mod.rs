@@ -1,6 +1,7 @@
 //! Finding what a stack owns, with one list for each kind.
 
 mod autoscalers;
+mod head_start;
 mod identity;
 mod view;
 
@@ -9,10 +10,13 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use windlass_engine::{Purpose, Survey};
 use windlass_kube_client::{ApiResource, Discovery, Error, ListOptions};
 use windlass_model::{Address, Problem, Resource};
 
+pub(crate) use self::head_start::HeadStart;
+use self::head_start::{Groundwork, Lists};
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};
 use crate::cluster::RunState;
@@ -28,34 +32,26 @@ type Listing<T> = (Vec<T>, Option<Error>);
 
 impl Cluster {
     pub(crate) async fn survey_cluster(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        let is_repeat = self.view.lock().take().is_some();
-        let discovery =
-            async { if is_repeat { self.client.refresh_discovery().await } else { self.client.discovery().await } };
-        let look = async {
-            if self.settings.locking {
-                self.lock.look().await;
-            }
+        let (is_repeat, head_start) = (self.view.lock().take().is_some(), self.head_start.lock().take());
+        let HeadStart { groundwork, lists } = match head_start {
+            Some(head_start) => head_start,
+            None => HeadStart { groundwork: self.groundwork(is_repeat).await, lists: Lists::default() },
         };
+        let Groundwork { discovery, identity, inventory, record } = groundwork?;
         let wants_salt =
             purpose == Purpose::Converge && declared.iter().any(|it| it.address.task.is_none() && needs_salt(it));
         let salt = async { if wants_salt { self.records.salt.read().await } else { Ok(None) } };
-        let (discovery, inventory, record, salt, identity, ()) =
-            tokio::join!(discovery, self.inventory.load(), self.records.load(), salt, self.identity(), look);
-        let discovery =
-            discovery.map_err(|error| Problem { hint: error.hint().map(str::to_owned), ..Problem::error(&error) })?;
-        let (identity, inventory) = (identity?, inventory?);
-        inventory.as_ref().map_or(Ok(()), |inventory| self.check_entry(inventory, identity.as_deref()))?;
         let has_inventory = inventory.is_some();
         let mut view = View {
             purpose,
             declared: Declared::new(declared, &discovery, &self.settings.namespace),
             inventory: inventory.unwrap_or_default(),
-            record: record?,
-            salt: salt?,
+            record,
             ..View::default()
         };
         let home = async { if has_inventory { None } else { self.check_home(declared, purpose).await } };
-        let (listed, home) = tokio::join!(self.list_members(&mut view, &discovery), home);
+        let (listed, home, salt) = tokio::join!(self.list_members(&mut view, &discovery, &lists), home, salt);
+        view.salt = salt?;
         let mut problems = listed?;
         problems.extend(home.into_iter().chain(self.reserved_names(&view)));
         let orphans = self.orphans(&view, &discovery, has_inventory, &mut problems).await;
@@ -118,7 +114,12 @@ impl Cluster {
     }
 
     /// Fills in what is live. Returns a warning for each kind that could not be listed.
-    async fn list_members(&self, view: &mut View, discovery: &Discovery) -> Result<Vec<Problem>, Problem> {
+    async fn list_members(
+        &self,
+        view: &mut View,
+        discovery: &Discovery,
+        early: &Lists,
+    ) -> Result<Vec<Problem>, Problem> {
         let kinds: Vec<_> = view.inventory.kinds.union(&view.declared.kinds).cloned().collect();
         let namespaces = self.namespaces_of(view);
         let declared_versions: HashSet<_> = (view.declared.resources.values())
@@ -129,7 +130,7 @@ impl Cluster {
         let is_declared =
             |api: &ApiResource| declared_versions.contains(&(api.kind.as_str(), api.api_version().as_str()));
         let list = async |kind: &GroupKind| match api_of(discovery, kind)? {
-            Some(_) => Ok(self.list_in_any_version(kind, discovery, &is_declared, &namespaces).await),
+            Some(_) => Ok(self.list_in_any_version(kind, discovery, &is_declared, &namespaces, early).await),
             None if view.inventory.kinds.contains(kind) && self.is_dormant(kind, discovery).await => {
                 Err("its CRD serves no version".to_owned())
             }
@@ -174,13 +175,16 @@ impl Cluster {
         discovery: &Discovery,
         is_declared: &(dyn Fn(&ApiResource) -> bool + Sync),
         namespaces: &BTreeSet<String>,
+        early: &Lists,
     ) -> Listing<Listed> {
-        let mut versions: Vec<_> =
-            discovery.resources().iter().filter(|api| api.kind == kind.kind && api.group == kind.group).collect();
+        let mut versions = versions_of(discovery, kind);
         versions.sort_by_key(|api| !is_declared(api));
         let mut listing = (Vec::new(), None);
         for api in versions {
-            listing = self.list_kind(api, namespaces).await;
+            listing = match early.take(api, namespaces) {
+                Some(listing) => listing,
+                None => self.list_kind(api, namespaces).await,
+            };
             if !listing.1.as_ref().is_some_and(|error| error.api().is_some() && error.is_transient()) {
                 break;
             }
@@ -230,6 +234,15 @@ impl Cluster {
         (objects, failure)
     }
 
+    /// The same as text, which takes a tenth of the memory, and lacks `apiVersion` and `kind`.
+    pub(crate) async fn list_as_text(
+        &self,
+        api: &ApiResource,
+        namespaces: &BTreeSet<String>,
+    ) -> Listing<Box<RawValue>> {
+        self.list_across(api, namespaces, Some(self.label()), false).await
+    }
+
     fn label(&self) -> String {
         format!("{PART_OF}={}", self.inventory.id)
     }
@@ -276,6 +289,10 @@ impl Cluster {
 
 pub(crate) fn namespaces() -> ApiResource {
     ApiResource::new("v1", "Namespace", "namespaces", false)
+}
+
+fn versions_of<'d>(discovery: &'d Discovery, kind: &GroupKind) -> Vec<&'d ApiResource> {
+    discovery.resources().iter().filter(|api| api.kind == kind.kind && api.group == kind.group).collect()
 }
 
 /// How to reach a kind's objects in any version. `Ok(None)` means that there certainly are none.

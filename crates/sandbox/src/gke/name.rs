@@ -1,6 +1,7 @@
 //! Resource names, such as `projects/P/locations/L/vmwareClusters/C`.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,11 +32,11 @@ pub fn project_number(project: &str) -> String {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct Name(String);
+pub(super) struct Name(Arc<str>);
 
 impl Name {
     pub fn new(name: impl Into<String>) -> Self {
-        Self(name.into())
+        Self(name.into().into())
     }
 
     pub fn as_str(&self) -> &str {
@@ -59,7 +60,7 @@ impl Name {
     }
 
     pub fn child(&self, collection: &str, id: &str) -> Self {
-        Self(format!("{self}/{collection}/{id}"))
+        Self::new(format!("{self}/{collection}/{id}"))
     }
 
     pub fn parent(&self) -> Self {
@@ -76,7 +77,7 @@ impl Name {
     }
 
     fn prefix(&self, segments: usize) -> Self {
-        Self(self.0.split('/').take(segments).collect::<Vec<_>>().join("/"))
+        Self::new(self.0.split('/').take(segments).collect::<Vec<_>>().join("/"))
     }
 
     pub fn has_wildcard(&self) -> bool {
@@ -91,8 +92,8 @@ impl Name {
 
     pub fn in_project(&self, project: &str) -> Self {
         match self.0.strip_prefix("projects/").and_then(|rest| rest.split_once('/')) {
-            Some((_, rest)) => Self(format!("projects/{project}/{rest}")),
-            None if self.0.starts_with("projects/") => Self(format!("projects/{project}")),
+            Some((_, rest)) => Self::new(format!("projects/{project}/{rest}")),
+            None if self.0.starts_with("projects/") => Self::new(format!("projects/{project}")),
             None => self.clone(),
         }
     }
@@ -103,13 +104,14 @@ impl Name {
 
     /// Whether `other` names the same thing, by its project's id or by its number.
     pub fn is(&self, other: &str) -> bool {
-        self.0 == other || self.by_number() == Self::new(other).by_number()
+        let has_our_id = other.rsplit('/').next() == Some(self.id()) || !self.0.contains("/locations/");
+        *self.0 == *other || (has_our_id && self.by_number() == Self::new(other).by_number())
     }
 
     /// Whether `other` names this membership, or its namesake in `global`, where memberships once were.
     pub fn answers_to(&self, other: &str) -> bool {
         self.is(other)
-            || Self(format!("projects/{}/locations/global/memberships/{}", self.project(), self.id())).is(other)
+            || Self::new(format!("projects/{}/locations/global/memberships/{}", self.project(), self.id())).is(other)
     }
 
     pub fn is_membership(&self) -> bool {
@@ -131,7 +133,7 @@ pub(super) fn use_project_numbers(reply: &mut Value) {
             for (field, value) in fields {
                 match value {
                     Value::String(name) if NAME_FIELDS.contains(&field.as_str()) => {
-                        *name = Name::new(name.as_str()).by_number().0;
+                        *name = Name::new(name.as_str()).by_number().to_string();
                     }
                     _ if field == "annotations" || field == "labels" => {}
                     _ => use_project_numbers(value),

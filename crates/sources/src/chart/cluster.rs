@@ -44,6 +44,11 @@ impl Cluster {
         Self { capabilities, connection: self.connection.clone() }
     }
 
+    /// Its address, unless it is empty.
+    pub(super) fn server(&self) -> Option<&str> {
+        self.connection.as_ref().map(|connection| connection.client.server())
+    }
+
     /// What a path of the API holds.
     pub(super) async fn get(&self, path: &str) -> Result<Option<Value>, windlass_kube_client::Error> {
         let Some(connection) = &self.connection else { return Ok(None) };

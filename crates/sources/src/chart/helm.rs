@@ -1,15 +1,17 @@
 //! The `helm` program.
 
 use std::net::IpAddr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use windlass_model::Problem;
 use windlass_stack::ChartLocation;
 
+use super::cache::Cache;
 use super::render::Job;
 use super::stand_in::{Read, StandIn};
 use crate::Context;
@@ -28,6 +30,8 @@ const OVERRIDES: [&str; 7] = [
     "HELM_DRIVER",
     "HELM_DEBUG",
 ];
+/// Helm itself is several times larger than this, and a script that chooses a version of it is far smaller.
+const SMALLEST_PROGRAM: u64 = 10 << 20;
 /// Helm lists every value that breaks a schema, and every template that included the one that failed.
 const SHOWN_LINES: usize = 40;
 
@@ -59,20 +63,29 @@ pub(super) struct Outcome {
 
 impl Helm {
     /// The user's own if it is recent enough, or else the pinned one.
-    pub async fn find(context: &Context) -> Result<Self, Problem> {
+    pub async fn find(context: &Context, cache: &Cache) -> Result<Self, Problem> {
         if let Some(own) = HELM.on_path() {
-            let own = Self::at(own).await?;
+            let own = Self::at(own, cache).await?;
             if own.release() >= OLDEST {
                 return Ok(own);
             }
         }
-        Self::at(HELM.pinned(context).await?).await
+        Self::at(HELM.pinned(context).await?, cache).await
     }
 
-    async fn at(program: PathBuf) -> Result<Self, Problem> {
-        let output = Run::new(&program, ["version", "--short"]).output().await?;
+    async fn at(program: PathBuf, cache: &Cache) -> Result<Self, Problem> {
+        let note = fingerprint(&program).map(|fingerprint| cache.note(&fingerprint));
+        let version = match note.as_ref().and_then(|note| note.read()) {
+            Some(version) => version,
+            None => {
+                let output = Run::new(&program, ["version", "--short"]).output().await?;
+                let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+                note.inspect(|note| note.write(&version));
+                version
+            }
+        };
         let turns = Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from));
-        Ok(Self { program, version: String::from_utf8_lossy(&output.stdout).trim().to_owned(), turns })
+        Ok(Self { program, version, turns })
     }
 
     fn release(&self) -> (u32, u32) {
@@ -165,6 +178,14 @@ impl Helm {
             |it: &&Value| it["url"].as_str().is_some_and(|it| it.trim_end_matches('/') == url.trim_end_matches('/'));
         added.iter().find(is_it)?["name"].as_str().map(str::to_owned)
     }
+}
+
+/// What changes when the program does. A version manager's shim has none, as it stays while what it runs changes.
+fn fingerprint(program: &Path) -> Option<String> {
+    let real =
+        program.canonicalize().ok().filter(|real| real.ends_with("helm") && !real.iter().any(|it| it == "shims"))?;
+    let file = real.metadata().ok().filter(|file| file.len() >= SMALLEST_PROGRAM)?;
+    Some(json!([real.to_str()?, file.ino(), file.len(), file.ctime(), file.ctime_nsec()]).to_string())
 }
 
 fn is_loopback(reference: &str) -> bool {

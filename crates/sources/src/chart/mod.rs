@@ -1,8 +1,8 @@
 //! Helm charts, rendered by Helm itself for the cluster that each copy goes to.
 //!
 //! A chart is fetched (`package`) and given its `values`. `helm` renders it against a `stand_in` for its `cluster`.
-//! `render` does that more than once, to learn what is made up and what is secret (`secrecy`), and keeps what it can in
-//! the `cache`. Last, `made_up` puts the live values in place of the made-up ones.
+//! `render` does that more than once, to learn what is made up and what is secret (`secrecy`), and keeps what it can
+//! (`stored`) in the `cache`. Last, `made_up` puts the live values in place of the made-up ones.
 
 mod apis;
 mod cache;
@@ -15,6 +15,7 @@ mod package;
 mod render;
 mod secrecy;
 mod stand_in;
+mod stored;
 mod values;
 
 use std::collections::{BTreeMap, HashMap};
@@ -26,7 +27,7 @@ use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use windlass_model::Problem;
-use windlass_stack::{Batch, Chart, ChartLocation, Document, Extent, Input, Loader, Reading, Source};
+use windlass_stack::{Batch, Chart, ChartLocation, Extent, Input, Loader, Reading, Source};
 
 use self::apis::Capabilities;
 use self::cache::Cache;
@@ -44,6 +45,7 @@ use crate::root::selects;
 struct Charts<'a> {
     context: &'a Context,
     helm: OnceCell<Helm>,
+    cache: Cache,
 }
 
 /// One source's chart, for one cluster.
@@ -57,7 +59,7 @@ struct Release {
 
 /// Fetches a chart and its dependencies, which pins them.
 pub(crate) async fn pin(chart: &Chart, source: &Source, context: &Context) -> Result<(), Problem> {
-    let charts = Charts { context, helm: OnceCell::new() };
+    let charts = Charts::new(context);
     Package::get(chart, source.name.as_deref(), &charts).await.map(drop).map_err(|problem| named(chart, None, problem))
 }
 
@@ -76,9 +78,12 @@ pub(crate) async fn render_all(
             sites.entry(source.cluster.clone().or(only.clone())).or_default().push((position, chart.clone()));
         }
     }
+    if let Some(tell) = context.on_objects.as_ref().filter(|_| !sites.is_empty()) {
+        tell();
+    }
     let clusters = join_all(sites.keys().map(|site| cluster_of(site.as_deref()))).await;
 
-    let (charts, mut packages) = (Charts { context, helm: OnceCell::new() }, HashMap::new());
+    let (charts, mut packages) = (Charts::new(context), HashMap::new());
     let (mut prepared, mut failures) = (Vec::new(), Vec::new());
     for ((site, copies), cluster) in sites.iter().zip(clusters) {
         let Some(cluster) = cluster else { continue };
@@ -100,10 +105,15 @@ pub(crate) async fn render_all(
 
     let mut results: Vec<_> = failures.into_iter().map(|(source, problem)| (source, Err(problem))).collect();
     if let Some(helm) = charts.helm.get() {
-        let (renderer, (_, documents)) = (Renderer::new(helm, Cache::new(context.cache().ok())), loader.so_far());
+        let (renderer, (_, documents)) = (Renderer::new(helm, charts.cache.clone()), loader.so_far());
+        let mut crds: HashMap<_, Vec<_>> = HashMap::new();
+        for document in documents.iter().filter(|it| it.body.value["kind"] == "CustomResourceDefinition") {
+            crds.entry(document.cluster.as_deref()).or_default().push(&document.body.value);
+        }
+        let declared = |site| crds.get(&site).map_or(&[][..], Vec::as_slice);
         let sites = prepared
             .into_iter()
-            .map(|(site, cluster, releases)| render_site(&renderer, documents, site, cluster, releases));
+            .map(|(site, cluster, releases)| render_site(&renderer, declared(site), cluster, releases));
         results.extend(join_all(sites).await.into_iter().flatten());
     }
     results.sort_by_key(|(source, _)| *source);
@@ -115,9 +125,13 @@ pub(crate) async fn render_all(
     }
 }
 
-impl Charts<'_> {
+impl<'a> Charts<'a> {
+    fn new(context: &'a Context) -> Self {
+        Self { context, helm: OnceCell::new(), cache: Cache::new(context.cache().ok()) }
+    }
+
     async fn helm(&self) -> Result<&Helm, Problem> {
-        self.helm.get_or_try_init(|| Helm::find(self.context)).await
+        self.helm.get_or_try_init(|| Helm::find(self.context, &self.cache)).await
     }
 
     /// A chart's folder or archive, which is in the cache if the chart is remote. `source` is the name of its source.
@@ -175,17 +189,14 @@ impl Charts<'_> {
 /// The batches of each release on one cluster, by source.
 async fn render_site(
     renderer: &Renderer<'_>,
-    documents: &[Document],
-    site: Option<&str>,
+    declared: &[&Value],
     cluster: Cluster,
     mut releases: Vec<Release>,
 ) -> Vec<(usize, Result<Vec<Batch>, Problem>)> {
-    let here = documents.iter().filter(|document| document.cluster.as_deref() == site);
-    let declared: Vec<_> = here.map(|document| &document.body.value).collect();
-    let renders = render_with_apis(renderer, &cluster, &declared, &mut releases).await;
+    let renders = render_with_apis(renderer, &cluster, declared, &mut releases).await;
 
     let finish = async |(release, render): (&Release, Result<Arc<Render>, Problem>)| {
-        (release.source, async { release.batches(&*render?, renderer).await }.await)
+        (release.source, async { release.batches(render?, renderer).await }.await)
     };
     join_all(releases.iter().zip(renders).map(finish)).await
 }
@@ -202,9 +213,9 @@ async fn render_with_apis(
         releases.iter_mut().for_each(|release| release.job.cluster = cluster.with(capabilities.clone()));
         join_all(releases.iter_mut().map(|release| renderer.render_release(&mut release.job))).await
     };
-    for Release { job, .. } in releases.iter_mut() {
-        job.is_upgrade = !cluster.lacks_namespace(&job.namespace).await;
-    }
+    let guess =
+        async |Release { job, .. }: &mut Release| job.is_upgrade = !cluster.lacks_namespace(&job.namespace).await;
+    join_all(releases.iter_mut().map(guess)).await;
     let sure = cluster.capabilities.clone().with_crds(declared.iter().copied());
     let guess = sure.clone().with_crds(releases.iter().flat_map(|release| &release.job.package.crds));
     let first = round(releases, &guess).await;
@@ -215,17 +226,30 @@ async fn render_with_apis(
     // A chart that brings a CRD only if the cluster lacks it must not be told that it is there.
     let crds = |render: &Render| render.objects.iter().filter(|it| it.kind() == "CustomResourceDefinition").count();
     let better = |pair: (Result<Arc<Render>, Problem>, Result<Arc<Render>, Problem>)| match pair {
-        (Ok(first), Ok(second)) if crds(&second) < crds(&first) => Ok(first),
+        (Ok(first), Ok(second)) => {
+            let (chosen, unused) = if crds(&second) < crds(&first) { (first, second) } else { (second, first) };
+            // The next run will need it too, to come to the same choice.
+            unused.remember(Default::default());
+            Ok(chosen)
+        }
         (_, second) => second,
     };
     first.into_iter().zip(round(releases, &actual).await).map(better).collect()
 }
 
 impl Release {
-    async fn batches(&self, render: &Render, renderer: &Renderer<'_>) -> Result<Vec<Batch>, Problem> {
-        let mut kept = made_up::keep(render, &self.job).await?;
+    async fn batches(&self, mut render: Arc<Render>, renderer: &Renderer<'_>) -> Result<Vec<Batch>, Problem> {
+        let mut kept = made_up::keep(&render, &self.job).await?;
+        if render.is_recalled() && !kept.is_all_live {
+            render = renderer.again(render).await?;
+            kept = made_up::keep(&render, &self.job).await?;
+        }
         if kept.is_doubtful {
-            kept = made_up::keep(&*renderer.render_release(&mut self.job.clone()).await?, &self.job).await?;
+            render = renderer.again(render).await?;
+            kept = made_up::keep(&render, &self.job).await?;
+        }
+        if kept.is_all_live {
+            render.remember(kept.sound_hashes);
         }
         let batch = |reading, path| Batch { reading, selected: self.selected, path, gap: None };
         let mut batches = vec![batch(Reading { documents: Vec::new(), problems: kept.warnings }, None)];

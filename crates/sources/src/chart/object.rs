@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use rayon::prelude::*;
 use ring::digest;
 use serde_json::Value;
 use windlass_model::{FieldPath, Problem, Step};
@@ -64,14 +65,19 @@ pub(super) fn parse(output: &str, namespace: &str, is_confidential: bool) -> Res
     let headings =
         output.match_indices(HEADING).map(|(at, _)| at).filter(|&at| at == 0 || output[..at].ends_with('\n'));
     let bounds: Vec<_> = headings.chain([output.len()]).collect();
-    for bounds in bounds.windows(2) {
+    let read = |bounds: &[usize]| {
         let (template, content) = output[bounds[0] + HEADING.len()..bounds[1]].split_once('\n').unwrap_or_default();
         let name = format!("<{template}, rendered>");
         let text = Text { is_confidential, ..Text::decode(&name, content.as_bytes())? };
         let reading = windlass_stack::resources(&name, windlass_stack::parse(text, &budget), Strictness::Quiet);
         // The user can do nothing about the style of another's chart, so warnings are dropped.
         reading.problems.into_iter().find(Problem::is_error).map_or(Ok(()), Err)?;
-        for document in reading.documents {
+        Ok::<_, Problem>((template, reading.documents))
+    };
+    // One template may be a megabyte of CRD, so each is a task of its own.
+    for read in bounds.par_windows(2).with_max_len(1).map(read).collect::<Vec<_>>() {
+        let (template, documents) = read?;
+        for document in documents {
             let (template, default_namespace) = (template.into(), namespace.into());
             let object = Object { document, template, default_namespace, made_up: Vec::new(), twin: None };
             // A chart and its subchart may both have a CRD, and Helm installs the first.

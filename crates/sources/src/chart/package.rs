@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use flate2::read::GzDecoder;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 use windlass_input::MIB;
@@ -31,10 +32,9 @@ pub(super) struct Package {
     pub path: PathBuf,
     /// Of all its files.
     pub digest: String,
-    /// Those in its `crds/` folders, and in its subcharts'.
+    /// Those in its `crds/` folders, and in its subcharts', without their schemas.
     pub crds: Vec<Value>,
-    /// Its `values.yaml`.
-    pub defaults: Value,
+    defaults: OnceLock<Value>,
     files: Files,
     /// Its folder as the user would name it, if it is one of theirs.
     folder: Option<String>,
@@ -56,8 +56,19 @@ impl Package {
             path = assembled.insert(copy).path().to_owned();
         }
         let digest = sha256(files.0.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]));
-        let defaults = files.document("values.yaml").unwrap_or_default();
-        Ok(Self { name, path, digest, defaults, crds: files.crds(), files, folder, _assembled: assembled })
+        // They are most of a large chart, and take longer to read than the rest of a plan.
+        let note = charts.cache.note(&digest);
+        let crds = note.read().unwrap_or_else(|| {
+            let crds = files.crds();
+            note.write(&crds);
+            crds
+        });
+        Ok(Self { name, path, digest, defaults: OnceLock::new(), crds, files, folder, _assembled: assembled })
+    }
+
+    /// Its `values.yaml`.
+    pub fn defaults(&self) -> &Value {
+        self.defaults.get_or_init(|| self.files.document("values.yaml").unwrap_or_default())
     }
 
     /// What to call a template that Helm names, and its text.
@@ -150,7 +161,9 @@ impl Files {
     fn crds(&self) -> Vec<Value> {
         let is_crd = |path: &&PathBuf| path.iter().any(|it| it == "crds") && !path.iter().any(|it| it == "templates");
         let own = self.0.keys().filter(is_crd).flat_map(|path| self.documents(path).unwrap_or_default());
-        own.chain(self.subchart_archives().flat_map(|subchart| subchart.crds())).collect()
+        own.map(|crd| without_schemas(&crd))
+            .chain(self.subchart_archives().flat_map(|subchart| subchart.crds()))
+            .collect()
     }
 
     /// Adds those that are not under `charts/`, as `helm dependency build` would. Returns whether there were any.
@@ -186,6 +199,9 @@ impl Files {
         };
         let (wanted, locked) =
             (listed(["Chart.yaml", "requirements.yaml"])?, listed(["Chart.lock", "requirements.lock"])?);
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
         let is_metadata =
             |path: &&PathBuf| path.starts_with("charts") && path.iter().count() == 3 && path.ends_with("Chart.yaml");
         let in_folders = self.0.keys().filter(is_metadata).flat_map(|path| self.documents(path).unwrap_or_default());
@@ -218,6 +234,15 @@ impl Files {
         }
         Ok(missing)
     }
+}
+
+fn without_schemas(crd: &Value) -> Value {
+    let spec = &crd["spec"];
+    let versions = spec["versions"].as_array().into_iter().flatten();
+    let versions = Value::from_iter(versions.map(|it| json!({"name": it["name"], "served": it["served"]})));
+    let [group, names, scope, version] = ["group", "names", "scope", "version"].map(|key| &spec[key]);
+    let spec = json!({"group": group, "names": names, "scope": scope, "version": version, "versions": versions});
+    json!({"kind": crd["kind"], "spec": spec})
 }
 
 fn text(value: &Value) -> Option<String> {

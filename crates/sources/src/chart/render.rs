@@ -1,6 +1,6 @@
 //! Renders a chart for a cluster, and learns by rendering it again what it makes up and what it derives from secrets.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use windlass_model::Problem;
 
-use super::cache::Cache;
+use super::cache::{Cache, Entry};
 use super::cluster::Cluster;
 use super::helm::{Helm, Outcome, Variation};
 use super::object::{self, Object, sha256};
 use super::package::Package;
 use super::stand_in::Read;
+use super::stored::Stored;
 use super::values::Values;
 use super::{explain, secrecy};
 
@@ -33,10 +34,43 @@ pub(super) struct Job {
 /// A chart's objects, with their secret and made-up parts marked.
 pub(super) struct Render {
     pub objects: Vec<Object>,
+    lookups: Vec<Read>,
+    /// Digests of the live salted hashes that are known to need no renewal.
+    pub sound_hashes: BTreeSet<String>,
+    /// Nothing if it is pure: if it looked nothing up and made nothing up, and so holds for any cluster with these
+    /// capabilities.
+    particular: Option<Particular>,
+}
+
+/// Where a render for one cluster came from.
+struct Particular {
+    job: Job,
+    inputs: Entry,
+    is_recalled: bool,
+    /// What the cache may keep of a new one.
+    stored: Option<Stored>,
+}
+
+impl Render {
     /// The Secrets and ConfigMaps that the chart found by name with `lookup`.
-    pub looked_up: Vec<Value>,
-    /// Whether it looked nothing up and made nothing up, so that it holds for any cluster with these capabilities.
-    is_pure: bool,
+    pub fn looked_up(&self) -> impl Iterator<Item = &Value> {
+        let found = self.lookups.iter().filter_map(|(_, found)| found.as_ref());
+        found.filter(|found| found["kind"] == "Secret" || found["kind"] == "ConfigMap")
+    }
+
+    /// Whether what it made up is from the cache, and so must not be applied.
+    pub fn is_recalled(&self) -> bool {
+        self.particular.as_ref().is_some_and(|it| it.is_recalled)
+    }
+
+    /// Has the cache keep it for its cluster. Nothing that it made up may be applied.
+    pub fn remember(&self, sound_hashes: BTreeSet<String>) {
+        if let Some(Particular { job, inputs, stored: Some(stored), .. }) = &self.particular {
+            let mut stored = stored.clone();
+            stored.sound_hashes = sound_hashes;
+            stored.remember(inputs, &job.cluster, &self.lookups);
+        }
+    }
 }
 
 /// A pure render, or nothing if these inputs give none.
@@ -89,25 +123,39 @@ impl<'a> Renderer<'a> {
         let shared = self.shared.lock().entry(key.clone()).or_default().clone();
         let mut own = None;
         let first = async {
-            let render = self.render_anew(job, &key).await.map(Arc::new);
-            own.insert(render).clone().ok().filter(|render| render.is_pure)
+            let render = self.recall_or_render(job, &key).await.map(Arc::new);
+            own.insert(render).clone().ok().filter(|render| render.particular.is_none())
         };
         let pure = shared.get_or_init(|| first).await.clone();
         match (pure, own) {
             (Some(render), _) => Ok(render),
             (None, Some(own)) => own,
-            (None, None) => self.render_anew(job, &key).await.map(Arc::new),
+            (None, None) => self.recall_or_render(job, &key).await.map(Arc::new),
         }
     }
 
-    async fn render_anew(&self, job: &Job, key: &str) -> Result<Render, Problem> {
-        let has_secret_values = !job.values.merged.secret.is_empty();
-        let entry = self.cache.entry(key);
-        if let Some((output, marks)) = entry.read() {
-            let mut objects = object::parse(&output, &job.namespace, has_secret_values)?;
-            objects.iter_mut().zip(marks).for_each(|(object, marks)| object.document.secret = marks);
-            return Ok(Render { objects, looked_up: Vec::new(), is_pure: true });
+    /// The same render with new made-up values.
+    pub async fn again(&self, render: Arc<Render>) -> Result<Arc<Render>, Problem> {
+        match &render.particular {
+            Some(Particular { job, inputs, .. }) => self.render_anew(job, inputs.clone()).await.map(Arc::new),
+            None => Ok(render),
         }
+    }
+
+    async fn recall_or_render(&self, job: &Job, key: &str) -> Result<Render, Problem> {
+        let inputs = self.cache.entry(key);
+        let (stored, lookups, particular) = if let Some(stored) = inputs.read::<Stored>() {
+            (stored, Vec::new(), None)
+        } else if let Some((stored, lookups)) = Stored::recall(&inputs, &job.cluster).await {
+            (stored, lookups, Some(Particular { job: job.clone(), inputs, is_recalled: true, stored: None }))
+        } else {
+            return self.render_anew(job, inputs).await;
+        };
+        Ok(Render { objects: stored.objects(&job.namespace)?, lookups, sound_hashes: stored.sound_hashes, particular })
+    }
+
+    async fn render_anew(&self, job: &Job, inputs: Entry) -> Result<Render, Problem> {
+        let has_secret_values = !job.values.merged.secret.is_empty();
         let again = || self.helm.template(job, Variation { shifts_clock: true, ..Variation::default() });
         let began = Timestamp::now().as_second();
         let (first, mut second) = tokio::join!(self.helm.template(job, Variation::default()), again());
@@ -122,9 +170,13 @@ impl<'a> Renderer<'a> {
         let (output, again) = (output_of(&first)?, output_of(&second)?);
         let may_hold_secrets = has_secret_values || output != again || first.reads.iter().any(|(_, it)| it.is_some());
         let mut objects = object::parse(&output, &job.namespace, may_hold_secrets)?;
+        // Where whole objects come and go by chance, the marks do not say all that is made up.
+        let mut is_paired = true;
         if output != again {
             let twins = object::parse(&again, &job.namespace, true)?;
-            for (twin, object) in object::pair(&objects, &twins).into_iter().zip(&mut objects) {
+            let pairs = object::pair(&objects, &twins);
+            is_paired = twins.len() == objects.len() && pairs.iter().all(Option::is_some);
+            for (twin, object) in pairs.into_iter().zip(&mut objects) {
                 object.made_up = twin.map(|twin| object::differences(object.value(), twin.value())).unwrap_or_default();
                 object.twin = twin.filter(|_| !object.made_up.is_empty()).map(|twin| Arc::new(twin.value().clone()));
             }
@@ -133,12 +185,15 @@ impl<'a> Renderer<'a> {
         let found: Vec<_> = lookups.iter().filter_map(|(_, found)| found.as_ref()).collect();
         secrecy::mark(&mut objects, self.helm, job, &found).await;
 
-        let is_pure = lookups.is_empty() && output == again;
-        if is_pure {
-            entry.write(&(output, objects.iter().map(|object| object.document.secret.clone()).collect()));
-        }
-        let is_config = |found: &&Value| found["kind"] == "Secret" || found["kind"] == "ConfigMap";
-        Ok(Render { objects, looked_up: found.into_iter().filter(is_config).cloned().collect(), is_pure })
+        let stored = || Stored::new(&output, may_hold_secrets, &objects);
+        let particular = if lookups.is_empty() && output == again {
+            inputs.write(&stored());
+            None
+        } else {
+            let stored = (job.is_upgrade && is_paired).then(stored);
+            Some(Particular { job: job.clone(), inputs, is_recalled: false, stored })
+        };
+        Ok(Render { objects, lookups, sound_hashes: BTreeSet::new(), particular })
     }
 }
 

@@ -1,5 +1,7 @@
 //! The entries of `sources`.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
 use windlass_catalog::nearest;
 use windlass_model::{ClusterPattern, Location, Problem, Reach, Reference, SourcePattern, Subset};
 
@@ -97,6 +99,9 @@ impl Source {
     }
 }
 
+/// The clusters of each name of a source.
+type Named<'a> = BTreeMap<String, Vec<Option<&'a str>>>;
+
 /// The copies of all entries that are turned on. `scope` is for an entry with no `cluster`.
 pub(super) fn read(
     list: &Field,
@@ -105,7 +110,7 @@ pub(super) fn read(
     scope: &Scope,
     problems: &mut Vec<Problem>,
 ) -> Vec<Source> {
-    let (known, mut sources, mut named) = (problems.len(), Vec::new(), Vec::<(String, Option<&str>)>::new());
+    let (known, mut sources, mut named, mut taken) = (problems.len(), Vec::new(), Named::new(), HashSet::new());
     for (index, entry) in list.items().into_iter().enumerate() {
         let (entry, known) = (Field { name: "a source".into(), ..entry }, problems.len());
         entry.allow(&KEYS, "- path: apps", problems);
@@ -120,12 +125,11 @@ pub(super) fn read(
         };
         for (cluster, scope) in targets {
             let name = entry.get("name").expanded(scope, problems).checked(names::cluster, problems);
-            named.extend(name.clone().map(|name| (name, cluster)));
+            name.iter().for_each(|name| named.entry(name.clone()).or_default().push(cluster));
             if entry.flag("when", scope, problems) == Some(false) {
                 continue;
             }
-            let is_taken = |other: &Source| other.name == name && other.cluster.as_deref() == cluster;
-            if let Some(name) = name.as_ref().filter(|_| sources.iter().any(is_taken)) {
+            if let Some(name) = name.as_ref().filter(|&name| !taken.insert((name.clone(), cluster))) {
                 problems.push(entry.get("name").error(format!("two sources are named `{name}`"), "rename one"));
             }
             match copy(index, &entry, kind, files, scope, problems) {
@@ -187,10 +191,11 @@ fn copy(
 }
 
 /// An error for each name in `depends-on` that no entry has. One that `when` turns off is known, and is not waited for.
-fn unknown_names(source: &Source, named: &[(String, Option<&str>)]) -> Vec<Problem> {
+fn unknown_names(source: &Source, named: &Named) -> Vec<Problem> {
     let check = |(pattern, location): &(SourcePattern, Option<Location>)| {
-        let others = || named.iter().filter(|(name, _)| pattern.has_cluster() || Some(name) != source.name.as_ref());
-        if others().any(|(name, cluster)| pattern.matches_name(name) && pattern.matches_cluster(*cluster)) {
+        let others = || named.iter().filter(|(name, _)| pattern.has_cluster() || Some(*name) != source.name.as_ref());
+        let is_there = |clusters: &[Option<&str>]| clusters.iter().any(|cluster| pattern.matches_cluster(*cluster));
+        if others().any(|(name, clusters)| pattern.matches_name(name) && is_there(clusters)) {
             return None;
         }
         let hint = match nearest(&pattern.to_string(), others().map(|(name, _)| name.as_str())) {
@@ -202,8 +207,15 @@ fn unknown_names(source: &Source, named: &[(String, Option<&str>)]) -> Vec<Probl
     source.after.iter().filter_map(check).collect()
 }
 
+/// The position of each copy, by its entry and then by its cluster.
+type Copies<'a> = BTreeMap<usize, BTreeMap<Option<&'a str>, usize>>;
+
 /// What the stack keeps of its sources once they are read.
 pub(super) fn entries(sources: &[Source]) -> Vec<SourceEntry> {
+    let mut copies = Copies::new();
+    for (position, source) in sources.iter().enumerate() {
+        copies.entry(source.index).or_default().insert(source.cluster.as_deref(), position);
+    }
     let entry = |source: &Source| SourceEntry {
         index: source.index,
         cluster: source.cluster.clone(),
@@ -211,26 +223,34 @@ pub(super) fn entries(sources: &[Source]) -> Vec<SourceEntry> {
         path: if let Input::Path(path) = &source.input { Some(path.clone()) } else { None },
         substitute: source.transform.substitution.is_some(),
         wait: source.wait,
-        after: source.after.iter().flat_map(|(pattern, _)| awaited(source, pattern, sources)).collect(),
+        after: source.after.iter().flat_map(|(pattern, _)| awaited(source, pattern, sources, &copies)).collect(),
     };
     sources.iter().map(entry).collect()
 }
 
 /// The copies that a name in `depends-on` stands for: those on the same cluster, unless the two entries share none.
-fn awaited(source: &Source, pattern: &SourcePattern, sources: &[Source]) -> Vec<usize> {
-    let is_beside =
-        |one: &Source, other: &Source| one.cluster.is_none() || other.cluster.is_none() || one.cluster == other.cluster;
-    let copies = |index: usize| sources.iter().filter(move |copy| copy.index == index);
-    let share_a_cluster = |index| copies(index).any(|one| copies(source.index).any(|other| is_beside(one, other)));
-    let is_awaited = |other: &Source| {
+fn awaited(source: &Source, pattern: &SourcePattern, sources: &[Source], copies: &Copies) -> BTreeSet<usize> {
+    let is_named = |position: &usize| {
+        let other = &sources[*position];
         !std::ptr::eq(other, source)
             && other.name.as_ref().is_some_and(|name| pattern.matches_name(name))
-            && match pattern.has_cluster() {
-                true => pattern.matches_cluster(other.cluster.as_deref()),
-                false => other.name != source.name && (is_beside(source, other) || !share_a_cluster(other.index)),
+            && if pattern.has_cluster() {
+                pattern.matches_cluster(other.cluster.as_deref())
+            } else {
+                other.name != source.name
             }
     };
-    (0..sources.len()).filter(|&position| is_awaited(&sources[position])).collect()
+    let (own, mut awaited) = (&copies[&source.index], BTreeSet::new());
+    for theirs in copies.values() {
+        let (fewer, more) = if own.len() < theirs.len() { (own, theirs) } else { (theirs, own) };
+        let share_a_cluster = || fewer.keys().any(|cluster| more.contains_key(cluster));
+        if !pattern.has_cluster() && source.cluster.is_some() && !theirs.contains_key(&None) && share_a_cluster() {
+            awaited.extend(theirs.get(&source.cluster.as_deref()).copied().filter(is_named));
+        } else {
+            awaited.extend(theirs.values().copied().filter(is_named));
+        }
+    }
+    awaited
 }
 
 /// A pattern that matches nothing is an error: were it misspelt, the source's resources would be pruned or spread.

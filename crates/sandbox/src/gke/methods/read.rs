@@ -17,11 +17,13 @@ pub(super) fn get(state: &State, call: &Call) -> Result<Value, Status> {
 
 pub(super) fn list(state: &State, call: &Call) -> Result<Value, Status> {
     let kind = call.kind()?;
-    if kind.role == Role::Pool && !call.name.has_wildcard() {
-        visible(state, call)?;
-    }
+    let candidates: Box<dyn Iterator<Item = &Resource>> = if kind.role == Role::Pool && !call.name.has_wildcard() {
+        Box::new(state.pools(&visible(state, call)?.name))
+    } else {
+        Box::new(state.resources())
+    };
     let pattern = call.name.child(kind.collection, "-");
-    let resources = state.resources().filter(|resource| resource.name.matches(&pattern) && shows(call, resource));
+    let resources = candidates.filter(|resource| resource.name.matches(&pattern) && shows(call, resource));
     let items = resources.map(|resource| (resource.name.as_str(), || resource.render()));
     paging::page(call, items, |full| view(call, kind.role, full))
 }

@@ -39,9 +39,9 @@ pub(super) async fn settle(objects: &mut [Object], render: &Render, cluster: &Cl
     let configs: Vec<_> = objects.iter().filter(|object| is_config(object)).cloned().collect();
     // A chart that looks its own Secret up made it up once, and the checksum of that time cannot be rendered again.
     let is_generated =
-        |config: &&Object| !config.made_up.is_empty() || render.looked_up.iter().any(|found| config.is(found));
+        |config: &&Object| !config.made_up.is_empty() || render.looked_up().any(|found| config.is(found));
     let is_own = |found: &&Value| configs.iter().any(|config| config.is(found));
-    let foreign: Vec<_> = render.looked_up.iter().filter(|found| !is_own(found)).map(content).collect();
+    let foreign: Vec<_> = render.looked_up().filter(|found| !is_own(found)).map(content).collect();
 
     for workload in objects {
         let (Some(template), Some(annotations)) = (pod_template(workload), annotations(workload)) else { continue };

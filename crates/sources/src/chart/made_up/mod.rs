@@ -5,7 +5,7 @@ mod checksum;
 mod salted;
 mod text;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -25,6 +25,10 @@ pub(super) struct Kept {
     /// Whether a live text had no place for something made up. Either that is new, or two renders agreed by chance on
     /// part of it, which two others will not.
     pub is_doubtful: bool,
+    /// Whether each made-up field is now just as in the cluster, so that none of the render's own values is left.
+    pub is_all_live: bool,
+    /// Digests of the live salted hashes that need no renewal.
+    pub sound_hashes: BTreeSet<String>,
 }
 
 /// A text in which something is made up.
@@ -79,14 +83,20 @@ pub(super) async fn keep(render: &Render, job: &Job) -> Result<Kept, Problem> {
     }
     let is_doubtful = fields.iter().any(|field| field.is_live && field.holes.iter().any(|hole| hole.kept.is_none()));
     let warnings = renew_certificates(&mut fields, &objects);
+    let mut sound_hashes = render.sound_hashes.clone();
     for field in &fields {
-        let values = [&job.values.merged.value, &job.package.defaults];
-        let filled = salted::follow_passwords(&field.fresh, text::fill(&field.fresh, &field.holes), values);
+        let filled = text::fill(&field.fresh, &field.holes);
+        let filled = salted::follow_passwords(&field.fresh, &filled, job, &mut sound_hashes);
         let filled = (0..field.layers).fold(filled, |text, _| STANDARD.encode(text));
         field.path.set(&mut objects[field.object].document.value, filled.into());
     }
     checksum::settle(&mut objects, render, cluster).await?;
-    Ok(Kept { objects, warnings, is_doubtful })
+    let is_all_live = render.objects.iter().zip(&objects).zip(&live).all(|((rendered, kept), live)| {
+        let in_cluster = |path| live_value(rendered.value(), path, live.as_ref()?);
+        let mut paths = rendered.made_up.iter().filter(|path| **path != name);
+        paths.all(|path| in_cluster(path).is_some_and(|live| path.get(kept.value()) == Some(&live)))
+    });
+    Ok(Kept { objects, warnings, is_doubtful, is_all_live, sound_hashes })
 }
 
 impl Field {

@@ -1,7 +1,8 @@
 //! Refuses to apply `${VAR}` as text where Flux would replace it. Anywhere else it is text, as in a shell script.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use windlass_model::{FieldPath, Part, Problem};
 use windlass_stack::{Document, SourceEntry, Stack, has_variable};
@@ -14,10 +15,12 @@ use crate::import::repository::{Written, joined, relative, root_of, scan};
 pub(crate) fn unsubstituted(stack: &Stack, documents: &[Document]) -> Vec<Problem> {
     let here = Path::new(".").canonicalize().unwrap_or_default();
     let mut repositories = BTreeMap::<PathBuf, Vec<(PathBuf, Written)>>::new();
-    let mut problems = BTreeMap::new();
-    for document in documents.iter().filter(|document| has_variable(&document.body.value)) {
+    let (mut problems, source_of, mut seen) = (BTreeMap::new(), stack.source_finder(), HashSet::new());
+    // The copies of one source for many sites share their bodies.
+    let distinct = documents.iter().filter(|it| seen.insert((it.source, Arc::as_ptr(&it.body))));
+    for document in distinct.filter(|document| has_variable(&document.body.value)) {
         let is_plain = |source: &&SourceEntry| !source.substitute && !problems.contains_key(&source.index);
-        let Some(source) = stack.source_of(document).map(|it| &stack.sources[it]).filter(is_plain) else { continue };
+        let Some(source) = source_of(document).map(|it| &stack.sources[it]).filter(is_plain) else { continue };
         let Some(file) = source.path.as_ref().and_then(|_| file_of(stack, document)) else { continue };
         let root =
             root_of(&file, if file.starts_with(&here) && stack.root.starts_with(&here) { &here } else { &stack.root });

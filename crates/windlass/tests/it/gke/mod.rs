@@ -9,6 +9,6 @@ mod faults;
 mod lifecycle;
 mod methods;
 mod secrets;
-mod service;
+pub mod service;
 mod shared_clients;
 mod upgrades;
