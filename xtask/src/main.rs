@@ -10,8 +10,9 @@ mod fuzz;
 mod picture;
 mod soak;
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 /// The repository.
@@ -29,7 +30,7 @@ enum Task {
     Soak(soak::Args),
 }
 
-fn main() -> anyhow::Result<()> {
+fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args),
         Task::Catalog(args) => catalog::run(args),
@@ -43,4 +44,11 @@ fn main() -> anyhow::Result<()> {
 /// The Cargo that started this program.
 fn cargo() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// What a command prints, if it succeeds. Its errors go to the terminal.
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed");
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -3,12 +3,13 @@
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
 mod failure;
+mod installed;
 mod module;
 mod old_syntax;
 mod run;
 mod tasks;
 mod values;
 
-pub use module::{ModuleError, ModuleOptions, WrittenModule, write_module};
+pub use module::{Engine, ModuleError, ModuleOptions, WrittenModule, write_module};
 pub use old_syntax::{SyntaxError, parse as parse_old_syntax};
 pub use run::{Outcome, is_task, run_task};

@@ -24,6 +24,8 @@ const UNHASHED: &str = "-";
 const HASH_LENGTH: usize = 8;
 /// Half of the 256 KiB that Google allows for all of a resource's annotations.
 const LARGEST_TREE: usize = 128 * 1024;
+/// Far deeper than any field of the API. Anyone may edit an annotation, and a longer path would overflow the stack.
+const LONGEST_PATH: usize = 64;
 
 /// The marks were written in a format that this release does not know.
 #[derive(Debug)]
@@ -107,7 +109,8 @@ impl Marks {
         let mut marks: Value = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         match marks["format"].as_u64() {
             Some(FORMAT) => {
-                let inherited = serde_json::from_value(marks["secret"].take()).unwrap_or_default();
+                let mut inherited: Vec<Vec<_>> = serde_json::from_value(marks["secret"].take()).unwrap_or_default();
+                inherited.retain(|keys| keys.len() <= LONGEST_PATH);
                 Ok(Self { spec: marks["spec"].take(), inherited })
             }
             Some(newer) if newer > FORMAT => Err(NewerFormat),
@@ -147,6 +150,13 @@ mod tests {
         assert!(is_intact(&live(3), &tree) && !is_intact(&live(4), &tree));
         assert_eq!(secret_paths(&tree, &FieldPath::default()), [FieldPath::keys(["config", "taints"])]);
         assert!(Marks::decode(Some(r#"{"format":2}"#)).is_err());
+    }
+
+    #[test]
+    fn a_path_that_fills_the_annotation_is_dropped_and_hides_no_other() {
+        let stored = json!({"format": 1, "secret": [vec![""; 80_000], ["proxy", "uri"]]}).to_string();
+        let secrets = Marks::decode(Some(&stored)).unwrap().secrets();
+        assert_eq!(secret_paths(&secrets, &FieldPath::default()), [FieldPath::keys(["proxy", "uri"])]);
     }
 
     #[test]

@@ -170,7 +170,7 @@ fn id_of(name: &str, namespace: &str) -> String {
 }
 
 /// On failure, says what is wrong with it and what to do.
-fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'static str)> {
+pub(crate) fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'static str)> {
     const RENAME: &str = "give the stack another name or namespace";
     let annotation = |key: &str| object["metadata"]["annotations"][key].as_str().unwrap_or_default();
     match annotation(TOOLING).split('/').next().unwrap_or_default() {

@@ -13,6 +13,7 @@ mod desired;
 pub mod effects;
 pub mod export;
 mod field_set;
+mod fuzzing;
 mod helm_record;
 mod hooks;
 mod identify;
@@ -38,6 +39,7 @@ mod write;
 
 pub use annotations::{RESTART_DIGEST, check_annotations};
 pub use cluster::{Cluster, Settings};
+pub use fuzzing::read_marks;
 pub use hooks::{first_install, is_hook, release_order, skipped_hook, tasks_of};
 pub use identify::identify;
 pub use order::{implied_dependencies, step};

@@ -24,6 +24,22 @@ pub struct Package {
     pub programs: &'static [&'static str],
 }
 
+/// The Helm for a machine that has none, and for the container image.
+pub const HELM: Package = Package {
+    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+    size: 14_583_884,
+    programs: &["helm"],
+};
+
+/// The same for kustomize.
+pub const KUSTOMIZE: Package = Package {
+    file: "kustomize-5.8.1-ha8f183a_0.conda",
+    sha256: "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
+    size: 8_858_163,
+    programs: &["kustomize"],
+};
+
 /// How far one download has come.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {

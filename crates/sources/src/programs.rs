@@ -10,19 +10,8 @@ use crate::Context;
 
 pub(crate) struct Program(Package);
 
-pub(crate) const HELM: Program = Program(Package {
-    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
-    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
-    size: 14_583_884,
-    programs: &["helm"],
-});
-
-pub(crate) const KUSTOMIZE: Program = Program(Package {
-    file: "kustomize-5.8.1-ha8f183a_0.conda",
-    sha256: "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
-    size: 8_858_163,
-    programs: &["kustomize"],
-});
+pub(crate) const HELM: Program = Program(windlass_programs::HELM);
+pub(crate) const KUSTOMIZE: Program = Program(windlass_programs::KUSTOMIZE);
 
 impl Program {
     /// The user's own, or else the pinned one.

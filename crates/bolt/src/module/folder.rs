@@ -1,7 +1,7 @@
 //! A module's folder, which may hold other people's files.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -63,11 +63,7 @@ impl Folder {
         Ok(superseded)
     }
 
-    pub fn write_engine(&self, binary: &Path) -> Result<(), ModuleError> {
-        let executable = File::open(binary).map_err(at(binary))?;
-        if !executable.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) {
-            return Err(ModuleError::Io(binary.to_owned(), io::Error::other("not an executable file")));
-        }
+    pub fn write_engine(&self, executable: impl Read) -> Result<(), ModuleError> {
         fs::create_dir_all(&self.tasks).map_err(at(&self.tasks))?;
         // The mark goes first, so that a run which is cut short can be repeated.
         let metadata = json!({"description": ENGINE_DESCRIPTION, "private": true});

@@ -2,6 +2,7 @@
 
 mod folder;
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use serde_json::json;
 use windlass_model::Problem;
 
 use self::folder::Folder;
+use crate::installed;
 use crate::tasks::{self, Task};
 
 /// What to write.
@@ -21,8 +23,17 @@ pub struct ModuleOptions {
     pub all: bool,
     /// Globs, of which an operation's task must match one. With none, every task is written.
     pub only: Vec<String>,
-    /// The windlass executable that the tasks run.
-    pub binary: PathBuf,
+    /// What the tasks run.
+    pub engine: Engine,
+}
+
+/// The windlass that a module's tasks run.
+#[derive(Clone, Debug)]
+pub enum Engine {
+    /// A copy of this executable, which Bolt uploads for each task.
+    Embedded(PathBuf),
+    /// The target's own, at an absolute path or by its name on `PATH`.
+    Installed(String),
 }
 
 /// What was done.
@@ -46,6 +57,9 @@ pub enum ModuleError {
     /// A pattern selects nothing.
     #[error("no task matches `{0}`")]
     NoMatch(String),
+    /// What this names on a target would depend on where Bolt starts the task.
+    #[error("--installed: `{0}` is neither an absolute path nor a program's name")]
+    Installed(String),
     /// Someone else's task has the name of one of ours.
     #[error("{} is in the way, and windlass did not write it", .0.display())]
     InTheWay(PathBuf),
@@ -61,6 +75,7 @@ impl From<ModuleError> for Problem {
             ModuleError::Pattern(_) | ModuleError::NoMatch(_) => {
                 "give a glob such as '*_config_map'; operations that the original module lacks also need --all"
             }
+            ModuleError::Installed(_) => "give the path on the targets, such as --installed=/usr/local/bin/windlass",
             ModuleError::InTheWay(_) => "rename that task, or write the module into another folder",
             ModuleError::Io(..) => "check the path and its permissions, then run the command again",
         })
@@ -80,7 +95,13 @@ pub fn write_module(root: &Path, options: &ModuleOptions) -> Result<WrittenModul
 
     let folder = Folder::read(root)?;
     let superseded = folder.superseded_by(&tasks, options.only.is_empty())?;
-    folder.write_engine(&options.binary)?;
+    match &options.engine {
+        Engine::Embedded(binary) => folder.write_engine(open_executable(binary)?)?,
+        Engine::Installed(program) => {
+            let launcher = installed::launcher(program).ok_or_else(|| ModuleError::Installed(program.clone()))?;
+            folder.write_engine(launcher.as_bytes())?;
+        }
+    }
     for task in &tasks {
         folder.write_task(task)?;
     }
@@ -97,6 +118,19 @@ pub fn write_module(root: &Path, options: &ModuleOptions) -> Result<WrittenModul
         "dependencies": [],
     }))?;
     Ok(WrittenModule { tasks: tasks.len(), removed: superseded.len() })
+}
+
+fn open_executable(path: &Path) -> Result<File, ModuleError> {
+    let open = || {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_file() && metadata.len() > 0 {
+            Ok(file)
+        } else {
+            Err(io::Error::other("not an executable file"))
+        }
+    };
+    open().map_err(|error| ModuleError::Io(path.to_owned(), error))
 }
 
 fn select(mut tasks: Vec<Task>, patterns: &[String]) -> Result<Vec<Task>, ModuleError> {

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use self::input::Input;
 use crate::failure::Failure;
+use crate::installed;
 use crate::tasks::ENGINE;
 
 type Fields = Map<String, Value>;
@@ -31,15 +32,16 @@ impl Outcome {
     }
 }
 
-/// Whether Bolt started this process: it is the module's executable, and has no arguments.
+/// Whether Bolt started this process: it is the module's executable and has no arguments, or a launcher called it.
 pub fn is_task() -> bool {
     let mut arguments = std::env::args_os();
-    arguments.next().is_some_and(|program| Path::new(&program).ends_with(ENGINE)) && arguments.next().is_none()
+    let is_engine = arguments.next().is_some_and(|program| Path::new(&program).ends_with(ENGINE));
+    (is_engine && arguments.next().is_none()) || installed::required_version().is_some()
 }
 
 /// Runs the task that `input` names in `_task`.
 pub async fn run_task(input: impl Read) -> Outcome {
-    let result = match Input::read(input) {
+    let result = match installed::check_version().and_then(|()| Input::read(input)) {
         Ok(input) => dispatch(input).await,
         Err(failure) => Err(failure),
     };

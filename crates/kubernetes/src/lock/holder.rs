@@ -12,7 +12,7 @@ const FORMAT: u32 = 1;
 
 /// The value of the Lease's `windlass/holder` annotation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Holder {
+pub(crate) struct Holder {
     #[serde(rename = "v")]
     format: u32,
     machine: String,

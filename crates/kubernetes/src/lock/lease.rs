@@ -14,7 +14,7 @@ pub(super) const DURATION: Duration = Duration::from_secs(20);
 
 /// A Lease as it was last seen.
 #[derive(Clone, Debug)]
-pub(super) struct State {
+pub(crate) struct State {
     pub version: String,
     /// Who has it, in words. `None` if it is free.
     pub held_by: Option<String>,
@@ -23,7 +23,7 @@ pub(super) struct State {
 }
 
 impl State {
-    fn of(lease: &Value) -> Self {
+    pub fn of(lease: &Value) -> Self {
         let held_by = lease["spec"]["holderIdentity"].as_str().filter(|name| !name.is_empty());
         let holder = lease["metadata"]["annotations"][HOLDER].as_str().filter(|_| held_by.is_some());
         Self {

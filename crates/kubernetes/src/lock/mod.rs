@@ -1,7 +1,7 @@
 //! The lock that keeps two runs from writing one stack to one cluster at once: a Lease beside the inventory.
 
 mod holder;
-mod lease;
+pub(crate) mod lease;
 mod tenure;
 
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 //!
 //! Every plan reads the receipts. The files are far larger, and are read only when one of them has changed.
 
-mod pages;
+pub(crate) mod pages;
 mod receipt;
 mod salt;
 

@@ -136,7 +136,7 @@ fn pack<T: Serialize>(entries: &[(&String, &T)]) -> Vec<Vec<u8>> {
 }
 
 /// A damaged page counts as lost, which costs dry-runs and gives no false answer.
-fn unpack<T: DeserializeOwned>(page: &Value) -> Option<BTreeMap<String, T>> {
+pub(crate) fn unpack<T: DeserializeOwned>(page: &Value) -> Option<BTreeMap<String, T>> {
     let (packed, mut text) = (STANDARD.decode(page["binaryData"][KEY].as_str()?).ok()?, Vec::new());
     GzDecoder::new(packed.as_slice()).take(LARGEST_UNPACKED).read_to_end(&mut text).ok()?;
     serde_json::from_slice(&text).ok()

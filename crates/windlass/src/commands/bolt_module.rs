@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use windlass_bolt::{ModuleOptions, write_module};
+use windlass_bolt::{Engine, ModuleOptions, write_module};
 use windlass_model::{Failure, Problem};
 
 use crate::app::{App, Exit};
@@ -28,14 +28,21 @@ pub struct BoltModule {
     /// Embed this windlass executable, built for the targets' platform, in place of the running one
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// Run the targets' own windlass, at PATH or found by its name, so that Bolt uploads no binary
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "windlass")]
+    #[arg(conflicts_with = "binary")]
+    installed: Option<String>,
 }
 
 impl BoltModule {
     pub fn run(self, app: &App) -> Result<Exit, Failure> {
-        let binary = self.binary.map_or_else(std::env::current_exe, Ok).map_err(|error| {
-            Problem::error(format!("cannot find the running executable: {error}")).hint("name it with --binary")
-        })?;
-        let options = ModuleOptions { name: self.name, all: self.all, only: self.only, binary };
+        let engine = match self.installed {
+            Some(program) => Engine::Installed(program),
+            None => Engine::Embedded(self.binary.map_or_else(std::env::current_exe, Ok).map_err(|error| {
+                Problem::error(format!("cannot find the running executable: {error}")).hint("name it with --binary")
+            })?),
+        };
+        let options = ModuleOptions { name: self.name, all: self.all, only: self.only, engine };
         let written = write_module(&self.folder, &options).map_err(Problem::from)?;
         let (folder, name) = (self.folder.display(), &options.name);
         if !self.folder.canonicalize().is_ok_and(|path| path.ends_with(name)) {

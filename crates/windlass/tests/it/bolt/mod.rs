@@ -4,6 +4,7 @@ mod caller;
 mod engine;
 mod faults;
 mod general;
+mod installed;
 mod module;
 mod named;
 mod puppet;

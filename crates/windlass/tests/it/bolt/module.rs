@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use windlass_bolt::{ModuleError, ModuleOptions, WrittenModule, write_module};
+use windlass_bolt::{Engine, ModuleError, ModuleOptions, WrittenModule, write_module};
 use windlass_catalog::Catalog;
 
 use super::caller::file;
@@ -13,7 +13,10 @@ use super::caller::file;
 pub fn write(root: &Path, all: bool, only: &[&str]) -> Result<WrittenModule, ModuleError> {
     let binary = file("a build");
     let only = only.iter().map(|pattern| pattern.to_string()).collect();
-    write_module(root, &ModuleOptions { name: "kubernetes".into(), all, only, binary: binary.path().into() })
+    write_module(
+        root,
+        &ModuleOptions { name: "kubernetes".into(), all, only, engine: Engine::Embedded(binary.path().into()) },
+    )
 }
 
 /// The text of each file in `tasks`.

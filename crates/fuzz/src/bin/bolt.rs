@@ -1,0 +1,4 @@
+//! Fuzzes [`windlass_fuzz::bolt`].
+#![cfg_attr(fuzzing, no_main)]
+
+windlass_fuzz::target!(bolt);
