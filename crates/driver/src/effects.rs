@@ -8,7 +8,7 @@ use windlass_engine::{Action, Change, Decision, Effect, EffectKind, Plan, Target
 use windlass_kubernetes::effects::{Doubt, Forecast, SitePlan, Source};
 use windlass_model::{Address, Code, Failure, Problem};
 
-use crate::Report;
+use crate::{Report, SiteState};
 use crate::converge::DesiredState;
 
 /// The clients' budgets bound the requests. This bounds the memory that the lists take.
@@ -94,7 +94,10 @@ fn unjudged(doubts: &BTreeSet<Doubt>, fail_on: &[EffectKind]) -> Option<Problem>
 
 /// Refuses a plan that has an effect of `--fail-on`, or that could not be searched for one.
 pub(crate) fn gate(fail_on: &[EffectKind], report: &Report) -> Result<(), Failure> {
-    let is_found = |kind: &EffectKind| fail_on.contains(kind) && report.effects.iter().any(|it| it.kind == *kind);
+    let left_alone = report.sites.iter().filter(|site| site.state != SiteState::Planned);
+    let left_alone: BTreeSet<_> = left_alone.map(|site| &site.name).collect();
+    let coming = || report.effects.iter().filter(|it| it.cluster.as_ref().is_none_or(|site| !left_alone.contains(site)));
+    let is_found = |kind: &EffectKind| fail_on.contains(kind) && coming().any(|it| it.kind == *kind);
     let found: Vec<_> = EffectKind::ALL.into_iter().filter(is_found).map(EffectKind::name).collect();
     let (message, cure) = if !found.is_empty() {
         (format!("the plan has effects that --fail-on refuses: {}", found.join(", ")), "mend the files")

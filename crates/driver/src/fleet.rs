@@ -1,6 +1,7 @@
 //! The targets of one stack: Google's API and each cluster.
 
 mod head_start;
+mod past;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use windlass_model::{Address, Failure, Ignore, Problem, Selector};
 use windlass_stack::{ClusterEntry, Document, HealthCheck, Stack};
 
 use self::head_start::HeadStart;
-use crate::Session;
+use crate::{Session, SiteName};
 use crate::blueprint::{Blueprint, Entries, Narrowing, Scopes, is_google};
 use crate::files::{defaults_of, name_of};
 use crate::site::{Route, Site};
@@ -37,7 +38,9 @@ pub(crate) struct Fleet {
     pub defaults: Defaults,
     ignore: Vec<Ignore>,
     /// Whether the stack has to do with Google even when it declares nothing there.
-    names_google: bool,
+    pub names_google: bool,
+    /// Whether it is known to have no `clusters` and no objects, so that the kubeconfig's cluster is not its own.
+    is_google_only: bool,
     pub sites: Vec<Arc<Site>>,
     head_start: Arc<HeadStart>,
 }
@@ -89,6 +92,7 @@ impl Fleet {
             defaults: defaults_of(stack),
             ignore: stack.ignore.clone(),
             names_google,
+            is_google_only: stack.clusters.is_empty() && !bodies.is_empty() && bodies.iter().all(|body| is_google(body)),
             sites,
             head_start: Arc::default(),
         })
@@ -99,6 +103,15 @@ impl Fleet {
             TargetId::Platform => None,
             TargetId::Cluster(position) => self.sites.get(position),
         }
+    }
+
+    pub fn site_named(&self, name: &SiteName) -> Option<&Arc<Site>> {
+        self.site(self.entries.target(name.as_deref())?)
+    }
+
+    /// The provider of a site's cluster, connecting if need be.
+    pub async fn cluster(&self, name: &SiteName) -> Result<Arc<windlass_kubernetes::Cluster>, Problem> {
+        self.site_named(name).ok_or_else(|| Problem::error("the stack has no such cluster"))?.cluster().await
     }
 
     /// Whether each of the stack's kinds lives in namespaces, asking the clusters about those that only they know.

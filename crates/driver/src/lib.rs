@@ -27,12 +27,13 @@ mod validate;
 pub mod versions;
 
 pub use blueprint::Narrowing;
-pub use converge::{ApplyOptions, Commit, Mode, PlanOptions, Review, apply, plan};
+pub use converge::{ApplyOptions, Commit, Mode, PlanOptions, Review, RolloutOptions, apply, plan};
 pub use files::Files;
 pub use home::Home;
 pub use lock::{Locking, lock};
 pub use report::{Report, ReportedChange, ReportedDrift, ReportedEffect};
 pub use session::*;
+use sites::SiteName;
 pub use sites::{ReportedSite, SiteState};
 pub use validate::{Rendering, Validation, render, validate};
 pub use windlass_google::{ClientSettings, Defaults};

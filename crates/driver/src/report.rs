@@ -1,6 +1,6 @@
 //! What a plan or a run comes to, in the shape that is printed as JSON and kept in history.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde_json::Value;
 use windlass_engine::{Action, Change, Drift, Effect, EffectKind, Graph, Outcome, Plan, Summary};
 use windlass_model::{Address, FieldChange, Phase, Problem};
 
-use crate::ReportedSite;
+use crate::{ReportedSite, SiteName};
 
 /// The result of `plan`, `apply`, `destroy`, `rollback` or `validate`. It holds no secret.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,6 +21,9 @@ pub struct Report {
     /// The run's number in history, once it has begun to write.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<u64>,
+    /// The number of the run that took it back, after it had failed.
+    #[serde(rename = "rolledBackBy", skip_serializing_if = "Option::is_none")]
+    pub rolled_back_by: Option<u64>,
     /// The counts.
     pub summary: Summary,
     /// The entries of `clusters` that the run covers.
@@ -196,10 +199,12 @@ impl Report {
         self.effects = effects.into_iter().map(report).collect();
     }
 
-    /// Replaces the plan's changes with what came of them.
-    pub(crate) fn show_results(&mut self, results: &[(Change, Outcome)], unchanged: usize) {
+    /// Replaces the plan's changes with what came of them. Those of the sites that were left alone are skipped.
+    pub(crate) fn show_results(&mut self, results: &[(Change, Outcome)], unchanged: usize, left_alone: &BTreeSet<SiteName>) {
+        let (withheld, tried): (Vec<_>, Vec<_>) = self.changes.drain(..).partition(|it| left_alone.contains(&it.site));
+        let withheld = withheld.into_iter().map(|it| ReportedChange { result: Some(Outcome::Skipped), ..it });
         let places: HashMap<_, _> =
-            self.changes.drain(..).map(|it| (it.address, Place { site: it.site, source: it.source })).collect();
+            tried.into_iter().map(|it| (it.address, Place { site: it.site, source: it.source })).collect();
         let report = |(change, outcome): &(Change, Outcome)| {
             ReportedChange::new(
                 change,
@@ -207,7 +212,7 @@ impl Report {
                 Some(*outcome),
             )
         };
-        self.show(results.iter().map(report).collect(), unchanged);
+        self.show(results.iter().map(report).chain(withheld).collect(), unchanged);
     }
 
     fn show(&mut self, changes: Vec<ReportedChange>, unchanged: usize) {

@@ -9,14 +9,15 @@ use tokio::sync::Mutex;
 use windlass_catalog::KubeVersion;
 use windlass_engine::{
     Agenda, Change, Condition, Draft, Event, Freshness, Health, LockRequest, Moment, Observation, Provider, Purpose,
-    Survey, Turn, WriteError,
+    Snapshot, Survey, Turn, WriteError,
 };
 use windlass_google::Defaults;
 use windlass_kube_client::Client;
+use windlass_kubernetes::revision::{Entry, History};
 use windlass_kubernetes::{Cluster, Settings};
 use windlass_model::{Marked, Problem, Resource, Selector};
 
-use crate::{Connection, Session};
+use crate::{Connection, Session, SiteName};
 
 /// How long a new cluster's gateway may take to answer, once Google calls the cluster running.
 const GATEWAY_WARM_UP: Duration = Duration::from_secs(300);
@@ -31,7 +32,7 @@ pub(crate) struct Route {
 }
 
 struct Connected {
-    cluster: Cluster,
+    cluster: Arc<Cluster>,
     client: Client,
 }
 
@@ -46,17 +47,34 @@ pub(crate) struct Site {
     is_new: AtomicBool,
     /// Whether this run has locked or written the cluster. One that it has not keeps its inventory as it is.
     engaged: AtomicBool,
+    /// The revision that the first write begins, until it has.
+    revision: Mutex<Option<Entry>>,
 }
 
 impl Site {
     pub fn new(session: &Arc<Session>, route: Route, settings: Settings) -> Arc<Self> {
-        let (connected, unseen, label, is_new, engaged) = Default::default();
-        Arc::new(Self { session: session.clone(), route, settings, connected, unseen, label, is_new, engaged })
+        let (connected, unseen, label, is_new, engaged, revision) = Default::default();
+        Arc::new(Self { session: session.clone(), route, settings, connected, unseen, label, is_new, engaged, revision })
     }
 
     /// Its entry of `clusters`.
     pub fn entry(&self) -> Option<&str> {
         self.settings.entry.as_deref()
+    }
+
+    pub fn key(&self) -> SiteName {
+        self.settings.entry.clone()
+    }
+
+    /// Gives the resources of one of its revisions the name that its entry has now.
+    pub fn adopt(&self, mut resources: Snapshot) -> Snapshot {
+        for resource in &mut resources.resources {
+            if resource.address.group != windlass_google::GROUP {
+                resource.address.cluster = self.key();
+            }
+            resource.site = self.key();
+        }
+        resources
     }
 
     /// The context or the cluster that it was reached as, if it was.
@@ -80,6 +98,41 @@ impl Site {
     pub async fn look_ahead(&self) {
         if let Ok(connected) = self.connect().await {
             connected.cluster.look_ahead().await;
+        }
+    }
+
+    /// Its provider, connecting if need be.
+    pub async fn cluster(&self) -> Result<Arc<Cluster>, Problem> {
+        Ok(self.connect().await?.cluster.clone())
+    }
+
+    /// Its revisions as they are now. A cluster that is gone has none.
+    pub async fn history(&self) -> Result<History, Problem> {
+        match async { self.connect().await?.cluster.history().await }.await {
+            Err(_) if self.host_is_gone().await => Ok(History::default()),
+            history => history.map_err(|problem| self.name(problem)),
+        }
+    }
+
+    /// Its revisions as the last survey found them.
+    pub async fn surveyed_history(&self) -> History {
+        self.connected.lock().await.as_ref().map(|it| it.cluster.surveyed_history()).unwrap_or_default()
+    }
+
+    /// Says which revision the run's first write here begins.
+    pub async fn expect_revision(&self, entry: Entry) {
+        *self.revision.lock().await = Some(entry);
+    }
+
+    pub async fn has_begun_revision(&self) -> bool {
+        self.revision.lock().await.is_none()
+    }
+
+    /// From now on, the run takes back what it wrote. It keeps its lock.
+    pub async fn turn_back(&self) {
+        if let Some(connected) = &mut *self.connected.lock().await {
+            let cluster = Arc::new(connected.cluster.for_rollback());
+            *connected = Arc::new(Connected { cluster, client: connected.client.clone() });
         }
     }
 
@@ -121,7 +174,7 @@ impl Site {
         }
         let Connection { client, label, .. } = self.open().await?;
         self.label.get_or_init(|| label);
-        let cluster = Cluster::new(client.clone(), self.settings.clone());
+        let cluster = Arc::new(Cluster::new(client.clone(), self.settings.clone()));
         Ok(connected.insert(Arc::new(Connected { cluster, client })).clone())
     }
 
@@ -152,7 +205,8 @@ impl Site {
         matches!(self.session.gateway(host, defaults).await, Ok(None))
     }
 
-    fn name(&self, mut problem: Problem) -> Problem {
+    /// The same problem, saying which cluster it is about.
+    pub fn name(&self, mut problem: Problem) -> Problem {
         if let Some(entry) = self.entry() {
             problem.message = format!("cluster {entry}: {}", problem.message);
         }
@@ -237,7 +291,8 @@ impl Provider for Site {
     }
 
     async fn begin(&self) -> Result<(), Problem> {
-        self.connect().await?.cluster.begin().await.map_err(|problem| self.name(problem))
+        let entry = self.revision.lock().await.take();
+        self.connect().await?.cluster.begin_revision(entry.as_ref()).await.map_err(|problem| self.name(problem))
     }
 
     async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {

@@ -12,6 +12,7 @@ use windlass_model::{Address, Failure, Origin, Problem, Resource};
 use crate::blueprint::Narrowing;
 use crate::converge::{DesiredState, PlanOptions};
 use crate::report::in_order;
+use crate::versions::{self, SiteVersions};
 use crate::{Files, Report, Session};
 
 /// How a stack is doing.
@@ -23,6 +24,8 @@ pub struct Status {
     pub target: Option<String>,
     /// Whether every resource is healthy or on its way, and everything could be read.
     pub healthy: bool,
+    /// What each site runs.
+    pub sites: Vec<SiteVersions>,
     /// Its resources, each after its parent.
     pub resources: Vec<ResourceStatus>,
     /// Warnings and errors.
@@ -46,7 +49,7 @@ pub struct ResourceStatus {
     pub version: Option<String>,
     /// The operation that is running on it.
     pub operation: Option<String>,
-    /// What others have changed or added, if anything.
+    /// What others have changed, if anything.
     pub drift: Option<String>,
     /// The fields that people have added.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -107,6 +110,7 @@ impl Watcher {
             stack: Some(fleet.name.clone()),
             target: Some(fleet.heading(graph)),
             healthy: !report.failed() && resources.iter().all(|resource| resource.health <= Condition::Progressing),
+            sites: versions::of_sites(graph, &self.0.histories(&plan).await, &resources),
             resources,
             problems: report.problems,
         }
@@ -153,11 +157,8 @@ fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> Resource
         format!("{}: {}", change.reason, fields.join(", "))
     };
     let added = plan.nodes[node].drift.clone();
-    let additions = added.iter().map(|field| format!("added by {}: {}", field.by, field.path));
-    let drift: Vec<_> =
-        change.filter(|it| it.cause != Cause::Files).map(in_words).into_iter().chain(additions).collect();
     ResourceStatus {
-        drift: (!drift.is_empty()).then(|| drift.join("; ")),
+        drift: change.filter(|it| it.cause != Cause::Files).map(in_words),
         pending: change.filter(|it| it.cause == Cause::Files).map(in_words),
         added,
         ..ResourceStatus::new(address, parent.map(|parent| &graph.nodes[parent].resource.address), health)

@@ -1,13 +1,13 @@
 //! The result of planning.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use windlass_model::secrecy::Secrets;
 use windlass_model::{Phase, Problem, Provenance, Resource, Safeguards};
 
-use crate::{Action, ByTarget, Change, Drift, Needed, Order, PlannedTask, Purpose, TargetId};
+use crate::{Action, ByTarget, Change, Drift, Graph, Needed, Order, PlannedTask, Purpose, TargetId};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -197,6 +197,35 @@ impl Plan {
         !self.removals.is_empty()
             || !self.tasks.is_empty()
             || self.nodes.iter().any(|node| matches!(node.decision, Decision::Changed(_)))
+    }
+
+    /// The sites where users are shown a change. What belongs to no site goes by `None`.
+    pub fn changed_sites(&self, graph: &Graph) -> BTreeSet<Option<String>> {
+        let nodes = graph.nodes.iter().zip(&self.nodes).filter(|(_, planned)| planned.decision.change().is_some());
+        let tasks = self.tasks.iter().filter(|(_, task)| task.is_listed()).map(|(on, _)| &graph.targets[*on].site);
+        nodes.map(|(node, _)| &node.site).chain(self.removals.iter().map(|it| &it.site)).chain(tasks).cloned().collect()
+    }
+
+    /// Takes out all that it would do at some sites. Returns an error for each change that cannot do without that.
+    pub fn withhold(&mut self, graph: &Graph, is_withheld: impl Fn(&Option<String>) -> bool) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let change = |node: usize| self.nodes[node].decision.change();
+        for node in (0..self.nodes.len()).filter(|&node| change(node).is_some() && !is_withheld(&graph.nodes[node].site)) {
+            let needed = graph.order.waits(node).iter().filter(|wait| is_withheld(&graph.nodes[wait.on].site));
+            for missing in needed.filter_map(|wait| change(wait.on)).filter(|change| change.action.makes_new()) {
+                let problem = Problem::error(format!("it needs {}, whose site is left alone", missing.address));
+                problems.push(problem.about(&graph.nodes[node].resource.address));
+            }
+        }
+        for (_, planned) in graph.nodes.iter().zip(&mut self.nodes).filter(|(node, _)| is_withheld(&node.site)) {
+            planned.decision = Decision::Excluded;
+        }
+        self.removals.retain(|removal| !is_withheld(&removal.site));
+        self.tasks.retain(|(target, _)| !is_withheld(&graph.targets[*target].site));
+        for target in graph.targets.ids().filter(|it| it.is_cluster() && is_withheld(&graph.targets[*it].site)) {
+            self.targets[target] = TargetState::Skipped;
+        }
+        problems
     }
 
     /// Why each unreachable site is left out.

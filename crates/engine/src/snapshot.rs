@@ -1,12 +1,12 @@
 //! A stack's resources as they are kept for a rollback or in a saved plan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use windlass_model::{Address, FieldPath, Marked, Origin, Provenance, Resource};
+use serde_json::{Value, json};
+use windlass_model::{Address, FieldPath, Marked, Origin, Provenance, Resource, digest};
 
-use crate::{Barrier, Coverage, Dependency, Graph};
+use crate::{Barrier, Coverage, Dependency, Graph, Node};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ pub struct Recorded {
 impl Snapshot {
     /// Records the graph's nodes, given each one's resource as far as it was resolved.
     pub fn new<'a>(graph: &Graph, resources: impl IntoIterator<Item = &'a Resource>, partial: bool) -> Self {
-        let record = |(node, resource): (&crate::Node, &Resource)| Recorded {
+        let record = |(node, resource): (&Node, &Resource)| Recorded {
             address: resource.address.clone(),
             site: node.site.clone(),
             sources: node.sources.clone(),
@@ -82,6 +82,57 @@ impl Snapshot {
         Self { resources, dependencies, barriers, partial, ..Self::default() }
     }
 
+    /// Each site's resources, with the order among them. What belongs to no site goes by `None`.
+    pub fn by_site(self) -> BTreeMap<Option<String>, Self> {
+        let numbers: BTreeSet<_> = self.resources.iter().map(|it| it.site.clone()).collect();
+        let numbers: BTreeMap<_, usize> = numbers.into_iter().zip(0..).collect();
+        let mut parts = vec![Self { partial: self.partial, ..Self::default() }; numbers.len()];
+        let mut places = Vec::new();
+        for resource in self.resources {
+            let part = numbers[&resource.site];
+            places.push((part, parts[part].resources.len()));
+            parts[part].resources.push(resource);
+        }
+        for edge in self.dependencies {
+            if let (Some(&(part, dependant)), Some(&(other, on))) = (places.get(edge.dependant), places.get(edge.on))
+                && part == other
+            {
+                parts[part].dependencies.push(Dependency { dependant, on, ..edge });
+            }
+        }
+        for Barrier { dependants, on, until } in self.barriers {
+            let mut within: BTreeMap<usize, [Vec<usize>; 2]> = BTreeMap::new();
+            for (side, members) in [dependants, on].iter().enumerate() {
+                for &(part, place) in members.iter().filter_map(|&member| places.get(member)) {
+                    within.entry(part).or_default()[side].push(place);
+                }
+            }
+            for (part, [dependants, on]) in within.into_iter().filter(|(_, it)| !it.iter().any(Vec::is_empty)) {
+                parts[part].barriers.push(Barrier { dependants, on, until });
+            }
+        }
+        numbers.into_keys().zip(parts).collect()
+    }
+
+    /// Adds the resources of another site.
+    pub fn append(&mut self, mut other: Self) {
+        other.renumber(&(self.resources.len()..).take(other.resources.len()).map(Some).collect::<Vec<_>>());
+        self.resources.append(&mut other.resources);
+        self.dependencies.append(&mut other.dependencies);
+        self.barriers.append(&mut other.barriers);
+    }
+
+    /// Equal for two snapshots with the same masked resources, in any order and whatever their sites are called.
+    pub fn digest(&self) -> String {
+        Self::digest_of(self.resources.iter().map(|it| (&it.address, digest(&it.body))))
+    }
+
+    /// The same, given the digest of each masked body.
+    pub fn digest_of<'a>(resources: impl IntoIterator<Item = (&'a Address, String)>) -> String {
+        let line = |(address, body): (&Address, String)| (address.clone().on(None).to_string(), body);
+        digest(&json!(resources.into_iter().map(line).collect::<BTreeSet<_>>()))
+    }
+
     /// Gives a site the name that its entry has now.
     pub fn rename_site(&mut self, former: &str, name: &str) {
         let sites = self.resources.iter_mut().flat_map(|it| [&mut it.site, &mut it.address.cluster]).flatten();
@@ -96,8 +147,28 @@ impl Snapshot {
 
     /// Keeps only some of the resources, and the dependencies among them.
     pub fn retain(&mut self, keep: impl Fn(&Recorded) -> bool) {
-        let mut kept = 0..;
-        let positions: Vec<_> = self.resources.iter().map(|it| keep(it).then(|| kept.next()).flatten()).collect();
+        self.renumber(&positions(self.resources.iter().map(&keep)));
+        self.resources.retain(keep);
+    }
+
+    /// Adds the resources that only the other has, with what they wait for.
+    pub fn absorb(&mut self, mut other: Self) {
+        let own: HashMap<_, _> = self.resources.iter().map(|it| it.address.clone()).zip(0..).collect();
+        let mut next = self.resources.len()..;
+        let place = |it: &Recorded| own.get(&it.address).copied().or_else(|| next.next());
+        other.renumber(&other.resources.iter().map(place).collect::<Vec<_>>());
+        // Ours never wait for theirs, so two versions of an order cannot make a cycle.
+        let added: HashSet<_> = (self.resources.len()..next.start).collect();
+        self.dependencies.extend(other.dependencies.into_iter().filter(|edge| added.contains(&edge.dependant)));
+        for mut barrier in other.barriers {
+            barrier.dependants.retain(|node| added.contains(node));
+            self.barriers.push(barrier);
+        }
+        self.resources.extend(other.resources.into_iter().filter(|it| !own.contains_key(&it.address)));
+    }
+
+    /// Gives each resource in the order a new number, or takes it out.
+    fn renumber(&mut self, positions: &[Option<usize>]) {
         let renumber = |edge: &Dependency| {
             Some(Dependency { dependant: (*positions.get(edge.dependant)?)?, on: (*positions.get(edge.on)?)?, ..*edge })
         };
@@ -105,8 +176,14 @@ impl Snapshot {
         for members in self.barriers.iter_mut().flat_map(|it| [&mut it.dependants, &mut it.on]) {
             *members = members.iter().filter_map(|&member| *positions.get(member)?).collect();
         }
-        self.resources.retain(keep);
+        self.barriers.retain(|barrier| !barrier.dependants.is_empty() && !barrier.on.is_empty());
     }
+}
+
+/// The numbers that a list's items have once only some are left.
+fn positions(is_kept: impl Iterator<Item = bool>) -> Vec<Option<usize>> {
+    let mut kept = 0..;
+    is_kept.map(|is_kept| is_kept.then(|| kept.next()).flatten()).collect()
 }
 
 impl Recorded {

@@ -22,6 +22,7 @@ use crate::observe::PlannedAction;
 use crate::readiness::{HealthRule, Waiter};
 use crate::record::RecordStore;
 use crate::rejection::failed;
+use crate::revision::Entry;
 use crate::survey::{HeadStart, View};
 use crate::write::{WritePermit, WrittenVersion};
 
@@ -114,8 +115,19 @@ impl Cluster {
 
     /// A provider that has sent no request yet.
     pub fn new(client: Client, settings: Settings) -> Self {
+        let name = Inventory::name_for(&settings.stack);
+        let lock = Arc::new(Lock::new(&client, &name, &settings.namespace, settings.events.clone()));
+        Self::with_lock(client, settings, lock)
+    }
+
+    /// A provider that takes back what this one wrote, under the same lock.
+    pub fn for_rollback(&self) -> Self {
+        let settings = Settings { is_rollback: true, ..self.settings.clone() };
+        Self::with_lock(self.inventory.client.clone(), settings, self.lock.clone())
+    }
+
+    fn with_lock(client: Client, settings: Settings, lock: Arc<Lock>) -> Self {
         let inventory = Inventory::new(client.clone(), &settings.stack, &settings.namespace);
-        let lock = Arc::new(Lock::new(&client, &inventory.name, &settings.namespace, settings.events.clone()));
         let permit = Arc::new(WritePermit { lock: lock.clone(), stop: Default::default() });
         let waiter = |label| Waiter::new(client.clone(), format!("{label}={}", inventory.id), settings.health.clone());
         Self {
@@ -153,6 +165,23 @@ impl Cluster {
         }
     }
 
+    /// Records what the stack is about to own, and in the same request that a revision has begun.
+    pub async fn begin_revision(&self, entry: Option<&Entry>) -> Result<(), Problem> {
+        let view = self.view();
+        if view.purpose == Purpose::Destroy {
+            return Ok(());
+        }
+        self.lock.check().await?;
+        if !self.settings.locking {
+            self.make_home().await?;
+        }
+        let begin = |contents: &mut Contents| {
+            self.grow(&view, contents);
+            entry.iter().for_each(|entry| contents.history.enter(entry));
+        };
+        self.inventory.edit(begin).await
+    }
+
     /// An address with this cluster's prefix.
     pub(crate) fn here(&self, address: Address) -> Address {
         address.on(self.settings.entry.as_deref())
@@ -185,7 +214,8 @@ impl Cluster {
 
     /// Deletes the inventory last, so that a run that is killed before that leaves something to destroy.
     pub(crate) async fn dissolve(&self) -> Result<(), Problem> {
-        self.records.delete().await?;
+        let (records, ()) = tokio::join!(self.records.delete(), self.delete_revisions());
+        records?;
         self.lock.dissolve().await?;
         self.inventory.delete().await
     }
@@ -247,15 +277,7 @@ impl Provider for Cluster {
     }
 
     async fn begin(&self) -> Result<(), Problem> {
-        let view = self.view();
-        if view.purpose == Purpose::Destroy {
-            return Ok(());
-        }
-        self.lock.check().await?;
-        if !self.settings.locking {
-            self.make_home().await?;
-        }
-        self.inventory.edit(|contents| self.grow(&view, contents)).await
+        self.begin_revision(None).await
     }
 
     async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {

@@ -12,9 +12,10 @@ use windlass_model::{Address, Problem};
 use crate::hooks::Releases;
 use crate::kinds::GroupKind;
 use crate::rejection::{failed, is_conflict};
+use crate::revision::History;
 use crate::write::{ATTEMPTS, MUST_NOT_EXIST};
 
-const ID: &str = "applyset.kubernetes.io/id";
+pub(crate) const ID: &str = "applyset.kubernetes.io/id";
 const TOOLING: &str = "applyset.kubernetes.io/tooling";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
 const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
@@ -34,6 +35,8 @@ pub(crate) struct Contents {
     pub jobs: BTreeMap<String, String>,
     /// The sources that have hooks.
     pub releases: Releases,
+    /// The index of the revisions.
+    pub history: History,
 }
 
 pub(crate) fn job_key(address: &Address) -> String {
@@ -46,7 +49,7 @@ struct Stored {
 }
 
 pub(crate) struct Inventory {
-    client: Client,
+    pub client: Client,
     api: ApiResource,
     pub name: String,
     namespace: String,
@@ -75,6 +78,11 @@ impl Inventory {
         let mut stored = self.stored.lock().await;
         *stored = self.fetch().await?;
         Ok(stored.as_ref().map(|stored| stored.contents.clone()))
+    }
+
+    /// What it said when it was last read or written.
+    pub async fn last_seen(&self) -> Contents {
+        self.stored.lock().await.as_ref().map(|stored| stored.contents.clone()).unwrap_or_default()
     }
 
     /// Changes it, or creates it. Nothing is sent if the edit changes nothing.
@@ -149,6 +157,7 @@ impl Inventory {
                 "entry": contents.entry.as_deref().unwrap_or_default(),
                 "jobs": json!(contents.jobs).to_string(),
                 "releases": json!(contents.releases).to_string(),
+                "revisions": contents.history.to_text(),
             },
         })
     }
@@ -164,9 +173,14 @@ fn resource_version(object: &Value) -> String {
     object["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned()
 }
 
-fn id_of(name: &str, namespace: &str) -> String {
+pub(crate) fn id_of(name: &str, namespace: &str) -> String {
     let hash = ring::digest::digest(&ring::digest::SHA256, format!("{name}.{namespace}.ConfigMap.").as_bytes());
     format!("applyset-{}-v1", URL_SAFE_NO_PAD.encode(hash))
+}
+
+/// Whether windlass wrote the parent of an ApplySet.
+pub(crate) fn is_ours(object: &Value) -> bool {
+    object["metadata"]["annotations"][TOOLING].as_str().is_some_and(|tool| tool.starts_with("windlass/"))
 }
 
 /// On failure, says what is wrong with it and what to do.
@@ -182,7 +196,12 @@ pub(crate) fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'sta
     if data("format").parse::<u32>().is_ok() && data("format") != FORMAT {
         return Err((format!("is in format {}, from a newer windlass", data("format")), "upgrade windlass"));
     }
-    let damaged = |_| ("is damaged".to_owned(), "delete it, and the next apply writes it again");
+    const DAMAGED: (&str, &str) = ("is damaged", "delete it, and the next apply writes it again");
+    let damaged = |_| (DAMAGED.0.to_owned(), DAMAGED.1);
+    let history = History::parse(object["data"]["revisions"].as_str().unwrap_or("{}")).map_err(|is_newer| {
+        let (fault, hint) = if is_newer { ("has revisions from a newer windlass", "upgrade windlass") } else { DAMAGED };
+        (fault.to_owned(), hint)
+    })?;
     let list = |key| annotation(key).split(',').filter(|item| !item.is_empty());
     Ok(Contents {
         kinds: list(KINDS).map(GroupKind::parse).collect(),
@@ -192,6 +211,7 @@ pub(crate) fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'sta
         jobs: serde_json::from_str(data("jobs")).map_err(damaged)?,
         // The first release did not write this key.
         releases: serde_json::from_str(object["data"]["releases"].as_str().unwrap_or("{}")).map_err(damaged)?,
+        history,
     })
 }
 
@@ -218,6 +238,7 @@ mod tests {
             entry: Some("lab".into()),
             jobs: [("shop/migrate".into(), "abc".into())].into(),
             releases: Releases::new(),
+            history: History::default(),
         };
         assert_eq!(parse(&first_format(), "id"), Ok(expected));
     }

@@ -34,6 +34,7 @@ mod record;
 mod rejection;
 pub mod revision;
 mod secrecy;
+pub mod stacks;
 mod survey;
 mod write;
 

@@ -66,6 +66,9 @@ pub struct Provenance {
     /// The names of the sources that it depended on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+    /// The version of the source's chart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 impl Provenance {

@@ -189,6 +189,7 @@ impl Loader {
                 depends_on: document.depends_on.iter().chain(referred).map(|it| it.selector.to_string()).collect(),
                 name: entries[setting.source].name.clone(),
                 after: entries[setting.source].after.iter().filter_map(|&it| entries[it].name.clone()).collect(),
+                version: self.chart_versions.get(&setting.source).cloned(),
             };
             document.origin = document.origin.within(Arc::new(provenance));
             self.documents.push(document);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_model::{Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, Safeguards, Selector};
+use windlass_model::{Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, RolloutPolicy, Safeguards, Selector};
 
 /// What to read, and the settings from the command line.
 #[derive(Clone, Debug, Default)]
@@ -78,6 +78,8 @@ pub struct Stack {
     pub reverts_drift: bool,
     /// The entries of `health`.
     pub health: Vec<crate::HealthCheck>,
+    /// The setting `rollout`, and the entries that are on hold.
+    pub rollout: RolloutPolicy,
     /// How much of the stack the user asked for.
     pub extent: Extent,
 }

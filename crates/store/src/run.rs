@@ -1,5 +1,6 @@
 //! Records a run as it starts and ends.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use windlass_engine::Snapshot;
 
@@ -46,11 +47,17 @@ pub struct OpenRun {
 impl Store {
     /// Records the start of a run under the stack's next number.
     pub async fn start_run(&self, run: &NewRun) -> Result<OpenRun, Error> {
+        self.start_run_after(run, 0, Timestamp::now()).await
+    }
+
+    /// The same under a number that is also above `last`, which is the last run that is known of elsewhere.
+    pub async fn start_run_after(&self, run: &NewRun, last: u64, started: Timestamp) -> Result<OpenRun, Error> {
         let (name, pulse) = self.start_pulse().await?;
         let insert = || {
             sqlx::query(
                 "INSERT INTO windlass_runs (stack, number, verb, target, user_name, host, git_commit, pulse, started)
-                 SELECT $1, COALESCE(MAX(number), 0) + 1, $2, $3, $4, $5, $6, $7, $8 FROM windlass_runs WHERE stack = $1
+                 SELECT $1, COALESCE(MAX(number), $9) + 1, $2, $3, $4, $5, $6, $7, $8
+                 FROM windlass_runs WHERE stack = $1 AND number > $9
                  ON CONFLICT DO NOTHING RETURNING number",
             )
             .bind(&run.stack)
@@ -60,7 +67,8 @@ impl Store {
             .bind(&run.host)
             .bind(run.commit.clone())
             .bind(&name)
-            .bind(now())
+            .bind(started.as_millisecond())
+            .bind(number(last).min(i64::MAX / 2))
         };
         Ok(OpenRun { store: self.clone(), stack: run.stack.clone(), number: self.append(insert).await?, pulse })
     }

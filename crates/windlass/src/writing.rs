@@ -13,7 +13,7 @@ use crate::view::{self, Format, Terminal};
 
 pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<Exit, Failure> {
     let terminal = &app.terminal;
-    let options = PlanOptions { fail_on: flags.review.fail_on.clone(), ..options };
+    let options = PlanOptions { fail_on: flags.review.fail_on.clone(), skip_unreachable: flags.review.skip_unreachable, ..options };
     let in_sandbox = app.session.settings.sandbox.is_some();
     let asks = !flags.yes && (terminal.is_interactive() || !in_sandbox);
     let full = flags.review.full;
@@ -24,7 +24,7 @@ pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<E
     match terminal.format {
         Format::Json | Format::Yaml => terminal.data(&report)?,
         Format::Markdown => terminal.print(&view::markdown(&report, full))?,
-        Format::Html => terminal.print(&view::html::plan_page(&report).as_str().into())?,
+        Format::Html => terminal.print(&view::plan_page(&report, full))?,
         Format::Text if report.run.is_some() && !report.changes.is_empty() => {
             terminal.print(&view::outcome(&report, dialogue.began.lock().elapsed()))?
         }

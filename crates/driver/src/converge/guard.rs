@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use windlass_engine::{Event, Freshness, LockRequest, Plan, TargetId, TargetState};
+use windlass_engine::{Event, Freshness, Graph, LockRequest, Plan, Purpose, TargetId, TargetState};
 use windlass_model::Problem;
 use windlass_store::{Attempt, Lock, RunStatus, Store};
 
 use super::DesiredState;
 
+/// A run that takes itself back does so under the same guard, so that no other comes between.
 pub(super) struct Guard<'a> {
     wanted: &'a DesiredState,
-    request: LockRequest,
+    pub request: LockRequest,
     /// The stack's latest run before planning began. If it differs under the store's lock, the plan may be stale.
     latest_run: Option<(u64, RunStatus)>,
     store_lock: Option<Lock>,
@@ -33,8 +34,7 @@ impl<'a> Guard<'a> {
     /// Takes the locks that are not ours yet. Every run takes them in the same order, so no two wait for each other.
     ///
     /// A cluster where this plan changes nothing is locked too: another version of the stack might change it meanwhile.
-    pub async fn acquire(&mut self, plan: &Plan, store: &Store) -> Result<Freshness, Problem> {
-        let graph = &self.wanted.graph;
+    pub async fn acquire(&mut self, graph: &Graph, plan: &Plan, store: &Store) -> Result<Freshness, Problem> {
         let mut freshness = Freshness::Current;
         if graph.targets.platform.selected && self.store_lock.is_none() {
             self.store_lock = Some(self.lock_store(store).await?);
@@ -43,16 +43,12 @@ impl<'a> Guard<'a> {
                 freshness = Freshness::Stale;
             }
         }
-        let is_used = |target: TargetId| {
-            let has_nodes = plan.purpose == windlass_engine::Purpose::Converge
-                && graph.nodes.iter().any(|node| node.target == target);
-            has_nodes
-                || plan.tasks.iter().any(|(on, _)| *on == target)
-                || plan.removals.iter().any(|removal| removal.target == target)
-        };
+        let occupied = graph.nodes.iter().map(|node| node.target).filter(|_| plan.purpose == Purpose::Converge);
+        let used: BTreeSet<_> =
+            occupied.chain(plan.tasks.iter().map(|(on, _)| *on)).chain(plan.removals.iter().map(|it| it.target)).collect();
         // Google's API comes last. It has no lock, and only says whether it changed before the Leases were ours.
         for id in graph.targets.ids().filter(|id| id.is_cluster()).chain([TargetId::Platform]) {
-            let is_due = matches!(plan.targets[id], TargetState::Surveyed(_)) && is_used(id) && self.locked.insert(id);
+            let is_due = matches!(plan.targets[id], TargetState::Surveyed(_)) && used.contains(&id) && self.locked.insert(id);
             if is_due && graph.targets[id].provider.lock(&self.request).await? == Freshness::Stale {
                 freshness = Freshness::Stale;
             }
@@ -71,12 +67,9 @@ impl<'a> Guard<'a> {
     }
 
     pub async fn release(&mut self) {
-        futures::future::join_all(
-            std::mem::take(&mut self.locked)
-                .into_iter()
-                .map(|target| self.wanted.graph.targets[target].provider.unlock()),
-        )
-        .await;
+        // The executor locks the clusters that the run makes.
+        self.locked.clear();
+        futures::future::join_all(self.wanted.graph.targets.iter().map(|target| target.provider.unlock())).await;
         if let Some(lock) = self.store_lock.take() {
             lock.release().await;
         }

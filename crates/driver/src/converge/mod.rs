@@ -1,21 +1,30 @@
 //! `plan`, `apply`, `destroy` and `rollback`: one path from wanted resources to a plan, and from a plan to a run.
 
 mod apply;
+mod commit;
 mod guard;
 mod identity;
+mod older;
+mod on_failure;
+mod pause;
+mod planned;
 mod record;
 mod retire;
+mod revisions;
 mod rollback;
 mod saved;
+mod stages;
 mod wanted;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_engine::{EffectKind, Moment};
-use windlass_model::{Failure, Problem};
+use windlass_engine::{EffectKind, Moment, Purpose};
+use windlass_model::{Failure, Problem, Severity};
 
 pub use self::apply::{ApplyOptions, Review, apply};
+pub use self::commit::Commit;
+pub use self::stages::RolloutOptions;
 pub(crate) use self::wanted::DesiredState;
 use crate::blueprint::Narrowing;
 use crate::{Files, Report, Session};
@@ -30,28 +39,14 @@ pub enum Mode {
     Destroy,
     /// What a saved plan says.
     Saved(PathBuf),
-    /// What an earlier run applied.
-    Run(u64),
+    /// What this run applied, or with none, what the sites had before the latest.
+    Rollback(Option<u64>),
 }
 
 impl Mode {
-    /// The command, as history names it.
-    fn verb(&self) -> &'static str {
-        match self {
-            Self::Files | Self::Saved(_) => "apply",
-            Self::Destroy => "destroy",
-            Self::Run(_) => "rollback",
-        }
+    fn purpose(&self) -> Purpose {
+        if matches!(self, Self::Destroy) { Purpose::Destroy } else { Purpose::Converge }
     }
-}
-
-/// A git commit.
-#[derive(Clone, Debug, Default)]
-pub struct Commit {
-    /// Its full hash.
-    pub id: String,
-    /// The hashes of its recent ancestors, newest first.
-    pub ancestors: Vec<String>,
 }
 
 /// What to plan.
@@ -69,6 +64,8 @@ pub struct PlanOptions {
     pub thorough: bool,
     /// The effects that stop the run.
     pub fail_on: Vec<EffectKind>,
+    /// Whether to go on without the sites that do not answer.
+    pub skip_unreachable: bool,
     /// The commit that the files are from, if their folder is no checkout that could say so.
     pub commit: Option<Commit>,
 }
@@ -79,12 +76,13 @@ pub async fn plan(session: &Arc<Session>, options: &PlanOptions, out: Option<&Pa
     let attempt = async {
         out.map_or(Ok(()), saved::discard)?;
         let wanted = DesiredState::gather(session, options, false, &mut report).await?;
-        let plan = wanted.plan(Moment::Preview, &mut report).await?;
+        let planned = wanted.plan(Moment::Preview, &mut report).await?;
+        report.add(older::refusal(&wanted, &planned).await.map(|it| Problem { severity: Severity::Warning, ..it }));
         crate::effects::gate(&options.fail_on, &report)?;
         match out {
-            Some(path) if !report.failed() => Ok(saved::save(path, &wanted, &plan)?),
+            Some(path) if !report.failed() => Ok(saved::save(path, &wanted, &planned).await?),
             Some(path) => Err(Problem::warning(format!("nothing was saved to {}", path.display()))
-                .hint("to plan the sites that can be reached, name them with --cluster")
+                .hint("to plan the sites that can be reached, add --skip-unreachable")
                 .into()),
             None => Ok(()),
         }

@@ -1,41 +1,55 @@
 //! Keeps a run in the store: who, when and from which commit, and then what came of it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::Arc;
 
-use windlass_engine::{Journal, Purpose, Results, Snapshot};
+use jiff::Timestamp;
+use windlass_engine::{Journal, Purpose, Results, SiteOutcome, Snapshot};
+use windlass_kubernetes::revision::Revision;
 use windlass_model::Problem;
 use windlass_store::{Ending, NewRun, OpenRun, Store};
 
 use super::DesiredState;
+use super::planned::Planned;
 use crate::{Report, variable};
 
 pub(super) struct Recorder {
     store: Store,
     run: OpenRun,
+    /// The part of the record that the clusters keep too.
+    pub revision: Revision,
 }
 
 impl Recorder {
-    /// Records that a run begins, and puts its number in the report.
-    pub async fn start(store: Store, wanted: &DesiredState, verb: &str, report: &mut Report) -> Result<Self, Problem> {
-        let verb = if wanted.purpose == Purpose::Destroy { "destroy" } else { verb };
+    /// Records that a run begins, and puts its number in the report. That is above those of the clusters' revisions, so
+    /// that machines with stores of their own agree.
+    pub async fn start(store: Store, wanted: &DesiredState, planned: &Planned, report: &mut Report) -> Result<Self, Problem> {
+        let verb = match wanted.purpose {
+            Purpose::Destroy => "destroy",
+            Purpose::Converge if wanted.rollback.is_some() => "rollback",
+            Purpose::Converge => "apply",
+        };
         let details = NewRun {
             stack: wanted.fleet.name.clone(),
             verb: verb.into(),
             target: report.target.clone().unwrap_or_default(),
             user: user(),
             host: host(),
-            commit: commit(&wanted.stack.root).await,
+            commit: wanted.commit().await.map(|it| format!("{}{}", it.id, if it.is_dirty { "-dirty" } else { "" })),
         };
-        let run = store.start_run(&details).await?;
+        let known = planned.histories.values().flat_map(|history| &history.revisions).map(|revision| revision.run);
+        let last = known.chain(wanted.rollback.iter().map(|rollback| rollback.last_run)).max().unwrap_or(0);
+        // The store keeps no finer time.
+        let started = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).map_err(Problem::error)?;
+        let run = store.start_run_after(&details, last, started).await?;
         if wanted.purpose == Purpose::Converge {
             let covered =
                 wanted.graph.targets.iter().filter(|target| target.selected).filter_map(|target| target.site.clone());
             store.remember_clusters(&details.stack, &covered.collect::<Vec<_>>()).await?;
         }
         report.run = Some(run.number());
-        Ok(Self { store, run })
+        let (NewRun { user, host, .. }, narrowed) = (details, !wanted.is_release() || wanted.narrowing.narrows() || !wanted.is_whole);
+        let revision = Revision { run: run.number(), user, host, started, narrowed, ..Revision::default() };
+        Ok(Self { store, run, revision })
     }
 
     pub fn store(&self) -> &Store {
@@ -47,13 +61,7 @@ impl Recorder {
     }
 
     /// Records the end. If that fails the report still says what was applied, with one more error.
-    pub async fn finish(
-        self,
-        wanted: &DesiredState,
-        results: &Results,
-        reached: BTreeMap<String, String>,
-        report: &mut Report,
-    ) {
+    pub async fn finish(self, wanted: &DesiredState, results: &Results, mut snapshot: Snapshot, report: &mut Report) {
         let ending = match (wanted.session.settings.stop.is_cancelled(), report.failed()) {
             (true, _) => Ending::Interrupted,
             (false, true) => Ending::Failed,
@@ -61,9 +69,9 @@ impl Recorder {
         };
         let record = async {
             if wanted.purpose == Purpose::Converge {
-                let mut snapshot = Snapshot { reached, ..wanted.snapshot(results.resources.iter().map(Arc::as_ref)) };
                 if ending == Ending::Failed {
-                    snapshot.succeeded = sites_that_succeeded(&snapshot, &results.unfinished);
+                    let done = results.sites.iter().filter(|(_, outcome)| **outcome == SiteOutcome::Done);
+                    snapshot.succeeded = done.map(|(site, _)| site.clone().unwrap_or_default()).collect();
                 }
                 self.run.save_snapshot(&snapshot).await?;
             }
@@ -75,14 +83,6 @@ impl Recorder {
             report.add([problem]);
         }
     }
-}
-
-/// The sites that a run covered, but for those of the nodes that it did not finish.
-fn sites_that_succeeded(snapshot: &Snapshot, unfinished: &[usize]) -> BTreeSet<String> {
-    let site = |node: usize| snapshot.resources[node].site.clone().unwrap_or_default();
-    let failed: BTreeSet<_> = unfinished.iter().copied().map(site).collect();
-    let covered = (0..snapshot.resources.len()).filter(|&node| !snapshot.resources[node].outside).map(site);
-    covered.chain(snapshot.reached.keys().cloned()).filter(|site| !failed.contains(site)).collect()
 }
 
 /// Who holds a lock, as others are told.
@@ -97,15 +97,4 @@ fn user() -> String {
 
 fn host() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
-/// The commit that the folder is at, with `-dirty` after it if the folder has changes.
-async fn commit(folder: &Path) -> Option<String> {
-    let arguments = ["--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--", "."];
-    let status = tokio::process::Command::new("git").args(arguments).current_dir(folder).output().await.ok()?;
-    let status = String::from_utf8_lossy(&status.stdout);
-    let commit =
-        status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|commit| *commit != "(initial)")?;
-    let is_dirty = status.lines().any(|line| !line.starts_with('#'));
-    Some(format!("{commit}{}", if is_dirty { "-dirty" } else { "" }))
 }

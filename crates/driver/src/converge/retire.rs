@@ -8,6 +8,7 @@ use windlass_model::{ClusterPattern, Problem};
 use windlass_store::Store;
 
 use super::DesiredState;
+use crate::SiteName;
 use crate::blueprint::{Narrowing, unmatched};
 use crate::fleet::Fleet;
 
@@ -81,7 +82,7 @@ async fn in_store(wanted: &DesiredState) -> BTreeSet<String> {
 }
 
 /// After a run that went well, takes the entries that it retired or renamed out of the store and the inventories.
-pub(super) async fn forget_entries(wanted: &DesiredState, store: &Store) -> Vec<Problem> {
+pub(super) async fn forget_entries(wanted: &DesiredState, left_alone: &BTreeSet<SiteName>, store: &Store) -> Vec<Problem> {
     let covers = wanted.narrowing.covers_site(&wanted.fleet.entries);
     let is_destroy = wanted.purpose == Purpose::Destroy;
     let names: BTreeSet<_> = if !is_destroy {
@@ -89,7 +90,7 @@ pub(super) async fn forget_entries(wanted: &DesiredState, store: &Store) -> Vec<
     } else if wanted.is_whole && wanted.narrowing.targets.is_empty() {
         let current = wanted.fleet.entries.iter().map(|entry| entry.name.as_str());
         let named = wanted.narrowing.clusters.iter().filter_map(ClusterPattern::as_name);
-        current.chain(named).filter(|name| covers(Some(name))).collect()
+        current.chain(named).filter(|name| covers(Some(name)) && !left_alone.contains(&Some((*name).to_owned()))).collect()
     } else {
         return Vec::new();
     };
@@ -98,6 +99,7 @@ pub(super) async fn forget_entries(wanted: &DesiredState, store: &Store) -> Vec<
         failures.extend(store.forget_cluster(&wanted.fleet.name, name).await.err().map(Problem::from));
         // A destroy tells the sites that are left, and any other run those that it covers.
         let told = wanted.fleet.sites.iter().filter(|site| covers(site.entry()) != is_destroy);
+        let told = told.filter(|site| !left_alone.contains(&site.key()) && !wanted.is_held(site.entry()));
         failures.extend(join_all(told.map(|site| site.forget_entry(name))).await.into_iter().filter_map(Result::err));
     }
     failures

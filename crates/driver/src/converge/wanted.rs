@@ -1,15 +1,17 @@
-//! Gathers what a run is meant to bring about, from files, a saved plan or history, and plans it.
+//! What a run is meant to bring about. It has three loaders: for the files, for a saved plan and for history.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
+use tokio::sync::OnceCell;
 use windlass_engine::{Coverage, EffectKind, Goal, Graph, Moment, Node, Order, Plan, Purpose, Snapshot};
-use windlass_model::{Address, Failure, Phase, Problem, Provenance, Subset, Task};
-use windlass_stack::{Extent, Stack};
+use windlass_model::{Address, Failure, Phase, Problem, Provenance, Task};
+use windlass_stack::{Extent, Loaded, Stack};
 
-use super::rollback::Rollback;
+use super::rollback::{Rollback, Wish};
 use super::saved::SavedPlan;
-use super::{Mode, PlanOptions, identity, retire};
+use super::{Commit, Mode, PlanOptions, retire};
 use crate::blueprint::{self, Blueprint, Narrowing, step_of, target_of};
 use crate::files::stop_at_errors;
 use crate::fleet::{ClusterOptions, Fleet};
@@ -21,7 +23,7 @@ pub(crate) struct DesiredState {
     pub files: Files,
     /// The stack's settings.
     pub stack: Stack,
-    pub fleet: Fleet,
+    pub fleet: Arc<Fleet>,
     pub graph: Arc<Graph>,
     pub purpose: Purpose,
     pub narrowing: Narrowing,
@@ -29,10 +31,12 @@ pub(crate) struct DesiredState {
     pub is_whole: bool,
     /// The effects that stop the run.
     pub fail_on: Vec<EffectKind>,
-    /// The plan that was reviewed, which the new one must equal.
+    pub skip_unreachable: bool,
+    commit: OnceCell<Option<Commit>>,
+    /// The plan that was reviewed, which the new one must not go beyond.
     pub(super) reviewed: Option<SavedPlan>,
-    /// For a rollback, the run that it goes back to.
-    rollback: Option<Rollback>,
+    /// For a rollback, what it goes back to.
+    pub(super) rollback: Option<Rollback>,
 }
 
 impl DesiredState {
@@ -43,95 +47,113 @@ impl DesiredState {
         without_lock: bool,
         report: &mut Report,
     ) -> Result<Self, Failure> {
-        let cluster_options = ClusterOptions {
-            thorough: options.thorough,
-            without_lock,
-            is_rollback: matches!(options.mode, Mode::Run(_)),
-        };
-        let (mut documents, mut problems, mut connected) = (Vec::new(), Vec::new(), None);
-        let mut options = options.clone();
-        let reviewed = if let Mode::Saved(path) = &options.mode { Some(SavedPlan::read(path)?) } else { None };
-        let stack = match (&reviewed, &options.mode) {
-            (Some(saved), _) => saved.restore(session, &mut options)?,
-            (None, Mode::Run(_)) => options.files.config(session).await?,
-            (None, _) => {
-                let (loaded, fleet) = options.files.load_for_run(session, &options.narrowing, cluster_options).await;
-                (documents, problems, connected) = (loaded.documents, loaded.problems, fleet);
-                loaded.stack
+        let is_rollback = matches!(options.mode, Mode::Rollback(_));
+        let clusters = ClusterOptions { thorough: options.thorough, without_lock, is_rollback };
+        match &options.mode {
+            Mode::Files | Mode::Destroy => Self::from_files(session, options.clone(), clusters, report).await,
+            Mode::Saved(path) => Self::from_saved(session, path, options.clone(), clusters, report).await,
+            Mode::Rollback(run) => {
+                let stack = options.files.config(session).await?;
+                report.stack = stack.name.clone();
+                let fleet = Arc::new(Fleet::for_history(session, &options.files, &stack, clusters).await?);
+                let wish = run.map_or(Wish::Previous, Wish::Run);
+                Self::from_history(fleet, stack, options.clone(), &wish, report).await
             }
-        };
+        }
+    }
+
+    async fn from_files(
+        session: &Arc<Session>,
+        options: PlanOptions,
+        clusters: ClusterOptions,
+        report: &mut Report,
+    ) -> Result<Self, Failure> {
+        let (loaded, fleet) = options.files.load_for_run(session, &options.narrowing, clusters).await;
+        let Loaded { stack, documents, mut problems } = loaded;
         report.stack = stack.name.clone();
         stop_at_errors(&mut problems)?;
-        let PlanOptions { files, mode, narrowing, prune, fail_on, .. } = options;
-        let purpose = if matches!(mode, Mode::Destroy) { Purpose::Destroy } else { Purpose::Converge };
-        let mut rollback = match mode {
-            Mode::Run(run) => Some(Rollback::to(run, session, &files, &stack, &narrowing, report).await?),
-            _ => None,
-        };
-        let snapshot = rollback.as_ref().map(|it| &it.past).or(reviewed.as_ref().map(SavedPlan::snapshot));
-        let recorded = snapshot.map(|snapshot| snapshot.resources.as_slice()).unwrap_or_default();
-        let bodies: Vec<_> =
-            recorded.iter().map(|it| &it.body).chain(documents.iter().map(|it| &it.body.value)).collect();
-        let fleet = connected.map_or_else(|| Fleet::new(session, &stack, &bodies, cluster_options), Ok)?;
-        problems.extend(retire::check_patterns(&narrowing, &fleet, purpose));
+        let fleet = fleet.map_or_else(|| Fleet::new(session, &stack, &[], clusters), Ok)?;
+        problems.extend(retire::check_patterns(&options.narrowing, &fleet, options.mode.purpose()));
         stop_at_errors(&mut problems)?;
-        let (mut blueprint, is_whole) = match (&reviewed, &mut rollback) {
-            (Some(saved), _) => (saved.blueprint(session, &files, &fleet).await?, saved.is_whole()),
-            (None, Some(rollback)) => (rollback.blueprint(&fleet, &mut problems).await?, !rollback.past.partial),
-            (None, None) => {
-                let scopes = fleet.scopes(&documents, &narrowing).await?;
-                let blueprint = Blueprint::build(&stack, documents, &scopes, &mut problems)?;
-                (blueprint, stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && prune))
-            }
-        };
+        let scopes = fleet.scopes(&documents, &options.narrowing).await?;
+        let blueprint = Blueprint::build(&stack, documents, &scopes, &mut problems)?;
         report.add(problems);
-        if blueprint.nodes.is_empty() && purpose == Purpose::Converge {
+        let is_whole = stack.extent == Extent::Whole || (stack.extent == Extent::Fragment && options.prune);
+        Self::new(Arc::new(fleet), stack, blueprint, is_whole, options).await
+    }
+
+    async fn from_saved(
+        session: &Arc<Session>,
+        path: &Path,
+        mut options: PlanOptions,
+        clusters: ClusterOptions,
+        report: &mut Report,
+    ) -> Result<Self, Failure> {
+        let saved = SavedPlan::read(path)?;
+        let stack = saved.restore(session, &mut options)?;
+        report.stack = stack.name.clone();
+        let bodies: Vec<_> = saved.snapshot().resources.iter().map(|it| &it.body).collect();
+        let fleet = Fleet::new(session, &stack, &bodies, clusters)?;
+        let blueprint = saved.blueprint(session, &options.files, &fleet).await?;
+        // The folder may be at any commit by now.
+        let commit = OnceCell::from(options.commit.clone());
+        let wanted = Self::new(Arc::new(fleet), stack, blueprint, saved.is_whole(), options).await?;
+        Ok(Self { reviewed: Some(saved), commit, ..wanted })
+    }
+
+    pub(super) async fn from_history(
+        fleet: Arc<Fleet>,
+        stack: Stack,
+        options: PlanOptions,
+        wish: &Wish,
+        report: &mut Report,
+    ) -> Result<Self, Failure> {
+        stop_at_errors(&mut retire::check_patterns(&options.narrowing, &fleet, Purpose::Converge))?;
+        let (rollback, blueprint) = Rollback::prepare(&fleet, &stack, &options, wish, report).await?;
+        let mut wanted = Self::new(fleet, stack, blueprint, true, options).await?;
+        rollback.confine(Arc::make_mut(&mut wanted.graph));
+        Ok(Self { rollback: Some(rollback), ..wanted })
+    }
+
+    async fn new(
+        fleet: Arc<Fleet>,
+        stack: Stack,
+        mut blueprint: Blueprint,
+        is_whole: bool,
+        options: PlanOptions,
+    ) -> Result<Self, Failure> {
+        let PlanOptions { files, mode, narrowing, fail_on, skip_unreachable, commit, .. } = options;
+        if blueprint.nodes.is_empty() && matches!(mode, Mode::Files) {
             let hint = "check the path and `sources`; to delete all that the stack owns, run `windlass destroy`";
             return Err(Problem::error("the stack has no resources").hint(hint).into());
         }
         narrowing.apply(&mut blueprint, &fleet.entries);
-        let mut graph = fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?;
-        rollback.iter().for_each(|rollback| rollback.confine(&mut graph));
-        let graph = Arc::new(graph);
+        let graph = Arc::new(fleet.graph(blueprint, is_whole.then_some(&narrowing)).await?);
         Ok(Self {
-            session: session.clone(),
+            session: fleet.session.clone(),
             files,
             stack,
             fleet,
             graph,
-            purpose,
+            purpose: mode.purpose(),
             narrowing,
             is_whole,
             fail_on,
-            reviewed,
-            rollback,
+            skip_unreachable,
+            commit: OnceCell::new_with(commit.map(Some)),
+            reviewed: None,
+            rollback: None,
         })
     }
 
-    /// Plans, and shows the plan in the report. It fails if the plan must not be applied at all; an unreachable site is
-    /// an error in the report that does not stop the others.
-    pub async fn plan(&self, moment: Moment, report: &mut Report) -> Result<Plan, Failure> {
-        let mut plan = self.plan_regardless(moment).await;
-        let mut problems = std::mem::take(&mut plan.problems);
-        problems.extend(crate::validate::unjudged(&self.graph, &plan));
-        problems.extend(self.unmatched_targets(&plan));
-        problems.extend(retire::forgotten(self, &plan).await);
-        problems.extend(identity::shared(&self.graph, &plan));
-        if let Some(rollback) = &self.rollback {
-            problems.extend(rollback.review(&self.graph, &plan).await);
-        }
-        report.target = Some(self.fleet.heading(&self.graph));
-        report.show_plan(&self.graph, &plan);
-        report.sites = crate::sites::planned(&self.graph, &plan);
-        report.add(plan.unreachable().cloned());
-        stop_at_errors(&mut problems)?;
-        let effects = crate::effects::foresee(self, &plan, &mut problems).await;
-        report.show_effects(effects, |address| self.fleet.site_of(&self.graph, address).map(str::to_owned));
-        report.add(problems);
-        if let Some(reviewed) = &self.reviewed {
-            reviewed.verify(self, &plan).await?;
-        }
-        Ok(plan)
+    /// The commit that the files are from. Asking git takes time, so it is done when it matters.
+    pub(super) async fn commit(&self) -> Option<&Commit> {
+        self.commit.get_or_init(|| Commit::of(&self.stack.root)).await.as_ref()
+    }
+
+    /// Whether the run brings the files to the sites, and does not take them away or go back.
+    pub(super) fn is_release(&self) -> bool {
+        self.purpose == Purpose::Converge && self.rollback.is_none()
     }
 
     /// The engine's plan, errors and all.
@@ -150,11 +172,6 @@ impl DesiredState {
         .await
     }
 
-    /// The run's resources as the store and saved plans keep them.
-    pub(super) fn snapshot<'a>(&self, resources: impl IntoIterator<Item = &'a windlass_model::Resource>) -> Snapshot {
-        Snapshot::new(&self.graph, resources, !self.is_whole || self.narrowing.narrows())
-    }
-
     /// Which orphans the run covers. Of a stack that is not whole, a destroy takes only what was named.
     fn prunes(&self) -> impl Fn(&Address, Option<&Provenance>) -> bool + Sync {
         let is_named =
@@ -168,26 +185,10 @@ impl DesiredState {
                 && self.rollback.as_ref().is_none_or(|rollback| rollback.may_prune(address, site))
         }
     }
-
-    fn unmatched_targets(&self, plan: &Plan) -> Vec<Problem> {
-        let covers = self.narrowing.covers_site(&self.fleet.entries);
-        let declared = self.graph.nodes.iter().map(|it| (&it.resource.address, it.site.as_deref(), &it.sources[..]));
-        let removed =
-            plan.removals.iter().map(|it| (&it.change.address, it.site.as_deref(), source_of(it.provenance.as_ref())));
-        let known: Vec<_> = declared.filter(|(_, site, _)| covers(*site)).chain(removed).collect();
-        let is_known =
-            |target: &Subset| known.iter().any(|(address, site, sources)| target.contains(address, *site, sources));
-        let unmatched = self.narrowing.targets.iter().filter(|target| !is_known(target));
-        let hint = "give a source's `name`, or an address as the plan has it, such as Deployment/NAMESPACE/NAME";
-        let place = if self.narrowing.clusters.is_empty() { "in this stack" } else { "on the clusters of --cluster" };
-        unmatched
-            .map(|target| Problem::error(format!("--target {target} matches nothing {place}")).hint(hint))
-            .collect()
-    }
 }
 
 /// The name of an orphan's source, if that is remembered.
-fn source_of(provenance: Option<&Provenance>) -> &[String] {
+pub(super) fn source_of(provenance: Option<&Provenance>) -> &[String] {
     provenance.map_or(&[], |provenance| std::slice::from_ref(provenance.source_name()))
 }
 

@@ -1,23 +1,21 @@
-//! Decides which write or wait may start next. It does no I/O.
+//! Decides which task may start next. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::Execution;
-use super::waves::Waves;
+use super::waves::{Settled, Waves};
 use crate::{Action, ByTarget, Decision, Dependency, Graph, Plan, TargetId, Until};
 
-/// Something to do for one node.
+/// Something to do for one node or one site, by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Task {
     Write(usize),
     Wait(usize),
-}
-
-impl Task {
-    pub fn node(self) -> usize {
-        let (Self::Write(node) | Self::Wait(node)) = self;
-        node
-    }
+    /// A wait that nothing else waits for, as the node was broken before the run.
+    Watch(usize),
+    Admit(usize),
+    Prune(usize),
+    Soak(usize),
 }
 
 /// A place in a target's order of writing: a round, then a step. A dependency against the order of steps moves its
@@ -46,6 +44,10 @@ struct Entry {
     must_be_ready: bool,
     /// Whether a write, a removal or another site goes ahead once it is ready.
     is_prerequisite: bool,
+    /// Whether a write waits for it to be ready.
+    is_awaited: bool,
+    /// Whether it was broken before the run.
+    is_excused: bool,
     is_written: bool,
     dependants: Vec<(usize, Until)>,
 }
@@ -61,9 +63,8 @@ pub(super) struct Schedule<'a> {
     plan: &'a Plan,
     entries: Vec<Entry>,
     lanes: ByTarget<BTreeMap<Rank, Tier>>,
-    waves: Waves,
+    pub waves: Waves,
     startable: VecDeque<Task>,
-    any_failed: bool,
 }
 
 impl<'a> Schedule<'a> {
@@ -71,13 +72,14 @@ impl<'a> Schedule<'a> {
         let waves = Waves::new(graph, plan, &how.rollout);
         let lanes = graph.targets.map(|_| BTreeMap::new());
         let mut schedule =
-            Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new(), any_failed: false };
+            Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new() };
         let has_changes = plan.changes().next().is_some();
         let pruned: BTreeSet<_> = plan.removals.iter().map(|removal| removal.target).collect();
         for (node, rank) in ranks(graph).into_iter().enumerate().take(graph.nodes.len()) {
             let is_task = plan.nodes[node].decision.change().is_some_and(|change| change.action == Action::Run);
             let target = graph.nodes[node].target;
             let covered = matches!(plan.nodes[node].decision, Decision::Unchanged | Decision::Changed(_));
+            let is_staged = how.rollout.is_gradual() && graph.nodes[node].site.is_some() && covered;
             let lane = (target.is_cluster() && covered).then_some(target);
             if let Some(lane) = lane {
                 let tier = schedule.lanes[lane].entry(rank).or_default();
@@ -93,10 +95,9 @@ impl<'a> Schedule<'a> {
                     + usize::from(lane.is_some())
                     + usize::from(schedule.waves.holds(node)),
                 must_be_ready: is_task
-                    || (covered && graph.nodes[node].wait && (how.turn.waits || schedule.waves.holds(node))),
-                is_prerequisite: pruned.contains(&target) || (has_changes && schedule.waves.holds(node)),
-                is_written: false,
-                dependants: Vec::new(),
+                    || (covered && graph.nodes[node].wait && (how.turn.waits || is_staged)),
+                is_prerequisite: pruned.contains(&target) || (has_changes && is_staged),
+                ..Entry::default()
             });
         }
         let vertices = 0..graph.order.vertices().len();
@@ -116,7 +117,8 @@ impl<'a> Schedule<'a> {
                 .is_some_and(|it| it.resource.address.task.is_some() && it.decision.change().is_none());
             let entry = &mut schedule.entries[on];
             entry.dependants.push((dependant, until));
-            entry.must_be_ready |= until == Until::Ready && is_written && !is_idle_task;
+            entry.is_awaited |= until == Until::Ready && is_written && !is_idle_task;
+            entry.must_be_ready |= entry.is_awaited;
             entry.is_prerequisite |= until == Until::Ready && is_changed;
         }
         for lane in schedule.lanes.ids() {
@@ -126,48 +128,52 @@ impl<'a> Schedule<'a> {
         schedule
     }
 
-    /// A task that may start now. `idle` says that none is running.
+    /// A task that may start now. `idle` says that none is running, watches aside.
     pub fn next(&mut self, idle: bool) -> Option<Task> {
-        loop {
-            while let Some(task) = self.startable.pop_front() {
-                let Some(planned) = self.plan.nodes.get(task.node()) else {
-                    self.entries[task.node()].state = State::Done;
-                    self.release_dependants(task.node(), |_| true);
-                    continue;
-                };
-                match (task, &planned.decision) {
-                    (Task::Write(_), Decision::Changed(_)) | (Task::Wait(_), _) => return Some(task),
-                    (Task::Write(node), Decision::Blocked) => self.lose(node),
-                    (Task::Write(_), Decision::Unchanged | Decision::Excluded) => drop(self.end(task, true)),
+        while let Some(task) = self.startable.pop_front() {
+            let Task::Write(node) = task else { return Some(task) };
+            match self.plan.nodes.get(node).map(|planned| &planned.decision) {
+                Some(Decision::Changed(_)) => return Some(task),
+                Some(Decision::Blocked) => self.lose(node, Settled::Excused),
+                Some(Decision::Unchanged | Decision::Excluded) => drop(self.end(task, node, true)),
+                None => {
+                    self.entries[node].state = State::Done;
+                    self.release_dependants(node, |_| true);
                 }
             }
-            for node in self.waves.admit(idle, self.any_failed)? {
-                self.release(node);
-            }
         }
+        self.waves.next(idle)
     }
 
-    /// Takes note of a task's end. Returns whether that is the end of its node.
-    pub fn end(&mut self, task: Task, succeeded: bool) -> bool {
-        let node = task.node();
+    /// Lets a site's nodes start. Those that are `excused` were broken before the run.
+    pub fn admit(&mut self, site: usize, excused: &[usize], soaks: bool) {
+        excused.iter().for_each(|&node| self.entries[node].is_excused = true);
+        self.waves.entered(site, soaks);
+        self.waves.sites[site].nodes.clone().into_iter().for_each(|node| self.release(node));
+    }
+
+    /// Takes note of the end of a node's write or wait. Returns whether that was its last task.
+    pub fn end(&mut self, task: Task, node: usize, succeeded: bool) -> bool {
+        let (is_write, Entry { must_be_ready, is_awaited, is_excused, .. }) = (task == Task::Write(node), &self.entries[node]);
+        let (waits, is_watched) = (is_write && *must_be_ready, *is_excused && !is_awaited);
         if !succeeded {
-            self.any_failed = true;
-            self.lose(node);
+            self.lose(node, if *is_excused && !is_write { Settled::Excused } else { Settled::Failed });
             return true;
         }
-        if let Task::Write(_) = task {
+        if is_write {
             (self.entries[node].state, self.entries[node].is_written) = (State::Waiting, true);
             self.leave_tier(node);
             self.release_dependants(node, |until| until != Until::Ready);
-            if self.entries[node].must_be_ready {
-                self.startable.push_back(Task::Wait(node));
-                return false;
-            }
         }
-        self.entries[node].state = State::Done;
-        self.release_dependants(node, |until| until == Until::Ready);
-        self.waves.settle(node);
-        true
+        if waits {
+            self.startable.push_back(if is_watched { Task::Watch(node) } else { Task::Wait(node) });
+        }
+        if !waits || is_watched {
+            self.entries[node].state = State::Done;
+            self.release_dependants(node, |until| until == Until::Ready);
+            self.waves.settle(node, Settled::Done);
+        }
+        !waits
     }
 
     pub fn is_prerequisite(&self, node: usize) -> bool {
@@ -177,14 +183,6 @@ impl<'a> Schedule<'a> {
     /// Whether the node's turn came, and it was written if it had to be.
     pub fn is_written(&self, node: usize) -> bool {
         self.entries[node].is_written
-    }
-
-    /// Whether every node that could be planned came out well.
-    pub fn is_complete(&self) -> bool {
-        let planned =
-            self.plan.nodes.iter().map(|node| matches!(node.decision, Decision::Unchanged | Decision::Changed(_)));
-        !self.any_failed
-            && self.entries.iter().zip(planned).all(|(entry, planned)| entry.state == State::Done || !planned)
     }
 
     fn release(&mut self, node: usize) {
@@ -206,7 +204,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Gives up on a node, and on all that still wait for it.
-    fn lose(&mut self, node: usize) {
+    fn lose(&mut self, node: usize, settled: Settled) {
         let mut doomed = vec![node];
         while let Some(node) = doomed.pop() {
             let was = std::mem::replace(&mut self.entries[node].state, State::Lost);
@@ -220,7 +218,7 @@ impl<'a> Schedule<'a> {
             if was != State::Waiting {
                 self.leave_tier(node);
             }
-            self.waves.settle(node);
+            self.waves.settle(node, settled);
         }
     }
 

@@ -13,7 +13,11 @@ fn one_on_each_site(value: u8) -> Vec<Thing> {
 }
 
 fn stages(sites: &[&str]) -> Rollout {
-    Rollout { stages: sites.iter().map(|site| [(*site).to_owned()].into()).collect(), max_sites: None }
+    Rollout { stages: sites.iter().map(|site| ([(*site).to_owned()].into(), Pace::default())).collect(), ..Rollout::default() }
+}
+
+fn one_at_a_time(max_failures: usize) -> Rollout {
+    Rollout { rest: Pace { max_sites: Some(1), max_failures, ..Pace::default() }, ..Rollout::default() }
 }
 
 fn outcomes(results: &Results) -> Vec<Outcome> {
@@ -37,8 +41,30 @@ fn a_rollout_stops_at_the_first_site_that_is_not_ready() {
     let world = World::default();
     world.state().never_ready.insert("r0".into());
     let graph = world.graph(&one_on_each_site(1), Vec::new());
-    let results = carry_out(&graph, make_plan(&graph), Rollout { max_sites: Some(1), ..Rollout::default() });
+    let results = carry_out(&graph, make_plan(&graph), one_at_a_time(0));
     assert_eq!(outcomes(&results), [Outcome::Failed, Outcome::Skipped, Outcome::Skipped]);
+}
+
+#[test]
+fn a_rollout_goes_on_until_its_budget_of_failures_is_spent() {
+    for (failing, last) in [(1, Outcome::Done), (2, Outcome::Skipped)] {
+        let world = World::default();
+        world.state().never_ready.extend((0..failing).map(name));
+        let graph = world.graph(&one_on_each_site(1), Vec::new());
+        let results = carry_out(&graph, make_plan(&graph), one_at_a_time(1));
+        assert_eq!((outcomes(&results)[2], results.is_halted), (last, failing == 2));
+    }
+}
+
+#[test]
+fn what_was_broken_before_is_reported_and_holds_up_no_site() {
+    let world = World::default();
+    converge(&world.graph(&one_on_each_site(1), Vec::new()));
+    world.state().never_ready.insert("r0".into());
+    let graph = world.graph(&one_on_each_site(2), Vec::new());
+    let results = carry_out_excusing(&graph, make_plan(&graph), stages(&["a"]), &["r0"]);
+    assert_eq!((&results.broken_before[..], results.is_halted, results.problems.len()), (&[0][..], false, 1));
+    assert_eq!(outcomes(&results)[1..], [Outcome::Done; 2]);
 }
 
 #[test]

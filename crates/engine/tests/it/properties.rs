@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
-use windlass_engine::{Dependency, Outcome, Rollout, Until};
+use windlass_engine::{Dependency, Outcome, Pace, Rollout, Until};
 
 use crate::world::{Deed, SITES, Thing, World, address, carry_out, converge, make_plan, name};
 
@@ -29,10 +29,10 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn an_apply_keeps_the_order_prunes_last_and_leaves_an_empty_plan((things, dependencies) in stacks(), max_sites in prop::option::of(1..3usize)) {
+    fn an_apply_keeps_the_order_prunes_a_site_last_and_leaves_an_empty_plan((things, dependencies) in stacks(), max_sites in prop::option::of(1..3usize)) {
         let world = world_with_orphan();
         let graph = world.graph(&things, dependencies.clone());
-        let results = carry_out(&graph, make_plan(&graph), Rollout { max_sites, ..Rollout::default() });
+        let results = carry_out(&graph, make_plan(&graph), Rollout { rest: Pace { max_sites, ..Pace::default() }, ..Rollout::default() });
         prop_assert!(results.changes.iter().all(|(_, outcome)| *outcome == Outcome::Done));
 
         let deeds = world.state().deeds.clone();
@@ -41,7 +41,9 @@ proptest! {
             let awaited = if until == Until::Ready { Deed::Readied(name(on)) } else { Deed::Wrote(name(on)) };
             prop_assert!(when(awaited) < when(Deed::Wrote(name(dependant))));
         }
-        prop_assert_eq!(deeds.last(), Some(&Deed::Removed("orphan".into())));
+        for node in (0..things.len()).filter(|&node| things[node].site == 0) {
+            prop_assert!(when(Deed::Readied(name(node))) < when(Deed::Removed("orphan".into())));
+        }
         prop_assert_eq!(make_plan(&graph).changes().count(), 0);
     }
 
@@ -57,7 +59,7 @@ proptest! {
     }
 
     #[test]
-    fn a_failure_skips_exactly_its_dependants_and_the_prune((things, dependencies) in stacks(), failing in any::<prop::sample::Index>()) {
+    fn a_failure_skips_exactly_its_dependants_and_their_sites_prune((things, dependencies) in stacks(), failing in any::<prop::sample::Index>()) {
         let (world, failing) = (world_with_orphan(), failing.index(things.len()));
         world.state().rejects.insert(name(failing));
         let results = converge(&world.graph(&things, dependencies.clone()));
@@ -69,8 +71,9 @@ proptest! {
                 expected[node] = Outcome::Skipped;
             }
         }
-        expected.push(Outcome::Skipped);
+        let is_pruned = (0..things.len()).all(|node| things[node].site != 0 || expected[node] == Outcome::Done);
+        expected.push(if is_pruned { Outcome::Done } else { Outcome::Skipped });
         prop_assert_eq!(results.changes.iter().map(|(_, outcome)| *outcome).collect::<Vec<_>>(), expected);
-        prop_assert!(world.state().live.contains_key(&address(0, "orphan")));
+        prop_assert_eq!(world.state().live.contains_key(&address(0, "orphan")), !is_pruned);
     }
 }

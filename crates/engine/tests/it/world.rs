@@ -98,10 +98,26 @@ pub fn make_plan(graph: &Graph) -> Plan {
     ))
 }
 
+/// The names of the resources that were broken before.
+struct Excuses(&'static [&'static str]);
+
+#[async_trait]
+impl windlass_engine::Gatekeeper for Excuses {
+    async fn admit(&self, _site: Option<&str>, existing: &[Arc<Resource>]) -> windlass_engine::Admission {
+        let excused = existing.iter().map(|it| it.address.clone()).filter(|it| self.0.contains(&it.name.as_str()));
+        windlass_engine::Admission { excused: excused.collect(), soaks: false }
+    }
+}
+
 pub fn carry_out(graph: &Graph, plan: Plan, rollout: Rollout) -> Results {
+    carry_out_excusing(graph, plan, rollout, &[])
+}
+
+pub fn carry_out_excusing(graph: &Graph, plan: Plan, rollout: Rollout, excused: &'static [&'static str]) -> Results {
     let how = Execution {
         consents: Consents::default(),
         rollout,
+        gatekeeper: Arc::new(Excuses(excused)),
         lock: LockRequest { holder: "test".into(), timeout: Duration::ZERO },
         turn: Turn { journal: Arc::new(NoJournal), stop: Default::default(), timeout: None, waits: true },
         events: Events::default(),

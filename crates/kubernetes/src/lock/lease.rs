@@ -20,6 +20,7 @@ pub(crate) struct State {
     pub held_by: Option<String>,
     pub holder: Option<Holder>,
     pub duration: Duration,
+    pub renewed: Option<jiff::Timestamp>,
 }
 
 impl State {
@@ -31,6 +32,7 @@ impl State {
             held_by: held_by.map(str::to_owned),
             holder: holder.and_then(|text| serde_json::from_str(text).ok()),
             duration: lease["spec"]["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs),
+            renewed: lease["spec"]["renewTime"].as_str().and_then(|time| time.parse().ok()),
         }
     }
 }

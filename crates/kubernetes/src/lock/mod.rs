@@ -60,6 +60,15 @@ impl Lock {
         *self.surveyed.lock() = state;
     }
 
+    /// Whether some run has renewed the Lease of late, if the two clocks agree.
+    pub async fn seems_held(&self) -> bool {
+        let Ok(Some(state)) = self.lease.read().await else { return false };
+        let age = state.renewed.map(|renewed| jiff::Timestamp::now().duration_since(renewed).unsigned_abs());
+        state.held_by.is_some()
+            && !state.holder.as_ref().is_some_and(Holder::is_dead)
+            && age.is_some_and(|age| age < state.duration)
+    }
+
     pub async fn acquire(&self, request: &LockRequest) -> Result<Freshness, Refusal> {
         if self.tenure().is_some() {
             return self.check().await.map(|()| Freshness::Current).map_err(Refusal::Other);

@@ -30,6 +30,11 @@ impl Waiter {
         Health { address: address.clone(), condition, detail, version: live.and_then(images), operation: None }
     }
 
+    /// Whether a wait for an object that was just read would end at once.
+    pub async fn is_ready(&self, resource: &ApiResource, object: &Value) -> bool {
+        matches!(self.judge(resource, object).await, Verdict::Ready(_) | Verdict::Unreported)
+    }
+
     /// Why a Pod of the workload cannot start. The workload itself says so only after its deadline, if ever.
     async fn fault(&self, address: &Address, resource: &ApiResource, object: &Value) -> Option<String> {
         let (namespace, name) = (address.scope.as_deref(), address.name.as_str());

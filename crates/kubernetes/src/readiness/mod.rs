@@ -20,3 +20,4 @@ pub use self::first_report::FOR_A_PREREQUISITE;
 pub use self::follower::Subject;
 pub use self::rules::{HealthCondition, HealthRule};
 pub use self::waiter::{Patience, Readiness, Waiter};
+pub use self::workloads::has_worked;

@@ -95,6 +95,22 @@ pub(super) fn daemon_set(object: &Value) -> Verdict {
     Rollout { wanted, to_update, updated, existing: wanted, ready }.verdict()
 }
 
+/// Whether a workload's status shows that its present version has worked: its rollout ended, and broke only later.
+pub fn has_worked(object: &Value) -> bool {
+    let count = |field| count(object, field);
+    is_observed(object)
+        && match object["kind"].as_str() {
+            Some("Deployment") => {
+                condition(object, "Progressing", "True").is_some_and(|it| it["reason"] == "NewReplicaSetAvailable")
+            }
+            Some("StatefulSet") => count("updatedReplicas") >= replicas(object) && count("readyReplicas") > 0,
+            Some("DaemonSet") => {
+                count("updatedNumberScheduled") >= count("desiredNumberScheduled") && count("numberAvailable") > 0
+            }
+            _ => false,
+        }
+}
+
 /// Unlike in kstatus, a Job that is only running is not ready: what depends on a migration needs it finished.
 pub(super) fn job(object: &Value) -> Verdict {
     if let Some(failure) = condition(object, "Failed", "True").or(condition(object, "FailureTarget", "True")) {

@@ -20,6 +20,7 @@ pub(crate) use self::receipt::{Receipt, Validity};
 use self::salt::Salt;
 use crate::desired::Desired;
 use crate::kinds::GroupKind;
+use crate::revision::object_key as key;
 
 /// Where a stack's record is kept.
 pub(crate) struct RecordStore {
@@ -39,10 +40,6 @@ pub(crate) struct Record {
     files: OnceCell<BTreeMap<String, Box<RawValue>>>,
     checked: Mutex<HashMap<String, Receipt>>,
     new_files: Mutex<HashMap<String, Box<RawValue>>>,
-}
-
-fn key(address: &Address) -> String {
-    format!("{}/{}/{}", GroupKind::of(address), address.scope.as_deref().unwrap_or_default(), address.name)
 }
 
 impl Record {

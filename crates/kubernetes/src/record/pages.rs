@@ -1,15 +1,15 @@
-//! A map that is kept in as many ConfigMaps as it needs. It is a stored format.
+//! A map or one value, kept in as many ConfigMaps or Secrets as it needs. It is a stored format.
 //!
-//! The first page says how many there are, as an apply has no right to list them. Each page is whole in itself, so a
-//! run that is killed between two loses some entries and garbles none.
+//! The first page says how many there are, as an apply has no right to list them. Each page of a map is whole in
+//! itself, so a run that is killed between two loses some entries and garbles none. A value is read whole or not at all.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{BufWriter, Read};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
-use flate2::read::{GzDecoder, GzEncoder};
+use flate2::read::GzDecoder;
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,13 +20,29 @@ use windlass_model::Problem;
 use crate::rejection::failed;
 
 const FORMAT: u32 = 1;
+/// Where a Secret says its format, since its data is not text.
+const SECRET_FORMAT: &str = "windlass/format";
 const KEY: &str = "entries.json.gz";
 /// A ConfigMap holds 1 MiB.
 const LARGEST_PAGE: usize = 1000 * 1024;
 const LARGEST_UNPACKED: u64 = 256 << 20;
 const MOST_PAGES: usize = 1000;
 
-pub(super) struct Pages {
+/// A value as gzipped JSON.
+pub struct Packed(Vec<u8>);
+
+impl Packed {
+    /// It never holds the whole of the text.
+    pub fn new(value: &impl Serialize) -> Self {
+        let mut packed = Vec::new();
+        let mut packer = flate2::write::GzEncoder::new(&mut packed, Compression::new(3));
+        serde_json::to_writer(BufWriter::new(&mut packer), value).expect("our values are JSON");
+        packer.finish().expect("memory can be written");
+        Self(packed)
+    }
+}
+
+pub(crate) struct Pages {
     client: Client,
     api: ApiResource,
     namespace: String,
@@ -39,14 +55,35 @@ impl Pages {
         Self { client: client.clone(), api, namespace: namespace.into(), name }
     }
 
+    pub fn secret(client: &Client, namespace: &str, name: String) -> Self {
+        Self { api: ApiResource::new("v1", "Secret", "secrets", true), ..Self::new(client, namespace, name) }
+    }
+
     pub async fn read<T: DeserializeOwned>(&self) -> Result<BTreeMap<String, T>, Problem> {
-        let first = self.fetch(0).await?;
-        let rest = try_join_all((1..count(&first)).map(|number| self.fetch(number))).await?;
-        Ok([first].iter().chain(&rest).filter_map(unpack).flatten().collect())
+        Ok(self.fetch_all().await?.iter().filter_map(unpack).flatten().collect())
     }
 
     pub async fn write<T: Serialize>(&self, entries: &BTreeMap<String, T>) -> Result<(), Problem> {
-        let pages = pack(&entries.iter().collect::<Vec<_>>());
+        self.put_all(&pack(&entries.iter().collect::<Vec<_>>())).await
+    }
+
+    /// `None` if any page is missing or damaged.
+    pub async fn read_whole<T: DeserializeOwned>(&self) -> Result<Option<T>, Problem> {
+        let pages: Option<Vec<_>> = self.fetch_all().await?.iter().map(bytes_of).collect();
+        Ok(pages.and_then(|pages| inflate(&pages.concat())))
+    }
+
+    pub async fn write_whole(&self, Packed(bytes): &Packed) -> Result<(), Problem> {
+        self.put_all(&bytes.chunks(LARGEST_PAGE).map(<[u8]>::to_vec).collect::<Vec<_>>()).await
+    }
+
+    async fn fetch_all(&self) -> Result<Vec<Value>, Problem> {
+        let first = self.fetch(0).await?;
+        let rest = try_join_all((1..count(&first)).map(|number| self.fetch(number))).await?;
+        Ok([first].into_iter().chain(rest).collect())
+    }
+
+    async fn put_all(&self, pages: &[Vec<u8>]) -> Result<(), Problem> {
         let before = self.count().await?;
         // The count covers every page that exists at every moment, so that a kill leaves none behind for good.
         self.put(0, &pages[0], before.max(pages.len())).await?;
@@ -71,7 +108,7 @@ impl Pages {
     }
 
     fn describe(&self, number: usize) -> String {
-        format!("the stack's record, ConfigMap/{}/{}", self.namespace, self.name_of(number))
+        format!("the stack's record, {}/{}/{}", self.api.kind, self.namespace, self.name_of(number))
     }
 
     async fn count(&self) -> Result<usize, Problem> {
@@ -85,7 +122,7 @@ impl Pages {
         let page = self.client.get::<Value>(self.api.object(Some(&self.namespace), &self.name_of(number))).await;
         let page = page.map_err(|error| failed(format!("cannot read {}", self.describe(number)), &error))?;
         let page = page.unwrap_or_default();
-        match page["data"]["format"].as_str().and_then(|format| format.parse::<u32>().ok()) {
+        match page["data"]["format"].as_str().or(page["metadata"]["annotations"][SECRET_FORMAT].as_str()).and_then(|format| format.parse::<u32>().ok()) {
             Some(format) if format > FORMAT => {
                 let message = format!("{} is in format {format}, from a newer windlass", self.describe(number));
                 Err(Problem::error(message).hint("upgrade windlass"))
@@ -96,15 +133,17 @@ impl Pages {
 
     async fn put(&self, number: usize, packed: &[u8], count: usize) -> Result<(), Problem> {
         let name = self.name_of(number);
-        let mut page = json!({
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": name, "namespace": self.namespace},
-            "data": {"format": FORMAT.to_string()},
-            "binaryData": {KEY: STANDARD.encode(packed)},
-        });
+        let metadata = json!({"name": name, "namespace": self.namespace});
+        let mut page = json!({"apiVersion": "v1", "kind": self.api.kind, "metadata": metadata});
+        let bytes = json!({KEY: STANDARD.encode(packed)});
+        if self.api.kind == "Secret" {
+            page["metadata"]["annotations"][SECRET_FORMAT] = FORMAT.to_string().into();
+            (page["type"], page["data"]) = ("windlass/revision".into(), bytes);
+        } else {
+            (page["data"], page["binaryData"]) = (json!({"format": FORMAT.to_string()}), bytes);
+        }
         if number == 0 {
-            page["metadata"]["annotations"] = json!({"windlass/pages": count.to_string()});
+            page["metadata"]["annotations"]["windlass/pages"] = count.to_string().into();
         }
         let options = WriteOptions { force: true, metadata_only: true, ..WriteOptions::default() };
         let written = self.client.apply(self.api.object(Some(&self.namespace), &name), &page, options).await;
@@ -125,9 +164,7 @@ fn count(first: &Value) -> usize {
 
 /// At least one page. An entry that fills more than a page on its own is left out.
 fn pack<T: Serialize>(entries: &[(&String, &T)]) -> Vec<Vec<u8>> {
-    let text = serde_json::to_vec(&entries.iter().copied().collect::<BTreeMap<_, _>>()).unwrap_or_default();
-    let mut packed = Vec::new();
-    GzEncoder::new(text.as_slice(), Compression::new(3)).read_to_end(&mut packed).expect("memory can be read");
+    let Packed(packed) = Packed::new(&entries.iter().copied().collect::<BTreeMap<_, _>>());
     match entries.len() {
         _ if packed.len() <= LARGEST_PAGE => vec![packed],
         1 => pack::<T>(&[]),
@@ -137,8 +174,16 @@ fn pack<T: Serialize>(entries: &[(&String, &T)]) -> Vec<Vec<u8>> {
 
 /// A damaged page counts as lost, which costs dry-runs and gives no false answer.
 pub(crate) fn unpack<T: DeserializeOwned>(page: &Value) -> Option<BTreeMap<String, T>> {
-    let (packed, mut text) = (STANDARD.decode(page["binaryData"][KEY].as_str()?).ok()?, Vec::new());
-    GzDecoder::new(packed.as_slice()).take(LARGEST_UNPACKED).read_to_end(&mut text).ok()?;
+    inflate(&bytes_of(page)?)
+}
+
+fn bytes_of(page: &Value) -> Option<Vec<u8>> {
+    STANDARD.decode(page["binaryData"][KEY].as_str().or(page["data"][KEY].as_str())?).ok()
+}
+
+fn inflate<T: DeserializeOwned>(packed: &[u8]) -> Option<T> {
+    let mut text = Vec::new();
+    GzDecoder::new(packed).take(LARGEST_UNPACKED).read_to_end(&mut text).ok()?;
     serde_json::from_slice(&text).ok()
 }
 

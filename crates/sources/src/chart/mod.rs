@@ -121,7 +121,8 @@ pub(crate) async fn render_all(
         let Input::Chart(chart) = &loader.sources()[source].input else { continue };
         let package = packages.get(chart).and_then(|package| package.as_deref().ok());
         let failed = |problem| vec![Batch { reading: named(chart, package, problem).into(), ..Batch::default() }];
-        loader.take(source, result.unwrap_or_else(failed));
+        let batches = result.unwrap_or_else(failed);
+        loader.take_chart(source, package.and_then(|package| package.version.clone()), batches);
     }
 }
 

@@ -28,6 +28,7 @@ struct Files(BTreeMap<PathBuf, Vec<u8>>, usize);
 /// A chart that is ready to be rendered.
 pub(super) struct Package {
     pub name: String,
+    pub version: Option<String>,
     /// What Helm is given.
     pub path: PathBuf,
     /// Of all its files.
@@ -48,7 +49,8 @@ impl Package {
         let shown = charts.context.root.name(&path);
         let folder = path.is_dir().then(|| shown.clone());
         let mut files = Files::read(&path, &shown)?;
-        let name = text(&files.document("Chart.yaml")?["name"]);
+        let description = files.document("Chart.yaml")?;
+        let (name, version) = (text(&description["name"]), text(&description["version"]));
         let name = name.ok_or_else(|| Problem::error(format!("{shown} has no Chart.yaml that names the chart")))?;
         let mut assembled = None;
         if files.add_dependencies(&path, source, charts, 0).await? {
@@ -63,7 +65,7 @@ impl Package {
             note.write(&crds);
             crds
         });
-        Ok(Self { name, path, digest, defaults: OnceLock::new(), crds, files, folder, _assembled: assembled })
+        Ok(Self { name, version, path, digest, defaults: OnceLock::new(), crds, files, folder, _assembled: assembled })
     }
 
     /// Its `values.yaml`.

@@ -6,6 +6,7 @@ mod ignore;
 pub(crate) mod input;
 mod names;
 mod patches;
+mod rollout;
 mod source;
 pub(crate) mod variables;
 
@@ -22,8 +23,8 @@ use crate::root::Root;
 use crate::yaml::{Place, Reading};
 use crate::{CONFIG_FILE, ClusterEntry, LoadOptions, SettingsFiles, Stack};
 
-const KEYS: [&str; 10] =
-    ["name", "namespace", "vars", "google", "clusters", "protect", "sources", "health", "ignore", "drift"];
+const KEYS: [&str; 11] =
+    ["name", "namespace", "vars", "google", "clusters", "protect", "sources", "health", "ignore", "drift", "rollout"];
 
 /// A stack's settings.
 pub(crate) struct Config {
@@ -36,6 +37,7 @@ pub(crate) struct Config {
 
 struct Cluster {
     entry: ClusterEntry,
+    hold: Option<String>,
     scope: Scope,
 }
 
@@ -63,9 +65,12 @@ impl Config {
         problems.extend(check_former_names(&clusters));
         let has_variables = !variable_problems.iter().any(Problem::is_error);
 
+        let entries: Vec<_> = clusters.iter().map(|cluster| cluster.entry.clone()).collect();
+        let holds = clusters.iter().filter_map(|it| Some((it.entry.name.clone(), it.hold.clone()?))).collect();
         let stack = Stack {
             root: root.folder.clone(),
-            clusters: clusters.iter().map(|cluster| cluster.entry.clone()).collect(),
+            rollout: rollout::read(&file.get("rollout").expanded(&scope, problems), &entries, holds, problems),
+            clusters: entries,
             extent: root.extent,
             safeguards: Safeguards { protect: protect(&file.get("protect"), &scope, problems), unread: Vec::new() },
             health: health::read(&file.get("health"), problems),
@@ -189,7 +194,7 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
     if let Err(hint) = names::cluster(&name) {
         problems.push(Problem::error(format!("`{name}` is not a valid cluster name")).hint(hint).at(location.clone()));
     }
-    entry.allow(&["from", "context", "uid", "renamed-from", "labels", "vars"], "lab: {context: lab}", problems);
+    entry.allow(&["from", "context", "uid", "renamed-from", "labels", "vars", "hold"], "lab: {context: lab}", problems);
 
     let labels = labels(&entry.get("labels").expanded(scope, problems), problems);
 
@@ -213,7 +218,8 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
         }
         selector
     });
-    Cluster { entry: ClusterEntry { name, from, context, uid, renamed_from, labels, location: Some(location) }, scope }
+    let hold = rollout::hold(&entry.get("hold").expanded(&scope, problems), problems);
+    Cluster { entry: ClusterEntry { name, from, context, uid, renamed_from, labels, location: Some(location) }, hold, scope }
 }
 
 /// A label goes into patterns as a name does, so the same characters are allowed, and a key may have a `/`.

@@ -48,6 +48,7 @@ impl Plan {
             prune: self.prune,
             thorough: self.thorough,
             fail_on: self.review.fail_on,
+            skip_unreachable: self.review.skip_unreachable,
             ..PlanOptions::default()
         };
         let report = windlass_driver::plan(&app.session, &options, self.out.as_deref()).await;
@@ -56,7 +57,7 @@ impl Plan {
         match terminal.format {
             Format::Json | Format::Yaml => terminal.data(&report)?,
             Format::Markdown => terminal.print(&view::markdown(&report, self.review.full))?,
-            Format::Html => terminal.print(&view::html::plan_page(&report).as_str().into())?,
+            Format::Html => terminal.print(&view::plan_page(&report, self.review.full))?,
             Format::Text if report.changes.is_empty() && report.failed() => {}
             Format::Text => terminal.print(&view::plan(&report, self.review.full))?,
         }

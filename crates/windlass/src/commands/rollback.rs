@@ -8,12 +8,12 @@ use crate::app::{App, Exit};
 use crate::flags::{FileFlags, NarrowingFlags, WriteFlags};
 use crate::writing;
 
-/// Apply the resources of an earlier run again
+/// Undo the latest run, or go back to an earlier one
 #[derive(Args)]
 pub struct Rollback {
-    /// The run's number, from `windlass history`
+    /// The run's number, from `windlass history` [default: each site's last good revision that differs]
     #[arg(long, value_name = "RUN")]
-    to: u64,
+    to: Option<u64>,
     #[command(flatten)]
     files: FileFlags,
     #[command(flatten)]
@@ -27,7 +27,7 @@ impl Rollback {
         let (files, narrowing) = (self.files.into_files(), self.narrowing.into());
         writing::run(
             app,
-            PlanOptions { files, mode: Mode::Run(self.to), narrowing, ..PlanOptions::default() },
+            PlanOptions { files, mode: Mode::Rollback(self.to), narrowing, ..PlanOptions::default() },
             self.write,
         )
         .await

@@ -8,7 +8,7 @@ use windlass_model::Failure;
 
 use crate::app::{App, Exit};
 use crate::flags::{FileFlags, NarrowingFlags};
-use crate::view;
+use crate::view::{self, Format};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -22,6 +22,9 @@ pub struct Status {
     /// Keep looking, and print the status again whenever it changes
     #[arg(short, long)]
     watch: bool,
+    /// Show a table of sites by source, with each chart's version, the commit and the health
+    #[arg(long)]
+    versions: bool,
 }
 
 impl Status {
@@ -36,7 +39,12 @@ impl Status {
                 if self.watch {
                     app.terminal.start_screen();
                 }
-                app.terminal.result(&status, view::status)?;
+                let show = match app.terminal.format {
+                    Format::Html => view::status_page,
+                    _ if self.versions => view::versions,
+                    _ => view::status,
+                };
+                app.terminal.result(&status, show)?;
                 app.terminal.problems(&status.problems);
                 last_shown = seen;
             }

@@ -11,4 +11,7 @@ pub struct ReviewFlags {
     /// Exit 1, with nothing written, if the plan has one of these effects, such as outage,access
     #[arg(long, value_name = "EFFECT", value_delimiter = ',')]
     pub fail_on: Vec<EffectKind>,
+    /// Go on without the clusters that do not answer, as if they were not selected
+    #[arg(long)]
+    pub skip_unreachable: bool,
 }

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::Args;
-use windlass_driver::{ApplyOptions, Narrowing};
+use windlass_driver::{ApplyOptions, Narrowing, RolloutOptions};
 use windlass_engine::{Consent, Consents};
-use windlass_model::{ClusterPattern, Selector, Subset};
+use windlass_model::{ClusterPattern, OnFailure, Selector, Subset};
 
 use super::ReviewFlags;
 
@@ -41,6 +41,9 @@ pub struct ConsentFlags {
     /// Delete what the files could not put back, such as Namespaces, claims and clusters
     #[arg(long, value_name = "ADDRESS", num_args = 0.., require_equals = true, value_delimiter = ',')]
     allow_data_loss: Option<Vec<Selector>>,
+    /// Apply a commit that is an ancestor of the one that a cluster runs
+    #[arg(long)]
+    allow_older: bool,
 }
 
 impl From<ConsentFlags> for Consents {
@@ -60,6 +63,26 @@ impl From<ConsentFlags> for Consents {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Rollout, in place of `rollout` in windlass.yaml")]
+struct RolloutFlags {
+    /// A stage of clusters that must be ready before the next starts; the others come last
+    #[arg(long = "stage", value_name = "PATTERN")]
+    stages: Vec<ClusterPattern>,
+    /// How long each stage must stay healthy
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    soak: Option<Duration>,
+    /// How many clusters may change at once
+    #[arg(long, value_name = "N")]
+    max_clusters: Option<NonZeroUsize>,
+    /// How many clusters of a stage may fail before the rollout stops
+    #[arg(long, value_name = "N")]
+    max_failures: Option<usize>,
+    /// What follows a failure: stop or rollback
+    #[arg(long, value_name = "ACTION")]
+    on_failure: Option<OnFailure>,
+}
+
+#[derive(Args)]
 pub struct WriteFlags {
     /// Do not ask before writing
     #[arg(short, long)]
@@ -76,24 +99,22 @@ pub struct WriteFlags {
     /// Write without taking a Lease in each cluster
     #[arg(long, hide_short_help = true)]
     no_lock: bool,
-    /// A wave of clusters that must be ready before the next starts; the others come last
-    #[arg(long = "stage", value_name = "PATTERN")]
-    stages: Vec<ClusterPattern>,
-    /// How many clusters may change at once
-    #[arg(long, value_name = "N")]
-    max_clusters: Option<NonZeroUsize>,
     #[command(flatten)]
     pub review: ReviewFlags,
+    #[command(flatten)]
+    rollout: RolloutFlags,
     #[command(flatten)]
     consents: ConsentFlags,
 }
 
 impl From<WriteFlags> for ApplyOptions {
     fn from(flags: WriteFlags) -> Self {
+        let RolloutFlags { stages, soak, max_clusters, max_failures, on_failure } = flags.rollout;
+        let max_clusters = max_clusters.map(NonZeroUsize::get);
         Self {
+            allow_older: flags.consents.allow_older,
             consents: flags.consents.into(),
-            stages: flags.stages,
-            max_clusters: flags.max_clusters.map(NonZeroUsize::get),
+            rollout: RolloutOptions { stages, soak, max_clusters, max_failures, on_failure },
             no_wait: flags.no_wait,
             timeout: flags.timeout,
             lock_timeout: flags.lock_timeout,

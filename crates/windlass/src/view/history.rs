@@ -32,6 +32,9 @@ pub fn run(past: &PastRun) -> Text {
     let mut text = Text::default();
     title(&mut text, past);
     changes(&mut text, &past.report.changes, true);
+    if past.from_clusters {
+        text.line("  Its changes are listed only in the store of the machine that ran it.");
+    }
     for problem in &past.report.problems {
         let parts: Vec<_> = ["severity", "address", "message"].iter().filter_map(|key| problem[key].as_str()).collect();
         text.plain("  ").line(parts.join(": ").replace('\n', "\n    "));
@@ -90,6 +93,12 @@ fn title(text: &mut Text, PastRun { run, .. }: &PastRun) {
     text.line("").styled(style::FAINT, by).line("");
 }
 
-fn time(moment: Timestamp) -> String {
+/// The start of a commit's hash, with any `-dirty` after it.
+pub fn short(commit: &str) -> String {
+    let (hash, rest) = commit.split_at(commit.find('-').unwrap_or(commit.len()));
+    format!("{hash:.SHORT_COMMIT$}{rest}")
+}
+
+pub(super) fn time(moment: Timestamp) -> String {
     moment.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -6,7 +6,7 @@ use windlass_driver::{Files, Report};
 use windlass_engine::{Outcome, Summary};
 use windlass_model::Selector;
 
-use super::plan::{DONE_WORDS, changes, counts};
+use super::plan::{DONE_WORDS, Outline, changes, counts};
 use super::{Text, quoted_for_shell, style};
 
 pub fn outcome(report: &Report, took: Duration) -> Text {
@@ -18,6 +18,9 @@ pub fn outcome(report: &Report, took: Duration) -> Text {
         changes(&mut text, left.iter().copied(), false);
         text.line("");
     }
+    for (tone, note) in Outline::new(report, false).site_notes() {
+        text.styled(tone.style(), note).line("");
+    }
     let summary = Summary::new(done.iter().map(|change| change.action), report.summary.unchanged);
     let (verdict, colour) = if report.failed() { ("failed after", style::BAD) } else { ("done in", style::GOOD) };
     let took = if took.as_secs() < 10 {
@@ -26,8 +29,13 @@ pub fn outcome(report: &Report, took: Duration) -> Text {
         humantime::format_duration(Duration::from_secs(took.as_secs())).to_string()
     };
     text.styled(colour.bold(), format!("Run {} {verdict} {took}", report.run.unwrap_or_default()));
-    text.plain(": ").plain(counts(&summary, DONE_WORDS).replace("No changes", "no change finished"));
-    text.line(if left.is_empty() { String::new() } else { format!(", {} left to do", left.len()) });
+    // A change that failed may well have been written, so nothing is said of those but that they are left.
+    let counts = (!done.is_empty()).then(|| counts(&summary, DONE_WORDS));
+    let left = (!left.is_empty()).then(|| format!("{} left to do", left.len()));
+    text.plain(": ").line(counts.into_iter().chain(left).collect::<Vec<_>>().join(", "));
+    if let Some(run) = report.rolled_back_by {
+        text.styled(style::CAUTION.bold(), format!("Run {run} rolled it back")).line("");
+    }
     text
 }
 

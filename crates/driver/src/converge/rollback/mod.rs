@@ -1,29 +1,30 @@
-//! The resources of an earlier run, with what history cannot restore taken from the present.
+//! The resources of earlier runs, with what history cannot restore taken from the present.
 
+mod choice;
 mod needs;
+mod recall;
 mod secrets;
-mod sites;
+mod stored;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
-use windlass_engine::{
-    Action, Change, Coverage, Graph, Node, Plan, PlannedNode, Provider, Recorded, Snapshot, TargetId,
-};
-use windlass_model::{Address, Failure, FieldPath, Marked, Problem, Resource, Selector};
+use windlass_engine::{Action, Change, Coverage, Decision, Graph, Node, Plan, PlannedNode, Provider, Snapshot, TargetId};
+use windlass_kubernetes::revision::{Cause, Entry, History, Pause};
+use windlass_model::{Address, Code, Failure, FieldPath, Marked, Problem, Resource, Selector};
 use windlass_stack::{Extent, Loaded, Stack};
-use windlass_store::RunStatus;
 
-use self::sites::Spared;
-use super::identity;
+pub(super) use self::recall::Wish;
+use self::recall::{Destination, KeptSecrets, Recalled};
 use super::wanted::from_snapshot;
-use crate::blueprint::{Blueprint, Narrowing, Scopes, restart};
-use crate::files::name_of;
+use super::{PlanOptions, identity};
+use crate::blueprint::{Blueprint, Scopes, restart};
 use crate::fleet::Fleet;
-use crate::{Files, Report, Session};
+use crate::{Files, Report, Session, SiteName};
 
 /// The kinds that come back empty when they are made again.
 const HOLD_DATA: [&str; 6] = [
@@ -35,14 +36,21 @@ const HOLD_DATA: [&str; 6] = [
     "BareMetalCluster",
 ];
 
-/// A past run, as far as it can be brought back.
+/// The past of some sites, as far as it can be brought back.
 pub(super) struct Rollback {
-    pub past: Snapshot,
-    spared: Spared,
+    /// The others are left alone.
+    sites: BTreeMap<SiteName, Destination>,
+    cause: Cause,
+    undoes: Option<u64>,
+    /// The highest number of a run that any site knows.
+    pub last_run: u64,
+    /// For each node, the parts that came from other resources.
+    referred: Vec<Vec<FieldPath>>,
     /// The nodes whose values cannot be found, and that are not written even if something depends on them.
     lost: Vec<usize>,
-    /// The sites where one of those lives on as it is, and may still need what the past run did not have.
-    unpruned: BTreeSet<Option<String>>,
+    /// The sites where such a node lives on as it is, and may still need what the past run did not have, and those whose
+    /// past is not known whole.
+    unpruned: BTreeSet<SiteName>,
     present: PresentFiles,
 }
 
@@ -66,42 +74,39 @@ impl PresentFiles {
 }
 
 impl Rollback {
-    /// Reads a run from the store. What it has to leave out goes into the report.
-    pub async fn to(
-        run: u64,
-        session: &Arc<Session>,
-        files: &Files,
+    /// Finds each site's resources, and fills in what history does not keep. What it leaves out goes into the report.
+    pub async fn prepare(
+        fleet: &Fleet,
         stack: &Stack,
-        narrowing: &Narrowing,
+        options: &PlanOptions,
+        wish: &Wish,
         report: &mut Report,
-    ) -> Result<Self, Failure> {
-        if stack.extent == Extent::Narrowed {
+    ) -> Result<(Self, Blueprint), Failure> {
+        let cause = if matches!(wish, Wish::LastGood(_)) { Cause::Failed } else { Cause::Person };
+        if stack.extent == Extent::Narrowed && cause == Cause::Person {
             let problem = Problem::error("a path cannot narrow a rollback, as history does not keep the files");
             return Err(problem.hint("give the stack's folder, and narrow it with --target or --cluster").into());
         }
-        let (mut past, status) = recorded(session, &name_of(stack)?, run).await?;
-        report.add(sites::follow_entries(&mut past, &stack.clusters));
-        let spared = Spared::new(&past, status == RunStatus::Succeeded, &stack.clusters);
-        past.resources.iter_mut().for_each(|it| it.outside |= spared.contains(it.site.as_deref()));
-        let covers = narrowing.covers_site(&stack.clusters);
-        let problems = spared.problems(run, &covers);
-        let has_work = past.resources.iter().any(|it| !it.outside && covers(it.site.as_deref()));
-        if !has_work && problems.iter().any(Problem::is_error) {
-            return Err(Failure(problems));
-        }
-        report.add(problems);
-        let present = PresentFiles { session: session.clone(), files: files.clone(), resources: OnceLock::new() };
-        Ok(Self { past, spared, lost: Vec::new(), unpruned: BTreeSet::new(), present })
+        let Recalled { mut sites, undoes, last_run } = recall::recall(fleet, stack, options, wish, report).await?;
+        let unpruned = sites.iter().filter(|(_, it)| it.resources.partial).map(|(site, _)| site.clone()).collect();
+        let mut past = Snapshot::default();
+        sites.values_mut().for_each(|site| past.append(std::mem::take(&mut site.resources)));
+        let referred = past.resources.iter().map(|it| it.referred.clone()).collect();
+        let present = PresentFiles { session: fleet.session.clone(), files: options.files.clone(), resources: OnceLock::new() };
+        let mut rollback = Self { sites, cause, undoes, last_run, referred, lost: Vec::new(), unpruned, present };
+        let blueprint = rollback.complete(fleet, &past, report).await?;
+        Ok((rollback, blueprint))
     }
 
-    /// The run's resources, with what history does not keep filled in.
-    pub async fn blueprint(&mut self, fleet: &Fleet, problems: &mut Vec<Problem>) -> Result<Blueprint, Failure> {
-        let Graph { targets, mut nodes, order } = fleet.graph(from_snapshot(&self.past, fleet)?, None).await?;
-        let update = async |node: &mut Node| match node.coverage {
-            Coverage::Selected => bring_up_to_date(node, &*targets[node.target].provider, &self.present).await,
+    async fn complete(&mut self, fleet: &Fleet, past: &Snapshot, report: &mut Report) -> Result<Blueprint, Failure> {
+        let Graph { targets, mut nodes, order } = fleet.graph(from_snapshot(past, fleet)?, None).await?;
+        let update = async |node: &mut Node| match (node.coverage, self.sites.get(&node.site)) {
+            (Coverage::Selected, Some(site)) => {
+                bring_up_to_date(node, site, &*targets[node.target].provider, &self.present).await
+            }
             _ => Ok(Vec::new()),
         };
-        let results = join_all(nodes.iter_mut().map(update)).await;
+        let results = join_all(nodes.iter_mut().map(update).collect::<Vec<_>>()).await;
         for (position, (node, result)) in nodes.iter_mut().zip(results).enumerate() {
             let warnings = result.unwrap_or_else(|Unrestorable { reason, is_in_use }| {
                 node.coverage = Coverage::Outside;
@@ -109,7 +114,7 @@ impl Rollback {
                 let so = if is_in_use { ", and nothing is pruned beside it" } else { "" };
                 vec![Problem::warning(format!("it is left alone{so}: {reason}"))]
             });
-            problems.extend(warnings.into_iter().map(|warning| warning.about(&node.resource.address)));
+            report.add(warnings.into_iter().map(|warning| warning.about(&node.resource.address)));
             let body = &node.resource.body;
             let is_incomplete = !(body.secret.is_empty() && body.unknown.is_empty());
             self.lost.extend((node.coverage == Coverage::Outside && is_incomplete).then_some(position));
@@ -120,42 +125,71 @@ impl Rollback {
 
     /// Takes out of a narrowed graph what must not be touched, whatever depends on it.
     pub fn confine(&self, graph: &mut Graph) {
-        for (position, node) in graph.nodes.iter_mut().enumerate() {
-            if self.lost.binary_search(&position).is_ok() || self.spared.contains(node.site.as_deref()) {
-                node.coverage = Coverage::Outside;
+        self.lost.iter().for_each(|&node| graph.nodes[node].coverage = Coverage::Outside);
+        for target in &mut graph.targets.clusters {
+            target.selected &= self.sites.contains_key(&target.site);
+        }
+    }
+
+    /// Whether it may remove what the past run did not have. A Secret goes only if its values can be brought back.
+    pub fn may_prune(&self, address: &Address, site: Option<&str>) -> bool {
+        let site = site.map(str::to_owned);
+        self.sites.get(&site).filter(|_| !self.unpruned.contains(&site)).is_some_and(|site| {
+            !address.is("", "Secret") || kept(&site.present_secrets, address).is_some() || self.present.body(address).is_some()
+        })
+    }
+
+    /// The run that a site goes back to.
+    pub fn run_at(&self, site: &SiteName) -> Option<u64> {
+        self.sites.get(site).map(|site| site.run)
+    }
+
+    /// Makes a site's new revision that of a rollback, which keeps unattended runs from bringing back what it undoes.
+    pub fn describe(&self, site: &SiteName, before: &History, Entry { revision, pause, .. }: &mut Entry) {
+        let Some(destination) = self.sites.get(site) else { return };
+        (revision.restores, revision.undoes) = (Some(destination.run), self.undoes);
+        revision.files = destination.files.clone();
+        revision.repeat &= !revision.changed;
+        // After one rollback, what an agent follows is still what that one undid.
+        let standing = before.pause.clone().filter(|_| before.head().is_some_and(|head| head.restores.is_some()));
+        let (cause, run) = match (self.cause, before.head()) {
+            (Cause::Failed, Some(failed)) => (Cause::Failed, failed.run),
+            (cause, _) => (cause, revision.run),
+        };
+        let fresh = || Pause { cause, files: before.running().cloned(), run, time: Timestamp::now() };
+        *pause = revision.changed.then(|| standing.unwrap_or_else(fresh));
+    }
+
+    /// Gives the plan's changes their reason. Returns what is wrong with it, or worth knowing, because it is a rollback's.
+    pub async fn review(&self, graph: &Graph, plan: &mut Plan, histories: &BTreeMap<SiteName, History>) -> Vec<Problem> {
+        for (node, planned) in graph.nodes.iter().zip(&mut plan.nodes) {
+            if let (Decision::Changed(change), Some(run)) = (&mut planned.decision, self.run_at(&node.site))
+                && matches!(change.action, Action::Create | Action::Update | Action::Replace)
+                && change.cause != windlass_engine::Cause::Others
+            {
+                change.reason = format!("as in run {run}");
             }
         }
-        for target in &mut graph.targets.clusters {
-            target.selected &= !self.spared.contains(target.site.as_deref());
+        for removal in &mut plan.removals {
+            removal.change.reason = format!("not in run {}", self.run_at(&removal.site).unwrap_or_default());
         }
-    }
-
-    /// Whether it may remove what the past run did not have. Only the files can bring a Secret's values back.
-    pub fn may_prune(&self, address: &Address, site: Option<&str>) -> bool {
-        !self.spared.contains(site)
-            && !self.unpruned.contains(&site.map(str::to_owned))
-            && (!address.is("", "Secret") || self.present.body(address).is_some())
-    }
-
-    /// What is wrong with the plan, or worth knowing, because it is a rollback's.
-    pub async fn review(&self, graph: &Graph, plan: &Plan) -> Vec<Problem> {
-        let mut problems = identity::others(graph, plan, &self.past.reached);
+        let reached = self.sites.iter().filter_map(|(name, it)| Some((name.clone().unwrap_or_default(), it.reached.clone()?)));
+        let mut problems = identity::others(graph, plan, &reached.collect());
+        let has_moved = |(site, now): (&SiteName, &History)| {
+            self.sites.get(site).is_some_and(|it| it.head != now.head().map(|head| head.run))
+        };
+        if histories.iter().any(has_moved) {
+            let problem = Problem::error("another run came between, so the rollback may not go where you meant");
+            problems.push(problem.code(Code::Stale).hint("look at `windlass history`, and run it again"));
+        }
         problems.extend(needs::unmet(graph, plan, &self.lost).await);
-        problems.extend(old_references(&self.past, plan).into_iter().chain(lost_data(plan)));
+        problems.extend(old_references(&self.referred, plan).into_iter().chain(lost_data(plan)));
         problems
     }
 }
 
-/// What the store kept of a run, and how the run ended.
-async fn recorded(session: &Session, stack: &str, run: u64) -> Result<(Snapshot, RunStatus), Problem> {
-    let found = match session.existing_store().await? {
-        Some(store) => store.snapshot(stack, run).await?.zip(store.run(stack, run).await?.map(|run| run.status)),
-        None => None,
-    };
-    found.ok_or_else(|| {
-        Problem::error(format!("the store has no resources for run {run} of {stack}"))
-            .hint("`windlass history` lists the runs; a destroy, or a run that was killed, keeps none")
-    })
+fn kept<'a>(secrets: &'a KeptSecrets, address: &Address) -> Option<&'a Value> {
+    secrets.get(&(address.scope.clone()?, address.name.clone())).filter(|_| address.is("", "Secret") && address.task.is_none())
 }
 
 /// Why a resource cannot be brought back.
@@ -168,6 +202,7 @@ struct Unrestorable {
 /// Puts in what a rollback cannot restore, and returns a warning for each such thing.
 async fn bring_up_to_date(
     node: &mut Node,
+    site: &Destination,
     provider: &dyn Provider,
     present: &PresentFiles,
 ) -> Result<Vec<Problem>, Unrestorable> {
@@ -180,20 +215,24 @@ async fn bring_up_to_date(
     if !body.unknown.is_empty() {
         return Err(unrestorable("that run never got to write it", true));
     }
-    if node.target != TargetId::Platform && body.secret.is_empty() && !is_secret {
+    let is_restored = kept(&site.secrets, address).map(|whole| body.value = whole.clone()).is_some();
+    let can_be_undone = kept(&site.present_secrets, address).is_some();
+    if (is_restored && can_be_undone) || (node.target != TargetId::Platform && body.secret.is_empty() && !is_secret) {
         return Ok(Vec::new());
     }
     let live = read_live(provider, address).await.map_err(|problem| unrestorable(&problem.message, true))?;
     let live = live.map(|live| if node.target == TargetId::Platform { json!({"spec": live}) } else { live });
     let mut warnings: Vec<_> = live.iter().filter_map(|live| keep_version(address, body, live)).collect();
-    let has_secrets = !body.secret.is_empty();
-    if !secrets::fill(body, live.as_ref(), || present.body(address)) {
-        let reason = "history keeps no secret value, and neither the cluster nor the files have it";
+    let has_secrets = !is_restored && !body.secret.is_empty();
+    if has_secrets && !secrets::fill(body, live.as_ref(), || present.body(address)) {
+        let reason = "its secret values were not kept, and neither the cluster nor the files have them";
         return Err(unrestorable(reason, live.is_some()));
     }
     let keeps_keys = live.filter(|_| is_secret).is_some_and(|live| secrets::keep_later_keys(body, &live));
-    if has_secrets || keeps_keys {
+    if has_secrets {
         warnings.push(Problem::warning("secret values are not restored: they stay as they are now"));
+    } else if keeps_keys {
+        warnings.push(Problem::warning("the keys that were added since stay, as nothing could bring them back"));
     }
     Ok(warnings)
 }
@@ -224,15 +263,15 @@ fn lost_data(plan: &Plan) -> Option<Problem> {
 }
 
 /// A warning about the values that a rollback writes as they once were in other resources, which may have changed since.
-fn old_references(past: &Snapshot, plan: &Plan) -> Option<Problem> {
-    let writes_one = |(recorded, node): &(&Recorded, &PlannedNode)| {
+fn old_references(referred: &[Vec<FieldPath>], plan: &Plan) -> Option<Problem> {
+    let writes_one = |(referred, node): &(&Vec<FieldPath>, &PlannedNode)| {
         let Some(change) = node.decision.change() else { return false };
         let is_written =
             |path: &FieldPath| change.action.makes_new() || change.fields.iter().any(|it| it.at.overlaps(path));
-        recorded.referred.iter().any(is_written)
+        referred.iter().any(is_written)
     };
-    let resources = past.resources.iter().zip(&plan.nodes).filter(writes_one);
-    let addresses: Vec<_> = resources.map(|(recorded, _)| recorded.address.to_string()).collect();
+    let resources = referred.iter().zip(&plan.nodes).filter(writes_one);
+    let addresses: Vec<_> = resources.map(|(_, node)| node.resource.address.to_string()).collect();
     (!addresses.is_empty()).then(|| {
         Problem::warning(format!(
             "values from `ref` and `lookup` are restored as they were then: {}",

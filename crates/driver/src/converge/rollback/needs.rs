@@ -117,7 +117,7 @@ async fn lost_values(graph: &Graph, plan: &Plan, lost: usize) -> Option<Problem>
         Use::Whole => live.is_some() && keys.iter().all(|key| is_there(key)),
     };
     let (user, _) = users.iter().find(|(_, uses)| !uses.iter().all(is_met))?;
-    let hint = "history keeps no secret value: put it back in the files or the cluster, or apply the files of that run";
+    let hint = "its values were not kept: put it back in the files or the cluster, or apply the files of that run";
     Some(refusal(&graph.nodes[*user].resource, &resource.address, hint))
 }
 

@@ -5,18 +5,20 @@ mod reread;
 mod seal;
 mod verify;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_engine::{Change, Plan, Purpose, Recorded, Snapshot, TargetState};
-use windlass_model::{ClusterPattern, Ignore, Labels, Problem, Safeguards, Selector};
+use windlass_engine::{Change, Purpose, Recorded, Snapshot, TargetState};
+use windlass_model::{ClusterPattern, Ignore, Labels, Problem, RolloutPolicy, Safeguards, Selector};
 use windlass_stack::{ClusterEntry, Stack};
 
 pub(super) use self::file::discard;
 use self::seal::Seal;
-use super::{DesiredState, Mode, PlanOptions};
-use crate::Session;
+use super::planned::Planned;
+use super::{Commit, DesiredState, Mode, PlanOptions};
+use crate::{Session, SiteName};
 use crate::blueprint::{Narrowing, unmatched};
 
 const FORMAT: u64 = 1;
@@ -36,6 +38,11 @@ pub(super) struct SavedPlan {
     #[serde(flatten)]
     snapshot: Snapshot,
     changes: Vec<Change>,
+    /// The sites that did not answer, and were skipped.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unplanned: BTreeSet<SiteName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    commit: Option<Commit>,
     /// Of the hidden values as the files give them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     files_seal: Option<Seal>,
@@ -65,6 +72,8 @@ struct SavedStack {
     health: Vec<windlass_stack::HealthCheck>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     reverts_drift: bool,
+    #[serde(default)]
+    rollout: RolloutPolicy,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,7 +102,8 @@ impl SavedEntry {
     }
 }
 
-pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<(), Problem> {
+pub(super) async fn save(path: &Path, wanted: &DesiredState, planned: &Planned) -> Result<(), Problem> {
+    let (plan, commit) = (&planned.plan, wanted.commit().await.cloned());
     let Stack { namespace, project, location, names_google, clusters, .. } = &wanted.stack;
     let entry = |entry: &ClusterEntry| SavedEntry {
         name: entry.name.clone(),
@@ -119,12 +129,15 @@ pub(super) fn save(path: &Path, wanted: &DesiredState, plan: &Plan) -> Result<()
             ignore: wanted.stack.ignore.clone(),
             health: wanted.stack.health.clone(),
             reverts_drift: wanted.stack.reverts_drift,
+            rollout: wanted.stack.rollout.clone(),
         },
         destroy: wanted.purpose == Purpose::Destroy,
         narrowing: wanted.narrowing.clone(),
         whole: wanted.is_whole,
         identities: plan.targets.iter().map(identity).collect(),
-        snapshot: wanted.snapshot(plan.nodes.iter().map(|node| &*node.resource)),
+        snapshot: wanted.snapshot(plan.nodes.iter().map(|node| &*node.resource), &planned.left_alone),
+        unplanned: planned.unplanned.clone(),
+        commit,
         changes: plan.changes().cloned().collect(),
         files_seal: None,
         seal: None,
@@ -154,6 +167,10 @@ impl SavedPlan {
 
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
+    }
+
+    pub fn unplanned(&self) -> &BTreeSet<SiteName> {
+        &self.unplanned
     }
 
     pub fn is_whole(&self) -> bool {
@@ -191,6 +208,7 @@ impl SavedPlan {
             options.files.var_files = saved.var_files.clone();
         }
         options.narrowing = self.narrowed_to(&options.narrowing.clusters)?;
+        options.commit = self.commit.clone();
         options.mode = if self.destroy { Mode::Destroy } else { Mode::Files };
         Ok(Stack {
             name: Some(saved.name.clone()),
@@ -204,6 +222,7 @@ impl SavedPlan {
             ignore: saved.ignore.clone(),
             health: saved.health.clone(),
             reverts_drift: saved.reverts_drift,
+            rollout: saved.rollout.clone(),
             ..Stack::default()
         })
     }

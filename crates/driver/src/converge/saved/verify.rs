@@ -8,13 +8,16 @@ use windlass_model::{Address, Code, Failure, FieldChange, Marked, Problem, SECRE
 
 use super::{PLAN_AGAIN, SavedPlan, identity};
 use crate::converge::DesiredState;
+use crate::converge::planned::Planned;
 
 impl SavedPlan {
     /// Compares the plan that was just made from the saved resources with the saved one.
-    pub async fn verify(&self, wanted: &DesiredState, plan: &Plan) -> Result<(), Failure> {
+    pub async fn verify(&self, wanted: &DesiredState, Planned { plan, left_alone, .. }: &Planned) -> Result<(), Failure> {
         let reviewed: HashMap<_, _> = self.changes.iter().map(|change| (&change.address, change)).collect();
         self.same_targets(wanted, plan, &reviewed).await?;
-        let covered = self.incomplete().filter(|(node, _)| wanted.graph.nodes[*node].coverage != Coverage::Outside);
+        let covered = self.incomplete().filter(|(node, saved)| {
+            wanted.graph.nodes[*node].coverage != Coverage::Outside && !left_alone.contains(&saved.site)
+        });
         let edited = covered.filter(|(node, saved)| !is_same_file(&plan.nodes[*node].resource.body, saved));
         none_of(edited.map(|(_, saved)| &saved.address), "its file has changed since")?;
         if !self.is_sealed_with(&wanted.graph, plan) {

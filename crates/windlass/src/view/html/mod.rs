@@ -88,11 +88,7 @@ pub fn plan(report: &Report) -> Markup {
     plan::body(&super::plan::Outline::new(report, false))
 }
 
-pub fn plan_page(report: &Report) -> String {
-    plan_as_page(report, false).to_string()
-}
-
-pub fn plan_as_page(report: &Report, full: bool) -> Text {
+pub fn plan_page(report: &Report, full: bool) -> Text {
     let outline = super::plan::Outline::new(report, full);
     let stack = report.stack.as_deref().unwrap_or("(no name)");
     let what = report.run.map_or("Plan".into(), |run| format!("Run {run}"));

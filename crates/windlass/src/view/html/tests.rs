@@ -5,7 +5,7 @@ use windlass_driver::status::{ResourceStatus, Status};
 use windlass_engine::Condition;
 use windlass_testkit::Browser;
 
-use super::{plan_as_page, status_page};
+use super::{plan_page, status_page};
 use crate::view::Text;
 use crate::view::plan::samples::{everywhere, fleet, fleet_status, resource, small};
 
@@ -45,7 +45,7 @@ fn users_text_stays_text_and_the_policy_runs_no_other_script() {
     let (resources, problems) = (vec![sick(HOSTILE), sick("other")], report.problems.clone());
     let status = Status { stack: text(), target: text(), resources, problems, ..Status::default() };
     let mut browser = Browser::start();
-    for page in [plan_as_page(&report, false), plan_as_page(&report, true), status_page(&status)] {
+    for page in [plan_page(&report, false), plan_as_page(&report, true), status_page(&status)] {
         show(&mut browser, "hostile", &page);
         assert_eq!(browser.eval("document.querySelectorAll('img, #planted, [onerror], script, style').length"), 2);
         assert!(seen(&mut browser, "h1")[0].starts_with(HOSTILE));
@@ -61,7 +61,7 @@ fn users_text_stays_text_and_the_policy_runs_no_other_script() {
 #[ignore = "needs Chromium"]
 fn the_keyboard_searches_folds_and_picks_one_of_200_sites() {
     let mut browser = Browser::start();
-    show(&mut browser, "fleet", &plan_as_page(&fleet(200), false));
+    show(&mut browser, "fleet", &plan_page(&fleet(200), false));
     assert_eq!((seen(&mut browser, ".tile").len(), seen(&mut browser, ".change").len()), (200, 7));
 
     browser.press("/");
@@ -99,7 +99,7 @@ fn the_keyboard_searches_folds_and_picks_one_of_200_sites() {
 fn a_page_reads_with_no_script_in_the_dark_and_on_a_phone() {
     let mut browser = Browser::start();
     browser.scripts(false);
-    show(&mut browser, "small", &plan_as_page(&small(), false));
+    show(&mut browser, "small", &plan_page(&small(), false));
     assert_eq!(seen(&mut browser, "input, button"), [""; 0]);
     assert_eq!(seen(&mut browser, "ins"), ["till-6.2.0", "registry.example/till:6.2.0", "512Mi"]);
 
