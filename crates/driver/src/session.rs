@@ -1,4 +1,6 @@
-//! The connections of one command, each made on first use. They may lead to the sandbox.
+//! What one run works with: its settings, and connections that are made on first use. They may lead to the sandbox.
+
+mod connections;
 
 use std::sync::Arc;
 
@@ -8,21 +10,19 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use windlass_engine::Events;
 use windlass_google::{ClientSettings, Credentials, Defaults};
-use windlass_kube_client::{Client, ConfigError, ConnectOptions, Target};
+use windlass_kube_client::ConnectOptions;
 use windlass_model::{Problem, Selector};
 use windlass_store::{Location, Store};
-use windlass_transport::Budget;
 
+pub use self::connections::Connection;
+use self::connections::Connections;
 use crate::Home;
 
 /// Requests in flight to one API, unless `--parallel` says otherwise.
 const DEFAULT_PARALLEL: usize = 32;
-/// Connect Gateway allows a fleet 2,400 requests a minute and 10 streams. Some of both is left for people's kubectl.
-const GATEWAY_REQUESTS_PER_MINUTE: u32 = 2000;
-const GATEWAY_STREAMS: usize = 6;
 
 /// The flags and variables that every command takes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// kubectl's connection flags.
     pub kubernetes: ConnectOptions,
@@ -80,30 +80,25 @@ pub trait Sandbox: Send + Sync {
     async fn existing_cluster(&self, name: Option<&str>) -> Result<ConnectOptions, Problem>;
 }
 
-/// A way into one Kubernetes cluster.
-pub struct Connection {
-    /// Its API.
-    pub client: Client,
-    /// How a plan names it.
-    pub label: String,
-    /// The namespace that the kubeconfig's context names.
-    pub namespace: Option<String>,
-}
-
-/// What one command works with.
+/// What one run works with.
 pub struct Session {
     /// What it was given.
     pub settings: Settings,
+    connections: Arc<Connections>,
     google: OnceCell<windlass_google::Client>,
-    gateway_budget: Budget,
 }
 
 impl Session {
     /// A session that has not connected to anything.
     pub fn new(settings: Settings) -> Arc<Self> {
-        let budget = Budget::new(settings.parallel.unwrap_or(DEFAULT_PARALLEL));
-        let gateway_budget = budget.per_minute(GATEWAY_REQUESTS_PER_MINUTE).max_streams(GATEWAY_STREAMS);
-        Arc::new(Self { settings, google: OnceCell::new(), gateway_budget })
+        let connections = Arc::new(Connections::new(settings.parallel.unwrap_or(DEFAULT_PARALLEL)));
+        Arc::new(Self { settings, connections, google: OnceCell::new() })
+    }
+
+    /// A session for another run, with the same connections and credentials. Stopping this one stops that one too.
+    pub fn next_run(&self, events: Events) -> Arc<Self> {
+        let settings = Settings { events, stop: self.settings.stop.child_token(), ..self.settings.clone() };
+        Arc::new(Self { settings, connections: self.connections.clone(), google: OnceCell::new() })
     }
 
     /// How many requests may be in flight to one API.
@@ -125,7 +120,7 @@ impl Session {
                     }
                 }
             };
-            Ok(windlass_google::Client::new(ClientSettings { parallel: self.parallel(), ..settings }))
+            Ok(self.connections.google(settings))
         };
         self.google.get_or_try_init(connect).await
     }
@@ -148,13 +143,7 @@ impl Session {
             Some(sandbox) => sandbox.existing_cluster(context).await?,
             None => ConnectOptions { context: context.map(str::to_owned), ..flags.clone() },
         };
-        let explain = |error: ConfigError| Problem { hint: error.hint(), ..Problem::error(&error) };
-        let target = Target::load(&options).map_err(explain)?;
-        Ok(Connection {
-            client: target.connect(Budget::new(self.parallel())).map_err(explain)?,
-            label: target.context().map_or(target.server().to_owned(), |name| format!("{name} ({})", target.server())),
-            namespace: target.context().and(target.namespace()).map(str::to_owned),
-        })
+        self.connections.context(&options).map_err(|error| Problem { hint: error.hint(), ..Problem::error(&error) })
     }
 
     /// A GKE On-Prem cluster, through Connect Gateway; `None` if it surely does not exist.
@@ -164,13 +153,7 @@ impl Session {
                 .hint("give the cluster's entry a `context`"));
         }
         let Some(gateway) = self.google().await?.gateway(cluster, defaults).await? else { return Ok(None) };
-        let settings = windlass_transport::Settings {
-            credentials: gateway.credentials,
-            connections: Some(gateway.connections),
-            budget: self.gateway_budget.clone(),
-            ..windlass_transport::Settings::default()
-        };
-        let client = Client::new(&gateway.endpoint, settings).map_err(Problem::error)?;
+        let client = self.connections.gateway(gateway).map_err(Problem::error)?;
         Ok(Some(Connection { client, label: cluster.to_string(), namespace: None }))
     }
 

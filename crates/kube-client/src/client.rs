@@ -51,6 +51,11 @@ impl Client {
         Self { urgent: true, ..self.clone() }
     }
 
+    /// A clone that has discovered nothing, for a run that must see the server as it is now.
+    pub fn afresh(&self) -> Self {
+        Self { known: Arc::default(), ..self.clone() }
+    }
+
     /// A clone that writes only while `permit` allows.
     pub fn under(&self, permit: Arc<dyn Permit>) -> Self {
         Self { permit: Some(permit), ..self.clone() }

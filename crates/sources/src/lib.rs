@@ -32,5 +32,5 @@ pub use import::{Imported, import};
 pub use load::{Unrendered, find_runnable, load, read};
 pub use lock::{Pin, Request};
 pub use pin::lock;
-pub use remote::{Locked, Update};
+pub use remote::{Branch, Checkout, Locked, Update};
 pub use text::read_file;

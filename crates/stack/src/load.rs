@@ -45,6 +45,8 @@ pub struct Loader {
     pub(crate) root: Root,
     pub(crate) options: LoadOptions,
     bodies: Bodies,
+    /// By position in [`Self::sources`].
+    chart_versions: HashMap<usize, String>,
 }
 
 /// The source that a document came from, by position in [`Config::sources`], and whether the user asked for it.
@@ -70,13 +72,19 @@ impl Loader {
     pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles, read_named: ReadNamed) -> Self {
         let mut problems = Vec::new();
         let config = Config::read(&root, options, files, read_named, &mut problems);
-        let (documents, definitions, bodies) = Default::default();
-        Self { config, documents, definitions, problems, root, options: options.clone(), bodies }
+        let (documents, definitions, bodies, chart_versions) = Default::default();
+        Self { config, documents, definitions, problems, root, options: options.clone(), bodies, chart_versions }
     }
 
     /// What there is to read: each entry of `sources`, for each of its clusters.
     pub fn sources(&self) -> &[Source] {
         &self.config.sources
+    }
+
+    /// Like [`Self::take`], for a chart of a known version.
+    pub fn take_chart(&mut self, source: usize, version: Option<String>, batches: Vec<Batch>) {
+        self.chart_versions.extend(version.map(|version| (source, version)));
+        self.take(source, batches);
     }
 
     /// Takes what was read for one of [`Self::sources`].

@@ -53,9 +53,11 @@ impl App {
         }
         let stop = &self.session.settings.stop;
         signals::listen(stop.clone(), self.terminal.clone(), command.stops_gracefully());
+        // A signal is the only way in which the agent is meant to end.
+        let is_endless = matches!(command, Command::Serve(_));
         let exit = command.run(self).await.unwrap_or_else(|failure| self.fail(failure));
         self.terminal.clear_progress();
-        if stop.is_cancelled() { Exit::Interrupted } else { exit }
+        if stop.is_cancelled() && !is_endless { Exit::Interrupted } else { exit }
     }
 
     /// Shows why the command failed.

@@ -132,6 +132,12 @@ impl Target {
         self.namespace.as_deref()
     }
 
+    /// The files that [`Target::connect`] reads.
+    pub fn certificate_files(&self) -> Vec<PathBuf> {
+        let files = [&self.cluster.certificate_authority, &self.user.client_certificate, &self.user.client_key];
+        files.into_iter().flatten().cloned().collect()
+    }
+
     /// Reads certificates and makes a client. A plugin is run only at the first request.
     pub fn connect(&self, budget: Budget) -> Result<Client, ConfigError> {
         Ok(Client::new(self.server(), settings::build(self, budget)?)?)

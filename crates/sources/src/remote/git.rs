@@ -32,29 +32,39 @@ const UNAVAILABLE: &str = "/dev/null/a submodule, or a link that leaves the repo
 
 /// Puts the files of `reference` in `into`, and returns its commit. A relative `url` starts at `base`.
 pub(super) async fn check_out(url: &str, reference: Option<&str>, base: &Path, into: &Path) -> Result<String, Problem> {
+    let wanted = wanted(reference)?;
+    let repository = Repository { folder: into.with_file_name("repository"), base };
+    let fetched = async {
+        let commit = repository.fetch(url, wanted, 1).await?;
+        repository.write(&commit, into).await.map(|()| commit)
+    };
+    fetched.await.map_err(|problem| unfetched(problem, url, wanted))
+}
+
+/// A reference that git cannot take for an option or a refspec.
+pub(super) fn wanted(reference: Option<&str>) -> Result<&str, Problem> {
     let wanted = reference.unwrap_or("HEAD");
     if wanted.is_empty() || wanted.starts_with(['-', '+', '^']) || wanted.contains([':', '*', ' ']) {
         return Err(Problem::error(format!("`{wanted}` is not a branch, a tag or a commit")).hint("correct the `ref`"));
     }
-    let repository = Repository { folder: into.with_file_name("repository"), base };
-    let fetched = async {
-        let commit = repository.fetch(url, wanted).await?;
-        repository.write(&commit, into).await.map(|()| commit)
-    };
-    fetched.await.map_err(|Problem { message, hint, .. }| {
-        let usual = "check the address and the `ref`, and that `git ls-remote` reaches it with no prompt";
-        Problem::error(format!("cannot fetch {wanted} of {}: {}", public(url), scrub(&message, url)))
-            .hint(hint.as_deref().unwrap_or(usual))
-    })
+    Ok(wanted)
+}
+
+/// What git said, without the address's credentials.
+pub(super) fn unfetched(Problem { message, hint, .. }: Problem, url: &str, wanted: &str) -> Problem {
+    let usual = "check the address and the `ref`, and that `git ls-remote` reaches it with no prompt";
+    Problem::error(format!("cannot fetch {wanted} of {}: {}", public(url), scrub(&message, url)))
+        .hint(hint.as_deref().unwrap_or(usual))
 }
 
 fn unfit(cause: impl std::fmt::Display) -> Problem {
     Problem::error(cause).hint("use another repository, or keep a copy of the files in the stack")
 }
 
-struct Repository<'a> {
-    folder: PathBuf,
-    base: &'a Path,
+/// A bare repository of our own.
+pub(super) struct Repository<'a> {
+    pub folder: PathBuf,
+    pub base: &'a Path,
 }
 
 /// One line of `git ls-tree`.
@@ -67,19 +77,20 @@ struct Entry<'a> {
 }
 
 impl Repository<'_> {
-    fn git(&self, arguments: &[&str]) -> Run {
+    pub fn git(&self, arguments: &[&str]) -> Run {
         let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
         let run = Run::new("git", settings.chain(arguments.iter().copied())).folder(self.base).timeout(TIMEOUT);
         let run = REPOSITORY_VARIABLES.into_iter().fold(run, Run::without_env);
         run.env("GIT_DIR", &self.folder).env("GIT_TERMINAL_PROMPT", "0")
     }
 
-    async fn fetch(&self, url: &str, wanted: &str) -> Result<String, Problem> {
+    /// Fetches a commit, with `depth` generations if the server can tell them apart, and returns its hash.
+    pub async fn fetch(&self, url: &str, wanted: &str, depth: usize) -> Result<String, Problem> {
         self.git(&["init", "--quiet", "--bare", "--template="]).output().await?;
         let is_commit = wanted.len() >= 7 && wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
         let mut name = "FETCH_HEAD";
         // Not every server gives a single commit, and none gives one by the start of its name.
-        match self.download(&["--depth=1", "--", url, wanted]).await {
+        match self.download(&[&format!("--depth={depth}"), "--", url, wanted]).await {
             Err(Problem { hint: None, .. }) if is_commit => {
                 self.download(&["--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]).await?;
                 name = wanted;
@@ -110,7 +121,7 @@ impl Repository<'_> {
         }
     }
 
-    async fn write(&self, commit: &str, into: &Path) -> Result<(), Problem> {
+    pub async fn write(&self, commit: &str, into: &Path) -> Result<(), Problem> {
         let listing = self.git(&["ls-tree", "-r", "-z", "--long", "--full-tree", commit]).output().await?.stdout;
         let entries: Option<Vec<_>> =
             listing.split(|&byte| byte == 0).filter(|line| !line.is_empty()).map(Entry::parse).collect();

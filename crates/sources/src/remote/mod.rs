@@ -1,6 +1,7 @@
 //! Sources that are fetched. Each is pinned by the lock, and kept in the cache under its digest.
 
 mod address;
+mod follow;
 mod git;
 pub mod http;
 
@@ -15,6 +16,7 @@ use windlass_input::FILE_BYTES;
 use windlass_model::Problem;
 pub(crate) use windlass_stack::public_address as public;
 
+pub use self::follow::{Branch, Checkout};
 use crate::cache::{Cache, digest_of};
 use crate::lock::{self, LOCK_FILE, Pin, Pins, Request};
 

@@ -3,7 +3,7 @@
 use clap::Args;
 use windlass_engine::EffectKind;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ReviewFlags {
     /// Show every field of every change
     #[arg(long)]

@@ -1,1 +1,10 @@
-//! The agent.
+//! `windlass serve`, with real git and real API servers.
+
+mod bounds;
+mod connections;
+mod example;
+mod following;
+mod page;
+mod rig;
+mod rollouts;
+mod soak;
