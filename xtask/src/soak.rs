@@ -37,9 +37,22 @@ pub fn run(Args { seed, kills, objects, crowds, cycles, agent_kills, agent }: Ar
         ("FULL_LEASE", 1),
         ("CYCLES", cycles),
         ("AGENT_KILLS", agent_kills),
+        ("WORKFLOWS", kills / 10),
     ];
     let status = crate::cargo()
-        .args(["test", "--workspace", "--test", "it", "--", "--show-output", "serve::soak::"])
+        .args([
+            "test",
+            "--workspace",
+            "--test",
+            "it",
+            "--",
+            "--show-output",
+            "--include-ignored",
+            "--skip",
+            "postgres",
+            "serve::soak::",
+            "killed_at_random",
+        ])
         .args((!agent).then_some("reliability::"))
         .envs(settings.map(|(name, value)| (format!("WINDLASS_TEST_{name}"), value.to_string())))
         .status()?;

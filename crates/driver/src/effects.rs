@@ -8,8 +8,8 @@ use windlass_engine::{Action, Change, Decision, Effect, EffectKind, Plan, Target
 use windlass_kubernetes::effects::{Doubt, Forecast, SitePlan, Source};
 use windlass_model::{Address, Code, Failure, Problem};
 
-use crate::{Report, SiteState};
 use crate::converge::DesiredState;
+use crate::{Report, SiteState};
 
 /// The clients' budgets bound the requests. This bounds the memory that the lists take.
 const SITES_AT_ONCE: usize = 128;
@@ -67,10 +67,18 @@ fn key(cluster: &Address) -> (String, String) {
 }
 
 /// `host` is the plan's change to the site's own cluster.
-async fn of_site(wanted: &DesiredState, plan: &Plan, id: TargetId, host: Option<&Change>, part: SitePlan<'_>) -> Forecast {
+async fn of_site(
+    wanted: &DesiredState,
+    plan: &Plan,
+    id: TargetId,
+    host: Option<&Change>,
+    part: SitePlan<'_>,
+) -> Forecast {
     let source = match (host.map(|change| change.action), &plan.targets[id], wanted.fleet.site(id)) {
         (Some(Action::Create | Action::Replace), ..) => Source::Empty,
-        (_, TargetState::ToBeCreated, _) | (Some(Action::Delete), TargetState::Skipped, _) | (.., None) => Source::Unseen,
+        (_, TargetState::ToBeCreated, _) | (Some(Action::Delete), TargetState::Skipped, _) | (.., None) => {
+            Source::Unseen
+        }
         (_, TargetState::Unreachable(_), _) => Source::Unreachable,
         (.., Some(site)) => site.client().await.map_or(Source::Unreachable, Source::Live),
     };
@@ -96,7 +104,8 @@ fn unjudged(doubts: &BTreeSet<Doubt>, fail_on: &[EffectKind]) -> Option<Problem>
 pub(crate) fn gate(fail_on: &[EffectKind], report: &Report) -> Result<(), Failure> {
     let left_alone = report.sites.iter().filter(|site| site.state != SiteState::Planned);
     let left_alone: BTreeSet<_> = left_alone.map(|site| &site.name).collect();
-    let coming = || report.effects.iter().filter(|it| it.cluster.as_ref().is_none_or(|site| !left_alone.contains(site)));
+    let coming =
+        || report.effects.iter().filter(|it| it.cluster.as_ref().is_none_or(|site| !left_alone.contains(site)));
     let is_found = |kind: &EffectKind| fail_on.contains(kind) && coming().any(|it| it.kind == *kind);
     let found: Vec<_> = EffectKind::ALL.into_iter().filter(is_found).map(EffectKind::name).collect();
     let (message, cure) = if !found.is_empty() {

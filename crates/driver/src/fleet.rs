@@ -15,10 +15,10 @@ use windlass_model::{Address, Failure, Ignore, Problem, Selector};
 use windlass_stack::{ClusterEntry, Document, HealthCheck, Stack};
 
 use self::head_start::HeadStart;
-use crate::{Session, SiteName};
 use crate::blueprint::{Blueprint, Entries, Narrowing, Scopes, is_google};
 use crate::files::{defaults_of, name_of};
 use crate::site::{Route, Site};
+use crate::{Session, SiteName};
 
 /// Writes to Google mostly wait for operations, so many more can be under way than there are requests in flight.
 const OPERATIONS_AT_ONCE: usize = 256;
@@ -92,7 +92,9 @@ impl Fleet {
             defaults: defaults_of(stack),
             ignore: stack.ignore.clone(),
             names_google,
-            is_google_only: stack.clusters.is_empty() && !bodies.is_empty() && bodies.iter().all(|body| is_google(body)),
+            is_google_only: stack.clusters.is_empty()
+                && !bodies.is_empty()
+                && bodies.iter().all(|body| is_google(body)),
             sites,
             head_start: Arc::default(),
         })

@@ -62,7 +62,8 @@ pub async fn run(session: &Arc<Session>, files: &Files, number: u64) -> Result<P
     {
         return Ok(with_report(&store, run).await?);
     }
-    let missing = Problem::error(format!("there is no run {number} of {stack}")).hint("`windlass history` lists the runs");
+    let missing =
+        Problem::error(format!("there is no run {number} of {stack}")).hint("`windlass history` lists the runs");
     Ok(in_clusters(session, files).await?.into_iter().rfind(|it| it.run.number == number).ok_or(missing)?)
 }
 
@@ -93,10 +94,16 @@ async fn in_clusters(session: &Arc<Session>, files: &Files) -> Result<Vec<PastRu
     let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (site, history) in fleet.histories(|_| true).await {
         match history {
-            Ok(history) => history.revisions.into_iter().for_each(|it| runs.entry(it.id()).or_default().push((site.clone(), it))),
+            Ok(history) => {
+                history.revisions.into_iter().for_each(|it| runs.entry(it.id()).or_default().push((site.clone(), it)))
+            }
             Err(problem) => {
                 let message = format!("the runs of other machines may be missing: {problem}");
-                session.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, message, ..problem }));
+                session.settings.events.emit(Event::Warning(Problem {
+                    severity: Severity::Warning,
+                    message,
+                    ..problem
+                }));
             }
         }
     }

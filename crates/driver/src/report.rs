@@ -200,7 +200,12 @@ impl Report {
     }
 
     /// Replaces the plan's changes with what came of them. Those of the sites that were left alone are skipped.
-    pub(crate) fn show_results(&mut self, results: &[(Change, Outcome)], unchanged: usize, left_alone: &BTreeSet<SiteName>) {
+    pub(crate) fn show_results(
+        &mut self,
+        results: &[(Change, Outcome)],
+        unchanged: usize,
+        left_alone: &BTreeSet<SiteName>,
+    ) {
         let (withheld, tried): (Vec<_>, Vec<_>) = self.changes.drain(..).partition(|it| left_alone.contains(&it.site));
         let withheld = withheld.into_iter().map(|it| ReportedChange { result: Some(Outcome::Skipped), ..it });
         let places: HashMap<_, _> =

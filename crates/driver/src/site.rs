@@ -54,7 +54,17 @@ pub(crate) struct Site {
 impl Site {
     pub fn new(session: &Arc<Session>, route: Route, settings: Settings) -> Arc<Self> {
         let (connected, unseen, label, is_new, engaged, revision) = Default::default();
-        Arc::new(Self { session: session.clone(), route, settings, connected, unseen, label, is_new, engaged, revision })
+        Arc::new(Self {
+            session: session.clone(),
+            route,
+            settings,
+            connected,
+            unseen,
+            label,
+            is_new,
+            engaged,
+            revision,
+        })
     }
 
     /// Its entry of `clusters`.

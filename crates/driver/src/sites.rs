@@ -83,7 +83,8 @@ pub(crate) fn conclude(
 ) {
     let failed = results.sites.iter().filter(|(_, outcome)| **outcome == SiteOutcome::Failed);
     let failed: Vec<_> = failed.map(|(site, _)| site.as_deref().unwrap_or("what belongs to no site")).collect();
-    let absent: Vec<_> = sites.iter().filter(|it| it.state == SiteState::Unreachable).map(|it| it.name.as_str()).collect();
+    let absent: Vec<_> =
+        sites.iter().filter(|it| it.state == SiteState::Unreachable).map(|it| it.name.as_str()).collect();
     let why_skipped = match (&failed[..], &absent[..]) {
         _ if is_interrupted => "the run was interrupted".to_owned(),
         ([], []) => "an earlier stage could not be finished".to_owned(),

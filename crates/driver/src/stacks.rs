@@ -47,7 +47,8 @@ pub async fn list(session: &Session) -> Result<Vec<ListedStack>, Failure> {
     let client = session.kubernetes(None).await?.client;
     let mut stacks = Vec::new();
     for found in windlass_kubernetes::stacks::list(&client, session.settings.namespace.as_deref()).await? {
-        found.map_or_else(|warning| session.settings.events.emit(Event::Warning(warning)), |it| stacks.push(listed(it)));
+        found
+            .map_or_else(|warning| session.settings.events.emit(Event::Warning(warning)), |it| stacks.push(listed(it)));
     }
     Ok(stacks)
 }

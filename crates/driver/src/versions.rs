@@ -36,7 +36,11 @@ pub struct SourceVersion {
 }
 
 /// The versions come from the revisions, so they say what runs and not what the files ask for.
-pub(crate) fn of_sites(graph: &Graph, histories: &BTreeMap<SiteName, History>, resources: &[ResourceStatus]) -> Vec<SiteVersions> {
+pub(crate) fn of_sites(
+    graph: &Graph,
+    histories: &BTreeMap<SiteName, History>,
+    resources: &[ResourceStatus],
+) -> Vec<SiteVersions> {
     let health: HashMap<_, _> = resources.iter().map(|it| (it.address.as_str(), it.health)).collect();
     let mut sources: BTreeMap<&SiteName, Vec<(&String, Condition)>> = BTreeMap::new();
     for node in &graph.nodes {

@@ -38,7 +38,12 @@ impl Effect {
         }
         let along = if takes.is_empty() { String::new() } else { format!(", {link} {}", takes.join(", and ")) };
         let message = format!("the {kind} {name} is {what}{along}");
-        Some(Self { kind: EffectKind::Delete, address: change.address.clone(), pods: (pods > 0).then_some(pods), message })
+        Some(Self {
+            kind: EffectKind::Delete,
+            address: change.address.clone(),
+            pods: (pods > 0).then_some(pods),
+            message,
+        })
     }
 }
 

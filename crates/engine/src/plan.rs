@@ -210,7 +210,9 @@ impl Plan {
     pub fn withhold(&mut self, graph: &Graph, is_withheld: impl Fn(&Option<String>) -> bool) -> Vec<Problem> {
         let mut problems = Vec::new();
         let change = |node: usize| self.nodes[node].decision.change();
-        for node in (0..self.nodes.len()).filter(|&node| change(node).is_some() && !is_withheld(&graph.nodes[node].site)) {
+        for node in
+            (0..self.nodes.len()).filter(|&node| change(node).is_some() && !is_withheld(&graph.nodes[node].site))
+        {
             let needed = graph.order.waits(node).iter().filter(|wait| is_withheld(&graph.nodes[wait.on].site));
             for missing in needed.filter_map(|wait| change(wait.on)).filter(|change| change.action.makes_new()) {
                 let problem = Problem::error(format!("it needs {}, whose site is left alone", missing.address));

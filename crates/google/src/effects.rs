@@ -131,7 +131,8 @@ impl<'c> Edit<'c> {
     }
 
     fn new_users(&self) -> Option<Effect> {
-        let names = |users: &'c Value| -> BTreeSet<_> { items(users).filter_map(|it| it["username"].as_str()).collect() };
+        let names =
+            |users: &'c Value| -> BTreeSet<_> { items(users).filter_map(|it| it["username"].as_str()).collect() };
         let gain = |(path, role): (&str, &str)| {
             let (before, after) = (names(self.before(path)), names(self.after(path)));
             let new: Vec<_> = after.difference(&before).collect();
@@ -149,7 +150,10 @@ impl<'c> Edit<'c> {
             _ => self.of_cluster(),
         };
         let (address, comes_last) = (&self.change.address, self.change.action == Action::Delete);
-        drained.into_iter().map(|(message, nodes)| Drain { address: address.clone(), message, nodes, comes_last }).collect()
+        drained
+            .into_iter()
+            .map(|(message, nodes)| Drain { address: address.clone(), message, nodes, comes_last })
+            .collect()
     }
 
     /// The messages leave out a cluster's name, which is as a rule its site's.
@@ -201,7 +205,9 @@ impl<'c> Edit<'c> {
             (true, _) if left == 0 => (format!("{pool} loses its {nodes}"), Drained::Pool(label)),
             (true, true) => (loses(), Drained::PartOfPool(label)),
             (true, false) => (format!("{}, and replaces the rest for the new {causes}", loses()), Drained::Pool(label)),
-            (false, false) if size > 0 => (format!("{pool} replaces its {nodes} for the new {causes}"), Drained::Pool(label)),
+            (false, false) if size > 0 => {
+                (format!("{pool} replaces its {nodes} for the new {causes}"), Drained::Pool(label))
+            }
             (false, _) => return None,
         })
     }
@@ -211,7 +217,8 @@ impl<'c> Edit<'c> {
             let parts = paths.iter().map(|path| side(self, path));
             parts.map(|part| addresses(part).filter(|_| !part.is_string())).collect::<Option<Vec<_>>>()
         };
-        let [before, after] = [all(Self::before)?, all(Self::after)?].map(|it| BTreeSet::from_iter(it.into_iter().flatten()));
+        let [before, after] =
+            [all(Self::before)?, all(Self::after)?].map(|it| BTreeSet::from_iter(it.into_iter().flatten()));
         let lost: Vec<_> = before.difference(&after).map(ToString::to_string).collect();
         let noun = if lost.len() == 1 { "Node" } else { "Nodes" };
         (!lost.is_empty()).then(|| (format!("{who} loses the {noun} at {}", listed(&lost)), Drained::At(lost)))

@@ -199,7 +199,8 @@ pub(crate) fn parse(object: &Value, id: &str) -> Result<Contents, (String, &'sta
     const DAMAGED: (&str, &str) = ("is damaged", "delete it, and the next apply writes it again");
     let damaged = |_| (DAMAGED.0.to_owned(), DAMAGED.1);
     let history = History::parse(object["data"]["revisions"].as_str().unwrap_or("{}")).map_err(|is_newer| {
-        let (fault, hint) = if is_newer { ("has revisions from a newer windlass", "upgrade windlass") } else { DAMAGED };
+        let (fault, hint) =
+            if is_newer { ("has revisions from a newer windlass", "upgrade windlass") } else { DAMAGED };
         (fault.to_owned(), hint)
     })?;
     let list = |key| annotation(key).split(',').filter(|item| !item.is_empty());

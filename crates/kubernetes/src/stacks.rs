@@ -27,10 +27,15 @@ pub struct FoundStack {
 /// The stacks whose inventories are in one namespace or in any. One that cannot be read is a warning.
 pub async fn list(client: &Client, namespace: Option<&str>) -> Result<Vec<Result<FoundStack, Problem>>, Problem> {
     let api = ApiResource::new("v1", "ConfigMap", "configmaps", true);
-    let options = ListOptions { namespace: namespace.map(str::to_owned), labels: Some(ID.into()), ..ListOptions::default() };
+    let options =
+        ListOptions { namespace: namespace.map(str::to_owned), labels: Some(ID.into()), ..ListOptions::default() };
     let found = client.list::<Value>(&api, &options).await.map_err(|error| {
         let problem = failed("cannot list the inventories", &error);
-        if error.is_forbidden() && namespace.is_none() { problem.hint("look in one namespace, with -n") } else { problem }
+        if error.is_forbidden() && namespace.is_none() {
+            problem.hint("look in one namespace, with -n")
+        } else {
+            problem
+        }
     })?;
     Ok(found.items.iter().filter(|object| inventory::is_ours(object)).filter_map(read).collect())
 }

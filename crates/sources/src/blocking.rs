@@ -1,7 +1,8 @@
 //! The same functions for callers that cannot wait asynchronously.
 
 use windlass_model::Problem;
-use windlass_stack::{LoadOptions, Loaded, Runnable};
+use windlass_stack::{LoadOptions, Loaded};
+use windlass_swamp::{Input, Runnable};
 
 /// [`crate::load`].
 pub fn load(options: &LoadOptions) -> Loaded {
@@ -13,7 +14,7 @@ pub fn find_runnable(
     options: &LoadOptions,
     target: &str,
     method: &str,
-    inputs: &[(String, String)],
+    inputs: &[(String, Input)],
 ) -> Result<Runnable, Vec<Problem>> {
     wait(|| crate::find_runnable(options, target, method, inputs)).map_err(|problem| vec![problem])?
 }

@@ -32,6 +32,7 @@ impl Context {
         if let Some(bounds) = &options.confinement {
             Arc::make_mut(&mut root.environment).retain(|name, _| bounds.variables.contains(name));
             root.current.clone_from(&bounds.folder);
+            root.read_secret = crate::root::vaults(&root.folder, Some(&bounds.folder));
         }
         let excluded = options.var_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
         Self {

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use windlass_catalog::KubeVersion;
 use windlass_model::Problem;
 use windlass_stack::{
-    Batch, Document, Extent, Input, LoadOptions, Loaded, Loader, Runnable, SettingsFiles, Source, Stack, Strictness,
+    Batch, Document, Extent, Input, LoadOptions, Loaded, Loader, Root, SettingsFiles, Source, Stack, Strictness,
 };
+use windlass_swamp::{MARKER_FILE, Repository, Runnable};
 
 use crate::context::OnObjects;
 use crate::sops::Mac;
@@ -59,6 +60,14 @@ impl Unrendered {
         charts.filter_map(|source| source.cluster.clone()).collect()
     }
 
+    /// The definitions and GKE On-Prem resources, for running their methods one at a time.
+    pub fn into_repository(self) -> Result<Repository, Vec<Problem>> {
+        self.loader.unconverted().and_then(|stack| Repository::new(stack, &self.options)).map_err(|mut problems| {
+            stray::scrub(&mut problems, &self.options);
+            problems
+        })
+    }
+
     /// Completes the stack. `cluster_of` is asked once for each entry that has charts, and may leave them out.
     pub async fn render(mut self, cluster_of: impl AsyncFn(Option<&str>) -> Option<Cluster>) -> Loaded {
         Box::pin(chart::render_all(&mut self.loader, &self.context, cluster_of)).await;
@@ -75,13 +84,9 @@ pub async fn find_runnable(
     options: &LoadOptions,
     target: &str,
     method: &str,
-    inputs: &[(String, String)],
+    inputs: &[(String, windlass_swamp::Input)],
 ) -> Result<Runnable, Vec<Problem>> {
-    let loader = read_sources(options, |_| None).await.map(|(loader, _)| loader).map_err(|problem| vec![problem]);
-    loader.and_then(|loader| windlass_stack::find_runnable(loader, target, method, inputs)).map_err(|mut problems| {
-        stray::scrub(&mut problems, options);
-        problems
-    })
+    read(options).await.map_err(|problem| vec![problem])?.into_repository()?.find(target, method, inputs)
 }
 
 async fn read_sources(
@@ -104,6 +109,7 @@ async fn read_sources(
             continue;
         }
         let batches = match kept.remove(read) {
+            None if is_repository_without_models(&read.0, &context.root) => Some(Vec::new()),
             Some(batches) => Some(batches),
             None => fetch(&loader.sources()[source], &context).await,
         };
@@ -116,13 +122,19 @@ async fn read_sources(
     Ok((loader, context))
 }
 
+/// Git keeps no empty folder, and a workflow may need no definition.
+fn is_repository_without_models(input: &Input, root: &Root) -> bool {
+    let is_repository = root.config.is_none() && root.folder.join(MARKER_FILE).exists();
+    is_repository && matches!(input, Input::Path(path) if files::is_missing(path))
+}
+
 pub(crate) async fn read_settings(options: &LoadOptions, context: &Context) -> Loader {
     let files = settings_files(options, context).await;
     let read_named = |path: &std::path::Path| {
         let name = context.root.name(path);
         blocking::wait(|| context.read_values(path, &name)).unwrap_or_else(Into::into)
     };
-    Loader::new(context.root.clone(), options, files, &read_named)
+    Loader::new(context.root.clone(), options, files, &read_named, windlass_swamp::convert)
 }
 
 async fn settings_files(options: &LoadOptions, context: &Context) -> SettingsFiles {

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use windlass_model::Problem;
-use windlass_stack::{CONFIG_FILE, Extent, Input, Root};
+use windlass_stack::{CONFIG_FILE, Extent, Input, ReadSecret, Root};
+use windlass_swamp::{MARKER_FILE, Vaults};
 
 use crate::text;
 
@@ -49,7 +50,7 @@ pub(crate) fn find(path: &Path) -> Result<Root, Problem> {
         _ => (&*typed, Extent::Whole),
     };
     // Beside its models, a swamp repository has workflows, vaults and the code of extensions.
-    let read = if typed.join(".swamp.yaml").exists() { typed.join("models") } else { typed.clone() };
+    let read = if typed.join(MARKER_FILE).exists() { typed.join("models") } else { typed.clone() };
     Ok(Root { asked: Some(typed.clone()), extent, default_input: Input::Path(read), ..at(folder, current) })
 }
 
@@ -58,6 +59,7 @@ fn at(folder: &Path, current: PathBuf) -> Root {
     let text_only = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
+    let read_secret = vaults(folder, None);
     let (folder, confined) = (folder.to_owned(), folder.to_owned());
     Root {
         folder,
@@ -70,7 +72,14 @@ fn at(folder: &Path, current: PathBuf) -> Root {
         environment: Arc::new(std::env::vars_os().filter_map(text_only).collect::<BTreeMap<_, _>>()),
         repositories: Arc::default(),
         read_file: Arc::new(move |name| text::verbatim(&confined, name)),
+        read_secret,
     }
+}
+
+/// What `vault.get` reads for a stack in a folder. With a `confinement`, it reads nothing outside that.
+pub(crate) fn vaults(folder: &Path, confinement: Option<&Path>) -> ReadSecret {
+    let vaults = Vaults::new(&windlass_swamp::repository_folder(folder), confinement);
+    Arc::new(move |vault, key, warnings| vaults.get(vault, key, warnings))
 }
 
 /// A folder's `windlass.yaml`. A file that was meant to be one is an error, as ignoring it would change the target.

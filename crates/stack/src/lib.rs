@@ -2,7 +2,7 @@
 //! the texts, and hands over what `file()` and `env` see.
 //!
 //! A [`Loader`] reads `windlass.yaml` (`config`), takes each source's documents (`source`, `yaml`, `manifest`), and
-//! expands their expressions (`template`, `expr`, `swamp`).
+//! expands their expressions (`template`, `expr`). It sets swamp's definitions aside for the `swamp` crate.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
@@ -11,15 +11,13 @@ mod budget;
 mod config;
 mod confinement;
 mod discretion;
-mod expr;
+pub mod expr;
 mod limits;
 mod load;
 mod manifest;
 mod model;
 mod root;
-mod runnable;
 mod source;
-mod swamp;
 mod template;
 mod transform;
 mod yaml;
@@ -27,16 +25,15 @@ mod yaml;
 pub use budget::{Budget, SCALE_VARIABLE};
 pub use config::Source;
 pub use config::input::{COMMAND_TIMEOUT, Chart, ChartLocation, Git, Input, ReadNamed, Release, Values};
+pub use config::variables::{Field, typed};
 pub use config::{HealthCheck, object_test};
 pub use confinement::Confinement;
-pub use load::{Loader, SettingsFiles};
-pub use manifest::{Strictness, resources};
+pub use load::{Convert, Loader, SettingsFiles, Unconverted, distinct};
+pub use manifest::{GKE_GROUP, Strictness, is_gke, resources};
 pub use model::{ClusterEntry, Document, Extent, LoadOptions, Loaded, SourceEntry, Stack};
-pub use root::{ReadFile, Root};
-pub use runnable::{Evaluated, Need, Runnable, Settings, State, find_runnable};
+pub use root::{ReadFile, ReadSecret, Root};
 pub use source::{Batch, Gap, public_address};
-pub use swamp::Identity;
-pub use template::IDENTITY_FIELDS;
+pub use template::{Draft, IDENTITY_FIELDS, answers_from, unsettled};
 pub use transform::{has_variable, patch_objects, substitute_object};
 pub use yaml::{Parsed, Place, Reading, Text, read as parse, read_text, read_text_warning, to_yaml};
 

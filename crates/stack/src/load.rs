@@ -11,11 +11,10 @@ use crate::bodies::Bodies;
 use crate::budget::Cost;
 use crate::config::input::ReadNamed;
 use crate::config::{Config, Field, Source, variables};
-use crate::expr::has_expression;
-use crate::manifest::{is_gke, is_user_cluster};
+use crate::expr::{Scope, has_expression};
+use crate::manifest::{is_definition, is_gke, is_user_cluster};
 use crate::root::Root;
 use crate::source::{Batch, Gap, Input};
-use crate::swamp::{self, Definition};
 use crate::template::{self, Draft};
 use crate::transform::unmatched_patches;
 use crate::yaml::{Parsed, Reading};
@@ -35,15 +34,31 @@ pub struct SettingsFiles {
     pub variables: Vec<(String, Reading)>,
 }
 
+/// Makes a draft of each swamp definition that stands for a resource, in the order given.
+pub type Convert = fn(Vec<(Parsed, Scope)>, &Stack, &LoadOptions, &mut Vec<Problem>) -> Vec<Option<(Draft, Origin)>>;
+
+/// A stack as far as it was read, with its swamp definitions as they are written.
+pub struct Unconverted {
+    /// The settings.
+    pub stack: Stack,
+    /// The other documents.
+    pub documents: Vec<Document>,
+    /// Each definition, with the names that its source gives it.
+    pub definitions: Vec<(Parsed, Scope)>,
+    /// The names that the whole stack has.
+    pub scope: Scope,
+}
+
 /// A stack that is being read. It is handed the documents of each of its sources, and reports every problem in one run.
 pub struct Loader {
-    pub(crate) config: Config,
-    pub(crate) documents: Vec<Document>,
+    config: Config,
+    documents: Vec<Document>,
     /// Swamp definitions refer to each other by name, so they are converted last.
-    pub(crate) definitions: Vec<(Definition, Setting)>,
-    pub(crate) problems: Vec<Problem>,
-    pub(crate) root: Root,
-    pub(crate) options: LoadOptions,
+    definitions: Vec<((Parsed, Scope), Setting)>,
+    convert: Convert,
+    problems: Vec<Problem>,
+    root: Root,
+    options: LoadOptions,
     bodies: Bodies,
     /// By position in [`Self::sources`].
     chart_versions: HashMap<usize, String>,
@@ -51,7 +66,7 @@ pub struct Loader {
 
 /// The source that a document came from, by position in [`Config::sources`], and whether the user asked for it.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting {
+struct Setting {
     source: usize,
     selected: bool,
 }
@@ -69,11 +84,27 @@ struct Gathered {
 
 impl Loader {
     /// Reads the settings.
-    pub fn new(root: Root, options: &LoadOptions, files: SettingsFiles, read_named: ReadNamed) -> Self {
+    pub fn new(
+        root: Root,
+        options: &LoadOptions,
+        files: SettingsFiles,
+        read_named: ReadNamed,
+        convert: Convert,
+    ) -> Self {
         let mut problems = Vec::new();
         let config = Config::read(&root, options, files, read_named, &mut problems);
         let (documents, definitions, bodies, chart_versions) = Default::default();
-        Self { config, documents, definitions, problems, root, options: options.clone(), bodies, chart_versions }
+        Self {
+            config,
+            documents,
+            definitions,
+            convert,
+            problems,
+            root,
+            options: options.clone(),
+            bodies,
+            chart_versions,
+        }
     }
 
     /// What there is to read: each entry of `sources`, for each of its clusters.
@@ -89,11 +120,11 @@ impl Loader {
 
     /// Takes what was read for one of [`Self::sources`].
     pub fn take(&mut self, source: usize, batches: Vec<Batch>) {
-        let (gathered, given) = (self.gather(batches, source), self.options.vars.clone());
+        let gathered = self.gather(batches, source);
         self.note_gaps(&gathered, source);
         for (document, selected, file) in gathered.documents {
             if self.root.budget.check().is_ok() {
-                self.add(document, Setting { source, selected }, &file, &given);
+                self.add(document, Setting { source, selected }, &file);
             }
         }
     }
@@ -109,6 +140,18 @@ impl Loader {
         self.problems.iter().any(Problem::is_error) || self.root.budget.check().is_err()
     }
 
+    /// Ends the reading for a command that acts on one definition, and so must not evaluate the others.
+    pub fn unconverted(mut self) -> Result<Unconverted, Vec<Problem>> {
+        self.root.budget.close().map_err(|excess| vec![excess])?;
+        self.problems.retain(Problem::is_error);
+        if !self.problems.is_empty() {
+            discretion::scrub(&mut self.problems, &self.config, &self.documents, &self.root);
+            return Err(distinct(self.problems));
+        }
+        let definitions = self.definitions.into_iter().map(|(definition, _)| definition).collect();
+        Ok(Unconverted { stack: self.config.stack, documents: self.documents, definitions, scope: self.config.scope })
+    }
+
     /// The stack, once every source has been taken.
     pub fn finish(mut self) -> Loaded {
         if self.root.budget.check().is_ok() {
@@ -122,6 +165,7 @@ impl Loader {
         if !self.options.config_only {
             self.check_whole();
         }
+        self.problems.extend(self.config.scope.take_warnings());
         discretion::scrub(&mut self.problems, &self.config, &self.documents, &self.root);
         Loaded { stack: self.config.stack, documents: self.documents, problems: distinct(self.problems) }
     }
@@ -163,11 +207,10 @@ impl Loader {
         }
     }
 
-    fn add(&mut self, document: Parsed, setting: Setting, file: &str, given: &[(String, String)]) {
+    fn add(&mut self, document: Parsed, setting: Setting, file: &str) {
         let source = &self.config.sources[setting.source];
-        if swamp::is_definition(&document.value) {
-            let definition = Definition::new(document, &source.scope, given, &mut self.problems);
-            return self.definitions.extend(definition.map(|definition| (definition, setting)));
+        if is_definition(&document.value) {
+            return self.definitions.push(((document, source.scope.clone()), setting));
         }
         let place = document.place.clone();
         let draft = if (source.expand || is_gke(&document.value)) && has_expression(&document.value) {
@@ -260,7 +303,7 @@ impl Loader {
 
     fn convert_definitions(&mut self) {
         let (definitions, settings): (Vec<_>, Vec<_>) = std::mem::take(&mut self.definitions).into_iter().unzip();
-        let converted = swamp::convert_all(definitions, &self.config.stack, &mut self.problems);
+        let converted = (self.convert)(definitions, &self.config.stack, &self.options, &mut self.problems);
         for (converted, setting) in converted.into_iter().zip(settings) {
             let document = converted.and_then(|(draft, origin)| self.place(draft, origin, setting));
             self.documents.extend(document);
@@ -317,7 +360,7 @@ fn unexpanded(document: &Parsed) -> Option<Problem> {
     let written = document.place.text();
     let is_ours = |(at, open): &(usize, &str)| {
         let inside = written[at + open.len()..].trim_start();
-        ["vars.", "cluster.", "ref(", "lookup(", "file("].iter().any(|start| inside.starts_with(start))
+        ["vars.", "cluster.", "ref(", "lookup(", "file(", "vault.get("].iter().any(|start| inside.starts_with(start))
     };
     if !has_expression(&document.value) || is_literal(&document.value) {
         return None;
@@ -331,7 +374,7 @@ fn unexpanded(document: &Parsed) -> Option<Problem> {
 }
 
 /// Drops repeats, as when a source has the same mistake for each of twenty clusters.
-pub(crate) fn distinct(mut problems: Vec<Problem>) -> Vec<Problem> {
+pub fn distinct(mut problems: Vec<Problem>) -> Vec<Problem> {
     let mut seen = HashSet::new();
     problems.retain(|problem| {
         let place = problem.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));

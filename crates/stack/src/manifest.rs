@@ -6,10 +6,10 @@ use windlass_model::{FieldPath, Problem};
 
 use crate::expr::type_name;
 use crate::limits::PROBLEMS_PER_FILE;
-use crate::swamp;
 use crate::yaml::{Parsed, Reading};
 
-pub(crate) const GKE_GROUP: &str = "gkeonprem.googleapis.com";
+/// The API group of GKE On-Prem's resources.
+pub const GKE_GROUP: &str = "gkeonprem.googleapis.com";
 
 /// What to make of a text with no resource in it.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,8 +22,20 @@ pub enum Strictness {
     Quiet,
 }
 
-pub(crate) fn is_gke(document: &Value) -> bool {
+/// Whether a document is a GKE On-Prem resource.
+pub fn is_gke(document: &Value) -> bool {
     document["apiVersion"].as_str().is_some_and(|version| version.split('/').next() == Some(GKE_GROUP))
+}
+
+pub(crate) fn is_definition(document: &Value) -> bool {
+    let has = |key| document.get(key).is_some();
+    !has("apiVersion") && !has("kind") && (has("globalArguments") || (has("type") && has("typeVersion")))
+}
+
+/// These lie beside swamp's definitions, and have readers of their own.
+fn is_workflow_or_vault(document: &Parsed) -> bool {
+    let has_all = |keys: &[&str]| keys.iter().all(|key| document.value.get(key).is_some());
+    has_all(&["id", "name"]) && (has_all(&["jobs"]) || has_all(&["type", "config"]))
 }
 
 pub(crate) fn is_user_cluster(kind: &str) -> bool {
@@ -40,7 +52,7 @@ pub fn resources(name: &str, read: Reading, strictness: Strictness) -> Reading {
             Strictness::Required => Problem::error(format!("there is no resource in {name}"))
                 .hint("a resource is a map with `apiVersion` and `kind`")
                 .into(),
-            Strictness::Optional if !read.documents.is_empty() => {
+            Strictness::Optional if !read.documents.iter().all(is_workflow_or_vault) => {
                 Problem::warning(format!("skipped {name}, which has no `apiVersion` and no `kind`"))
                     .hint("if it is no resource, move it to a hidden folder or list `sources` that leave it out")
                     .into()
@@ -56,14 +68,14 @@ pub fn resources(name: &str, read: Reading, strictness: Strictness) -> Reading {
 fn is_meant_as_resource(value: &Value) -> bool {
     let is_identity = |key: &String| ["apiVersion", "kind"].iter().any(|known| known.eq_ignore_ascii_case(key.trim()));
     match value {
-        Value::Object(map) => map.keys().any(is_identity) || swamp::is_definition(value),
+        Value::Object(map) => map.keys().any(is_identity) || is_definition(value),
         Value::Array(items) => items.iter().any(|item| item.get("apiVersion").is_some() && item.get("kind").is_some()),
         _ => false,
     }
 }
 
 fn keep(mut document: Parsed, kept: &mut Reading) {
-    if swamp::is_definition(&document.value) {
+    if is_definition(&document.value) {
         return kept.documents.push(document);
     }
     if !["apiVersion", "kind"].iter().all(|key| document.value[key].as_str().is_some_and(|text| !text.is_empty())) {

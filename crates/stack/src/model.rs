@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_model::{Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, RolloutPolicy, Safeguards, Selector};
+use windlass_model::{
+    Ignore, Labels, Location, Marked, Origin, Problem, Reference, Resolve, RolloutPolicy, Safeguards, Selector,
+};
 
 /// What to read, and the settings from the command line.
 #[derive(Clone, Debug, Default)]

@@ -12,6 +12,9 @@ use crate::{Budget, Extent, Input};
 /// Gives the text of a file by its path from the stack's folder, for `file()`.
 pub type ReadFile = Arc<dyn Fn(&str) -> Result<String, Problem> + Send + Sync>;
 
+/// Gives a secret by its vault and its key, for `vault.get()`. It may add warnings.
+pub type ReadSecret = Arc<dyn Fn(&str, &str, &mut Vec<Problem>) -> Result<String, Problem> + Send + Sync>;
+
 /// A stack's folder, and the part of it that the user asked for.
 #[derive(Clone)]
 pub struct Root {
@@ -33,6 +36,8 @@ pub struct Root {
     pub environment: Arc<BTreeMap<String, String>>,
     /// What `file()` calls.
     pub read_file: ReadFile,
+    /// What `vault.get()` calls.
+    pub read_secret: ReadSecret,
     /// The address of each repository that was fetched, by the folder of its files.
     pub repositories: Arc<RwLock<BTreeMap<PathBuf, String>>>,
 }

@@ -23,8 +23,10 @@ pub const IDENTITY_FIELDS: [&[&str]; 9] = [
 ];
 
 /// A document's body, and the means to complete it if it has references.
-pub(crate) struct Draft {
+pub struct Draft {
+    /// What is known now.
     pub body: Marked,
+    /// What gives the rest.
     pub template: Option<Arc<dyn Resolve>>,
 }
 
@@ -39,7 +41,7 @@ struct Template {
 pub(crate) fn draft(document: Parsed, scope: &Scope, problems: &mut Vec<Problem>) -> Option<Draft> {
     let expansion = expand(&document.value, scope, &mut |query| match query {
         Query::Resource(..) => Ok(Marked::wholly_unknown()),
-        Query::Data { .. } => Err(Fault::new("`data` works only in swamp definitions", "use ref('Kind/name') instead")),
+        _ => Err(Fault::new("`data` and `model` work only in swamp's files", "use ref('Kind/name') instead")),
     });
     problems.extend(expansion.problems(&document.place));
     if let Some(path) = unsettled_identity(&expansion.body) {
@@ -59,7 +61,7 @@ pub(crate) fn draft(document: Parsed, scope: &Scope, problems: &mut Vec<Problem>
                 reach: *reach,
                 location: Some(site.locate(&document.place)),
             }),
-            Query::Data { .. } => None,
+            _ => None,
         })
         .collect();
     let queries = queries.into_iter().map(|(query, _)| query).collect();
@@ -75,13 +77,14 @@ pub(crate) fn unsettled_identity(body: &Marked) -> Option<FieldPath> {
     IDENTITY_FIELDS.iter().map(|keys| FieldPath::keys(keys.iter().copied())).find(touches)
 }
 
-pub(crate) fn unsettled(field: impl std::fmt::Display) -> Problem {
+/// The problem of a field that says which resource is meant, and is unknown or secret.
+pub fn unsettled(field: impl std::fmt::Display) -> Problem {
     Problem::error(format!("`{field}` cannot come from another resource or from a secret"))
         .hint("it is needed before anything is read, and is shown in plans: use text, `vars`, `env` or `cluster`")
 }
 
 /// Answers each of `queries` with the value at the same position.
-pub(crate) fn answers_from<'a>(queries: &'a [Query], values: &'a [Marked]) -> Box<Answers<'a>> {
+pub fn answers_from<'a>(queries: &'a [Query], values: &'a [Marked]) -> Box<Answers<'a>> {
     Box::new(|query| {
         let value = queries.iter().position(|known| known == query).and_then(|position| values.get(position));
         value.cloned().ok_or_else(|| {

@@ -36,14 +36,22 @@ pub fn cluster_at(version: Version) -> &'static Cluster {
 /// `sandbox.windlass/fail: image-pull` or `crash` fails that way.
 pub fn cluster_with_nodes() -> &'static Cluster {
     static SHARED: OnceLock<Cluster> = OnceLock::new();
-    SHARED.get_or_init(|| {
-        let cluster = Cluster::start_with(Version::V1_34, Components::All);
-        let api = cluster.plane.api();
-        let prepared = wait(async move { simulator::prepare(&api, &Site::standard()).await.map(|()| api) });
-        let api = prepared.expect("the Nodes register");
-        RUNTIME.spawn(async move { simulator::run(&api, &Site::standard()).await });
-        cluster
-    })
+    SHARED.get_or_init(start_with_nodes)
+}
+
+/// Another like [`cluster_with_nodes`], for the tests of fleets.
+pub fn second_cluster_with_nodes() -> &'static Cluster {
+    static SHARED: OnceLock<Cluster> = OnceLock::new();
+    SHARED.get_or_init(start_with_nodes)
+}
+
+fn start_with_nodes() -> Cluster {
+    let cluster = Cluster::start_with(Version::V1_34, Components::All);
+    let api = cluster.plane.api();
+    let prepared = wait(async move { simulator::prepare(&api, &Site::standard()).await.map(|()| api) });
+    let api = prepared.expect("the Nodes register");
+    RUNTIME.spawn(async move { simulator::run(&api, &Site::standard()).await });
+    cluster
 }
 
 /// A user of a cluster that no other test has.

@@ -14,7 +14,7 @@ mod transcript;
 
 pub use audit::{AuditEntry, AuditMark};
 pub use browser::Browser;
-pub use cluster::{Cluster, Identity, cluster, cluster_at, cluster_with_nodes};
+pub use cluster::{Cluster, Identity, cluster, cluster_at, cluster_with_nodes, second_cluster_with_nodes};
 pub use programs::{Version, kubectl_path, sandbox_bin};
 pub use proxy::{Fault, FaultProxy, ProxiedRequest};
 pub use runtime::eventually;

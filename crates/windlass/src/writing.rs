@@ -13,7 +13,11 @@ use crate::view::{self, Format, Terminal};
 
 pub async fn run(app: &App, options: PlanOptions, flags: WriteFlags) -> Result<Exit, Failure> {
     let terminal = &app.terminal;
-    let options = PlanOptions { fail_on: flags.review.fail_on.clone(), skip_unreachable: flags.review.skip_unreachable, ..options };
+    let options = PlanOptions {
+        fail_on: flags.review.fail_on.clone(),
+        skip_unreachable: flags.review.skip_unreachable,
+        ..options
+    };
     let in_sandbox = app.session.settings.sandbox.is_some();
     let asks = !flags.yes && (terminal.is_interactive() || !in_sandbox);
     let full = flags.review.full;

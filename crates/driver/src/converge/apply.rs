@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    Consents, Event, Execution, Freshness, LockRequest, Moment, Purpose, Results, Rollout, Snapshot, TargetState, Turn, execute,
+    Consents, Event, Execution, Freshness, LockRequest, Moment, Purpose, Results, Rollout, Snapshot, TargetState, Turn,
+    execute,
 };
 use windlass_model::{Code, Failure, OnFailure, Problem};
 
@@ -199,7 +200,9 @@ impl<'a> Run<'a> {
         store: &windlass_store::Store,
     ) -> Result<Planned, Failure> {
         let mut notice = "Another run came between, so the plan is made again.";
-        while self.has_work(&planned) && guard.acquire(&self.wanted.graph, &planned.plan, store).await? == Freshness::Stale {
+        while self.has_work(&planned)
+            && guard.acquire(&self.wanted.graph, &planned.plan, store).await? == Freshness::Stale
+        {
             self.wanted.session.settings.events.emit(Event::Notice(notice.into()));
             let (approved, left_alone) = (std::mem::take(&mut report.changes), planned.left_alone);
             (planned, _) = self.plan(report).await?;
@@ -220,7 +223,13 @@ impl<'a> Run<'a> {
     }
 
     /// Returns the sites that are to be taken back.
-    async fn write(&self, planned: Planned, guard: &Guard<'_>, recorder: Recorder, report: &mut Report) -> BTreeSet<SiteName> {
+    async fn write(
+        &self,
+        planned: Planned,
+        guard: &Guard<'_>,
+        recorder: Recorder,
+        report: &mut Report,
+    ) -> BTreeSet<SiteName> {
         let (wanted, settings) = (self.wanted, &self.wanted.session.settings);
         for target in planned.plan.targets.ids().filter(|&it| planned.plan.targets[it] == TargetState::ToBeCreated) {
             if let Some(site) = wanted.fleet.site(target) {
@@ -238,7 +247,12 @@ impl<'a> Run<'a> {
             rollout: self.rollout.clone(),
             gatekeeper: revisions.clone(),
             lock: guard.request.clone(),
-            turn: Turn { journal: recorder.journal(), stop: stop.clone(), timeout: self.how.timeout, waits: !self.how.no_wait },
+            turn: Turn {
+                journal: recorder.journal(),
+                stop: stop.clone(),
+                timeout: self.how.timeout,
+                waits: !self.how.no_wait,
+            },
             events: settings.events.clone(),
         };
         let mut running = std::pin::pin!(execute(wanted.graph.clone(), plan, execution));
@@ -262,7 +276,9 @@ impl<'a> Run<'a> {
         self.show(&mut results, &left_alone, report);
         report.add(unrecorded);
         if settings.stop.is_cancelled() {
-            report.add([Problem::error("interrupted").code(Code::Interrupted).hint("run the same command again to finish")]);
+            report.add([Problem::error("interrupted")
+                .code(Code::Interrupted)
+                .hint("run the same command again to finish")]);
         } else if !report.failed() {
             report.add(retire::forget_entries(wanted, &left_alone, recorder.store()).await);
         }
@@ -274,7 +290,8 @@ impl<'a> Run<'a> {
     fn show(&self, results: &mut Results, left_alone: &BTreeSet<SiteName>, report: &mut Report) {
         let graph = &self.wanted.graph;
         if self.wanted.purpose == Purpose::Converge {
-            let places: HashMap<_, _> = in_order(graph).into_iter().map(|it| &graph.nodes[it].resource.address).zip(0..).collect();
+            let places: HashMap<_, _> =
+                in_order(graph).into_iter().map(|it| &graph.nodes[it].resource.address).zip(0..).collect();
             results.changes.sort_by_key(|(change, _)| places.get(&change.address).copied().unwrap_or(usize::MAX));
         }
         report.show_results(&results.changes, results.unchanged, left_alone);

@@ -44,11 +44,14 @@ impl<'a> Guard<'a> {
             }
         }
         let occupied = graph.nodes.iter().map(|node| node.target).filter(|_| plan.purpose == Purpose::Converge);
-        let used: BTreeSet<_> =
-            occupied.chain(plan.tasks.iter().map(|(on, _)| *on)).chain(plan.removals.iter().map(|it| it.target)).collect();
+        let used: BTreeSet<_> = occupied
+            .chain(plan.tasks.iter().map(|(on, _)| *on))
+            .chain(plan.removals.iter().map(|it| it.target))
+            .collect();
         // Google's API comes last. It has no lock, and only says whether it changed before the Leases were ours.
         for id in graph.targets.ids().filter(|id| id.is_cluster()).chain([TargetId::Platform]) {
-            let is_due = matches!(plan.targets[id], TargetState::Surveyed(_)) && used.contains(&id) && self.locked.insert(id);
+            let is_due =
+                matches!(plan.targets[id], TargetState::Surveyed(_)) && used.contains(&id) && self.locked.insert(id);
             if is_due && graph.targets[id].provider.lock(&self.request).await? == Freshness::Stale {
                 freshness = Freshness::Stale;
             }

@@ -24,6 +24,7 @@ use windlass_model::{Failure, Problem, Severity};
 
 pub use self::apply::{ApplyOptions, Review, apply};
 pub use self::commit::Commit;
+pub(crate) use self::record::user;
 pub use self::stages::RolloutOptions;
 pub(crate) use self::wanted::DesiredState;
 use crate::blueprint::Narrowing;

@@ -83,11 +83,23 @@ async fn is_overtaken(wanted: &DesiredState, planned: &Planned) -> bool {
 
 /// Whether the files are those that the pause is about. Any new commit gets another try after a failure, but only one
 /// that changes the site ends a person's rollback.
-async fn applies(wanted: &DesiredState, planned: &Planned, site: &SiteName, pause: &Pause, files: &Fingerprint) -> bool {
+async fn applies(
+    wanted: &DesiredState,
+    planned: &Planned,
+    site: &SiteName,
+    pause: &Pause,
+    files: &Fingerprint,
+) -> bool {
     let Some(paused) = &pause.files else { return true };
     let history = &planned.histories[site];
     match paused.commit.as_ref().zip(files.commit.as_ref()) {
-        _ if history.revisions.last().is_some_and(|last| last.is_good() && last.restores.is_some() && last.files == *paused) => false,
+        _ if history
+            .revisions
+            .last()
+            .is_some_and(|last| last.is_good() && last.restores.is_some() && last.files == *paused) =>
+        {
+            false
+        }
         Some((then, now)) if then == now && !paused.dirty && !files.dirty => true,
         Some((then, now)) if then != now && pause.cause == Cause::Failed => false,
         _ => paused.masked == files.masked && has_same_secrets(wanted, planned, site, paused).await,

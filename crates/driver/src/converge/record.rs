@@ -22,7 +22,12 @@ pub(super) struct Recorder {
 impl Recorder {
     /// Records that a run begins, and puts its number in the report. That is above those of the clusters' revisions, so
     /// that machines with stores of their own agree.
-    pub async fn start(store: Store, wanted: &DesiredState, planned: &Planned, report: &mut Report) -> Result<Self, Problem> {
+    pub async fn start(
+        store: Store,
+        wanted: &DesiredState,
+        planned: &Planned,
+        report: &mut Report,
+    ) -> Result<Self, Problem> {
         let verb = match wanted.purpose {
             Purpose::Destroy => "destroy",
             Purpose::Converge if wanted.rollback.is_some() => "rollback",
@@ -47,7 +52,8 @@ impl Recorder {
             store.remember_clusters(&details.stack, &covered.collect::<Vec<_>>()).await?;
         }
         report.run = Some(run.number());
-        let (NewRun { user, host, .. }, narrowed) = (details, !wanted.is_release() || wanted.narrowing.narrows() || !wanted.is_whole);
+        let (NewRun { user, host, .. }, narrowed) =
+            (details, !wanted.is_release() || wanted.narrowing.narrows() || !wanted.is_whole);
         let revision = Revision { run: run.number(), user, host, started, narrowed, ..Revision::default() };
         Ok(Self { store, run, revision })
     }
@@ -90,7 +96,7 @@ pub(super) fn holder() -> String {
     format!("{}@{}", user(), host())
 }
 
-fn user() -> String {
+pub(crate) fn user() -> String {
     let named = ["WINDLASS_USER", "USER", "LOGNAME"].into_iter().find_map(variable);
     named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
 }

@@ -82,7 +82,11 @@ async fn in_store(wanted: &DesiredState) -> BTreeSet<String> {
 }
 
 /// After a run that went well, takes the entries that it retired or renamed out of the store and the inventories.
-pub(super) async fn forget_entries(wanted: &DesiredState, left_alone: &BTreeSet<SiteName>, store: &Store) -> Vec<Problem> {
+pub(super) async fn forget_entries(
+    wanted: &DesiredState,
+    left_alone: &BTreeSet<SiteName>,
+    store: &Store,
+) -> Vec<Problem> {
     let covers = wanted.narrowing.covers_site(&wanted.fleet.entries);
     let is_destroy = wanted.purpose == Purpose::Destroy;
     let names: BTreeSet<_> = if !is_destroy {
@@ -90,7 +94,10 @@ pub(super) async fn forget_entries(wanted: &DesiredState, left_alone: &BTreeSet<
     } else if wanted.is_whole && wanted.narrowing.targets.is_empty() {
         let current = wanted.fleet.entries.iter().map(|entry| entry.name.as_str());
         let named = wanted.narrowing.clusters.iter().filter_map(ClusterPattern::as_name);
-        current.chain(named).filter(|name| covers(Some(name)) && !left_alone.contains(&Some((*name).to_owned()))).collect()
+        current
+            .chain(named)
+            .filter(|name| covers(Some(name)) && !left_alone.contains(&Some((*name).to_owned())))
+            .collect()
     } else {
         return Vec::new();
     };

@@ -51,10 +51,12 @@ impl Revisions {
         let (mut files, changed) = (fingerprints(wanted).await, planned.plan.changed_sites(&wanted.graph));
         let resources = || wanted.graph.nodes.iter().map(|node| &*node.resource);
         let secrets = secrets_by_site(wanted, resources());
-        let written = wanted.graph.nodes.iter().zip(&planned.plan.nodes).filter(|(_, it)| it.decision.change().is_some());
+        let written =
+            wanted.graph.nodes.iter().zip(&planned.plan.nodes).filter(|(_, it)| it.decision.change().is_some());
         let with_secret_changes: BTreeSet<_> =
             written.filter(|(_, it)| !it.resource.body.secret.is_empty()).map(|(node, _)| &node.site).collect();
-        let commit = if wanted.is_release() { wanted.commit().await.cloned().unwrap_or_default() } else { Default::default() };
+        let commit =
+            if wanted.is_release() { wanted.commit().await.cloned().unwrap_or_default() } else { Default::default() };
         let mut drafts = BTreeMap::new();
         for (site, state) in wanted.fleet.sites.iter().zip(&planned.plan.targets.clusters) {
             let (name, is_covered) = (site.key(), matches!(state, TargetState::Surveyed(_) | TargetState::ToBeCreated));
@@ -134,10 +136,12 @@ impl Revisions {
                 _ if wanted.session.settings.stop.is_cancelled() => Verdict::Unfinished,
                 Some(SiteOutcome::Failed | SiteOutcome::Blocked) => Verdict::Failed,
             };
-            let (changes, mut resources) = (changes.remove(name).unwrap_or_default(), resources.remove(name).unwrap_or_default());
+            let (changes, mut resources) =
+                (changes.remove(name).unwrap_or_default(), resources.remove(name).unwrap_or_default());
             resources.partial = is_partial || resources.resources.iter().any(|it| it.outside);
             let is_removal = |action| matches!(action, Action::Delete | Action::Release | Action::Unenroll);
-            let removed = changes.iter().filter(|(change, outcome)| is_removal(change.action) && *outcome == Outcome::Done);
+            let removed =
+                changes.iter().filter(|(change, outcome)| is_removal(change.action) && *outcome == Outcome::Done);
             let conclusion = Conclusion {
                 verdict,
                 summary: Summary::new(changes.iter().map(|(change, _)| change.action), 0),
@@ -169,7 +173,8 @@ impl Gatekeeper for Revisions {
         {
             let last = draft.before.revisions.last();
             let mut unready = cluster.unready(existing).await;
-            unready.retain(|it| last.map_or(it.has_worked, |last| last.excuses(&object_key(&it.address), it.has_worked)));
+            unready
+                .retain(|it| last.map_or(it.has_worked, |last| last.excuses(&object_key(&it.address), it.has_worked)));
             admission.excused = unready.into_iter().map(|it| it.address).collect();
         }
         entry.revision.broken = admission.excused.iter().map(object_key).collect();
@@ -182,7 +187,8 @@ impl Gatekeeper for Revisions {
 impl Draft {
     async fn conclude(&self, conclusion: Conclusion) -> Result<(), Problem> {
         let Conclusion { verdict, summary, blamed, mut resources, secrets, removed, is_taken_back } = conclusion;
-        let (mut entry, cluster) = (self.entry.lock().clone(), self.site.cluster().await?);
+        let cluster = self.site.cluster().await?;
+        let mut entry = self.entry.lock().clone();
         let has_begun = self.site.has_begun_revision().await;
         let is_news = entry.revision.changed || self.before.running() != Some(&entry.revision.files);
         if !has_begun && !is_news {

@@ -50,8 +50,10 @@ mod tests {
     fn a_flag_wins_over_a_stage_and_a_stage_over_the_whole_rollout() {
         let entries = ["a", "b"].map(|name| ClusterEntry { name: name.into(), ..ClusterEntry::default() });
         let soak = Duration::from_secs(60);
-        let stage = RolloutStage { clusters: vec!["a".parse().unwrap()], soak, max_clusters: Some(1), max_failures: None };
-        let policy = RolloutPolicy { stages: vec![stage], max_clusters: Some(5), max_failures: Some(2), ..Default::default() };
+        let stage =
+            RolloutStage { clusters: vec!["a".parse().unwrap()], soak, max_clusters: Some(1), max_failures: None };
+        let policy =
+            RolloutPolicy { stages: vec![stage], max_clusters: Some(5), max_failures: Some(2), ..Default::default() };
 
         let rollout = RolloutOptions::default().over(&policy, &entries);
         assert_eq!(rollout.stages, [(["a".into()].into(), Pace { soak, max_sites: Some(1), max_failures: 2 })]);

@@ -40,7 +40,10 @@ impl Fleet {
     }
 
     /// The history of each site that is wanted, as it is now.
-    pub async fn histories(&self, is_wanted: impl Fn(Option<&str>) -> bool) -> BTreeMap<SiteName, Result<History, Problem>> {
+    pub async fn histories(
+        &self,
+        is_wanted: impl Fn(Option<&str>) -> bool,
+    ) -> BTreeMap<SiteName, Result<History, Problem>> {
         let sites: Vec<_> = self.sites.iter().filter(|site| !self.is_google_only && is_wanted(site.entry())).collect();
         let histories = join_all(sites.iter().map(|site| site.history()).collect::<Vec<_>>()).await;
         let histories = histories.into_iter().map(|history| history.map_err(|it| it.code(Code::Unreachable)));

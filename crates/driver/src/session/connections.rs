@@ -91,7 +91,10 @@ impl Connections {
             return Ok(client.afresh());
         }
         let (budget, connections) = (self.gateway_budget.clone(), Some(connections));
-        let client = Client::new(&endpoint, windlass_transport::Settings { credentials, connections, budget, ..Default::default() })?;
+        let client = Client::new(
+            &endpoint,
+            windlass_transport::Settings { credentials, connections, budget, ..Default::default() },
+        )?;
         Ok(gateways.entry(endpoint).or_insert(client).afresh())
     }
 }

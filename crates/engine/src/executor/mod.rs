@@ -160,9 +160,8 @@ impl Executor<'_> {
         let (run, sites) = (Arc::clone(self.run), &self.schedule.waves.sites);
         let resource = |node: usize| self.nodes[node].resource.clone();
         let waited = |site: usize| {
-            let is_waited = |&node: &usize| {
-                self.run.graph.nodes[node].wait && self.nodes[node].resource.address.task.is_none()
-            };
+            let is_waited =
+                |&node: &usize| self.run.graph.nodes[node].wait && self.nodes[node].resource.address.task.is_none();
             sites[site].nodes.iter().copied().filter(is_waited)
         };
         match task {
@@ -173,12 +172,14 @@ impl Executor<'_> {
                 };
                 let existing: Vec<_> = waited(site).filter(exists).map(resource).collect();
                 let name = sites[site].name.clone();
-                async move { Finished::Admitted(site, run.how.gatekeeper.admit(name.as_deref(), &existing).await) }.boxed()
+                async move { Finished::Admitted(site, run.how.gatekeeper.admit(name.as_deref(), &existing).await) }
+                    .boxed()
             }
             Task::Write(node) => async move { Finished::Node(task, node, Box::new(run.write(node).await)) }.boxed(),
             Task::Wait(node) => {
                 let (resource, is_prerequisite) = (resource(node), self.schedule.is_prerequisite(node));
-                async move { Finished::Node(task, node, Box::new(run.wait(node, &resource, is_prerequisite).await)) }.boxed()
+                async move { Finished::Node(task, node, Box::new(run.wait(node, &resource, is_prerequisite).await)) }
+                    .boxed()
             }
             Task::Watch(node) => {
                 let resource = resource(node);
@@ -257,7 +258,8 @@ impl Executor<'_> {
     }
 
     fn reached(&self) -> Vec<Reached> {
-        let reached = |(node, &outcome): (usize, &Outcome)| Reached { is_written: self.schedule.is_written(node), outcome };
+        let reached =
+            |(node, &outcome): (usize, &Outcome)| Reached { is_written: self.schedule.is_written(node), outcome };
         self.outcomes.iter().enumerate().map(reached).collect()
     }
 
@@ -278,7 +280,9 @@ impl Executor<'_> {
 
         for (node, outcome) in nodes.into_iter().zip(outcomes) {
             match node.decision {
-                Decision::Changed(change) if change.action != Action::Refresh => results.changes.push((*change, outcome)),
+                Decision::Changed(change) if change.action != Action::Refresh => {
+                    results.changes.push((*change, outcome))
+                }
                 Decision::Changed(_) | Decision::Unchanged => results.unchanged += 1,
                 Decision::Excluded | Decision::Blocked => {}
             }

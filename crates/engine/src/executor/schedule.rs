@@ -71,8 +71,7 @@ impl<'a> Schedule<'a> {
     pub fn new(graph: &Graph, plan: &'a Plan, how: &Execution) -> Self {
         let waves = Waves::new(graph, plan, &how.rollout);
         let lanes = graph.targets.map(|_| BTreeMap::new());
-        let mut schedule =
-            Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new() };
+        let mut schedule = Self { plan, entries: Vec::new(), lanes, waves, startable: VecDeque::new() };
         let has_changes = plan.changes().next().is_some();
         let pruned: BTreeSet<_> = plan.removals.iter().map(|removal| removal.target).collect();
         for (node, rank) in ranks(graph).into_iter().enumerate().take(graph.nodes.len()) {
@@ -94,8 +93,7 @@ impl<'a> Schedule<'a> {
                     + graph.order.edges(node).len()
                     + usize::from(lane.is_some())
                     + usize::from(schedule.waves.holds(node)),
-                must_be_ready: is_task
-                    || (covered && graph.nodes[node].wait && (how.turn.waits || is_staged)),
+                must_be_ready: is_task || (covered && graph.nodes[node].wait && (how.turn.waits || is_staged)),
                 is_prerequisite: pruned.contains(&target) || (has_changes && is_staged),
                 ..Entry::default()
             });
@@ -154,7 +152,8 @@ impl<'a> Schedule<'a> {
 
     /// Takes note of the end of a node's write or wait. Returns whether that was its last task.
     pub fn end(&mut self, task: Task, node: usize, succeeded: bool) -> bool {
-        let (is_write, Entry { must_be_ready, is_awaited, is_excused, .. }) = (task == Task::Write(node), &self.entries[node]);
+        let (is_write, Entry { must_be_ready, is_awaited, is_excused, .. }) =
+            (task == Task::Write(node), &self.entries[node]);
         let (waits, is_watched) = (is_write && *must_be_ready, *is_excused && !is_awaited);
         if !succeeded {
             self.lose(node, if *is_excused && !is_write { Settled::Excused } else { Settled::Failed });

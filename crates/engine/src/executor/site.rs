@@ -102,7 +102,8 @@ impl Run {
         let mut unwell = Vec::new();
         for target in self.graph.targets.ids() {
             let is_watched = |node: usize| self.graph.nodes[node].target == target && !self.excused().contains(&node);
-            let (here, resources): (Vec<_>, Vec<_>) = nodes.iter().filter(|(node, _)| is_watched(*node)).cloned().unzip();
+            let (here, resources): (Vec<_>, Vec<_>) =
+                nodes.iter().filter(|(node, _)| is_watched(*node)).cloned().unzip();
             if !here.is_empty() {
                 unwell.extend(here.into_iter().zip(self.graph.targets[target].provider.health(&resources).await));
             }

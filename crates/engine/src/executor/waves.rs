@@ -170,7 +170,9 @@ impl Waves {
             match planned.decision {
                 Decision::Excluded => {}
                 Decision::Blocked => sites.entry(key(&node.site)).or_default().is_unplanned = true,
-                Decision::Unchanged | Decision::Changed(_) => sites.entry(key(&node.site)).or_default().nodes.push(number),
+                Decision::Unchanged | Decision::Changed(_) => {
+                    sites.entry(key(&node.site)).or_default().nodes.push(number)
+                }
             }
         }
         let complete = |((wave, name), site): (_, Site)| Site { name, wave, unsettled: site.nodes.len(), ..site };

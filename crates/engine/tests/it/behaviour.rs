@@ -6,14 +6,17 @@ use serde_json::json;
 use windlass_engine::*;
 use windlass_model::*;
 
-use crate::world::{Deed, Thing, World, address, carry_out, converge, make_plan};
+use crate::world::{Deed, Thing, World, address, carry_out, carry_out_excusing, converge, make_plan, name};
 
 fn one_on_each_site(value: u8) -> Vec<Thing> {
     (0..3).map(|site| Thing { site, step: 0, value }).collect()
 }
 
 fn stages(sites: &[&str]) -> Rollout {
-    Rollout { stages: sites.iter().map(|site| ([(*site).to_owned()].into(), Pace::default())).collect(), ..Rollout::default() }
+    Rollout {
+        stages: sites.iter().map(|site| ([(*site).to_owned()].into(), Pace::default())).collect(),
+        ..Rollout::default()
+    }
 }
 
 fn one_at_a_time(max_failures: usize) -> Rollout {

@@ -84,6 +84,30 @@ impl Method {
         if self.sends_spec() { crate::check::check_all(&[resource], self == Self::Update) } else { Vec::new() }
     }
 
+    /// The names of the arguments that it may be given for a kind, or why the kind does not have it.
+    pub fn arguments(self, kind: &str) -> Result<Vec<String>, Problem> {
+        let mut names = vec!["identifier".to_owned()];
+        let Some(kind) = crate::kind::Kind::named(kind) else {
+            return self.require_among(LOCATION, Self::reads_locations).map(|()| names);
+        };
+        self.require_among(kind.name, |method| kind.method(method.in_api()).is_some())?;
+        let own: &[&str] = if self == Self::Update { &["waitForReady", "allowDataLoss"] } else { &["waitForReady"] };
+        names.extend(
+            own.iter().filter(|_| self.is_lifecycle()).map(|name| name.to_string()).chain([kind.id_parameter()]),
+        );
+        if let Some(operation) = kind.method(self.in_api()) {
+            let parameters = operation.parameters.iter().filter(|it| it.location != windlass_catalog::Location::Path);
+            names.extend(parameters.filter_map(|it| it.name.split('.').next()).map(str::to_owned));
+            let body = operation.body_schema().filter(|_| !self.sends_spec());
+            names.extend(body.iter().flat_map(|body| body.fields()).map(|(name, _)| name.to_owned()));
+        }
+        Ok(names)
+    }
+
+    fn reads_locations(self) -> bool {
+        matches!(self, Self::Get | Self::List | Self::Sync)
+    }
+
     /// Whether its result describes the resource itself.
     pub fn gives_state(self) -> bool {
         matches!(self, Self::Get | Self::Sync) || self.is_lifecycle()

@@ -101,7 +101,7 @@ pub(super) async fn location(
     identifier: Option<String>,
     arguments: Arguments,
 ) -> Result<Reply, Problem> {
-    method.require_among(LOCATION, |method| matches!(method, Method::Get | Method::List | Method::Sync))?;
+    method.require_among(LOCATION, Method::reads_locations)?;
     arguments.finish()?;
     let is_nameless = method == Method::List && resource.address.name.is_empty();
     let name = location_name(resource, identifier.or_else(|| is_nameless.then(|| ANY.into())))?;

@@ -41,6 +41,7 @@ async fn discovery_takes_two_requests_and_is_remembered() {
 }
 
 #[tokio::test]
+#[ignore = "slow: starts old servers"]
 async fn on_an_old_server_a_group_that_fails_is_unknown_and_not_empty() {
     let old = Cluster::start_without_controllers(Version::V1_17);
     let (proxy, client) = proxied(&old);

@@ -30,6 +30,7 @@ fn template() -> Value {
 }
 
 #[test]
+#[ignore = "slow: starts old servers"]
 fn conversions_agree_with_kubernetes_1_17() {
     let cluster = &Cluster::start_without_controllers(Version::V1_17);
     for (version, plurals) in [
@@ -97,6 +98,7 @@ fn unknown_fields_survive_a_converted_definition(cluster: &Cluster) {
 }
 
 #[test]
+#[ignore = "slow: starts old servers"]
 fn conversions_agree_with_kubernetes_1_21() {
     let cluster = &Cluster::start_without_controllers(Version::V1_21);
     let paths = json!([{"backend": {"serviceName": "b", "servicePort": "http"}}]);

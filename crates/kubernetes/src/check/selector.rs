@@ -1,6 +1,5 @@
 //! A workload's selector must select the Pods that its own template makes.
 
-use serde_json::Value;
 use windlass_catalog::nearest;
 use windlass_model::{FieldPath, Part, Problem};
 

@@ -39,14 +39,17 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
         let old = edit.map(|edit| references(id, edit.before));
         let mut missing = BTreeSet::new();
         for reference in references(id, object) {
-            let is_new = old.as_ref().is_some_and(|old| !old.iter().any(|it| (it.to, it.part) == (reference.to, reference.part)));
+            let is_new = old
+                .as_ref()
+                .is_some_and(|old| !old.iter().any(|it| (it.to, it.part) == (reference.to, reference.part)));
             let is_due = match reference.need {
                 Need::Required => is_new || shrinking.contains(&reference.to),
                 Need::Customary => shrinking.contains(&reference.to),
                 Need::Optional => false,
             };
             // A claim needs its class only to get a volume.
-            let is_bound = id.kind == CLAIM && (edit.is_none_or(|it| !it.change.action.makes_new()) || object["spec"]["volumeName"].is_string());
+            let is_bound = id.kind == CLAIM
+                && (edit.is_none_or(|it| !it.change.action.makes_new()) || object["spec"]["volumeName"].is_string());
             if is_due && !is_bound {
                 let lack = found.known(EffectKind::BrokenReference, lack(world, &reference, is_new)).flatten();
                 let is_issued = id.kind == INGRESS && reference.to.kind == SECRET && asks_for_certificate(object);
@@ -123,8 +126,10 @@ fn lack<'a>(world: &World<'a>, &Reference { to, part, .. }: &Reference<'a>, is_n
     let whole = format!("the {} {}", to.kind.1, to.name);
     let Some(target) = world.after(to)? else {
         // Volumes that are made by hand are matched by a class's name alone.
-        let volumes = if to.kind == STORAGE_CLASS { world.list_after(("", "PersistentVolume"), None)? } else { Vec::new() };
-        let is_spare = |volume: &Value| volume["spec"]["storageClassName"] == to.name && volume["status"]["phase"] != "Bound";
+        let volumes =
+            if to.kind == STORAGE_CLASS { world.list_after(("", "PersistentVolume"), None)? } else { Vec::new() };
+        let is_spare =
+            |volume: &Value| volume["spec"]["storageClassName"] == to.name && volume["status"]["phase"] != "Bound";
         return Ok((!volumes.iter().any(|(_, volume)| is_spare(volume))).then_some(whole));
     };
     // Others may have added to what the file says.
@@ -134,7 +139,9 @@ fn lack<'a>(world: &World<'a>, &Reference { to, part, .. }: &Reference<'a>, is_n
     }
     Ok(match part {
         Part::Key(key) => Some(format!("the key {key} of {whole}")),
-        Part::Port(port) => Some(format!("the port {} of {whole}", port.as_str().map_or(port.to_string(), str::to_owned))),
+        Part::Port(port) => {
+            Some(format!("the port {} of {whole}", port.as_str().map_or(port.to_string(), str::to_owned)))
+        }
         Part::Whole => None,
     })
 }
@@ -153,7 +160,9 @@ fn has(object: &Value, part: Part) -> bool {
             object["spec"]["type"] == "ExternalName"
                 || is_masked(port)
                 || ports.is_string()
-                || items(ports).iter().any(|it| [&it["port"], &it["name"]].iter().any(|it| *it == port || is_masked(it)))
+                || items(ports)
+                    .iter()
+                    .any(|it| [&it["port"], &it["name"]].iter().any(|it| *it == port || is_masked(it)))
         }
     }
 }
@@ -185,7 +194,8 @@ impl<'a> Makers<'a> {
                 makers.stems.entry(id.name.to_owned()).or_default().push(id);
             }
             // With the default account a Pod has no right to make anything.
-            let may_write = |pod: &windlass_catalog::PodTemplate| change.action == Action::Run || pod.account().is_some();
+            let may_write =
+                |pod: &windlass_catalog::PodTemplate| change.action == Action::Run || pod.account().is_some();
             for container in id.pod_template(after).filter(may_write).into_iter().flat_map(|pod| pod.containers()) {
                 let values = items(&container["env"]).iter().map(|variable| &variable["value"]);
                 values.chain([&container["command"], &container["args"]]).for_each(|it| makers.note_words(id, it));
@@ -218,8 +228,15 @@ impl<'a> Makers<'a> {
         };
         let breaks = || object.name.match_indices(['-', '.']).map(|(at, _)| at);
         let starts = breaks().map(|at| at + 1).chain([0]);
-        let mut stems = starts.flat_map(|start| breaks().chain([object.name.len()]).filter_map(move |end| object.name.get(start..end)));
-        let names_so = |maker: &Id| if maker.kind == STATEFUL_SET { object.kind == CLAIM && maker.namespace == object.namespace } else { can(maker) };
+        let mut stems = starts
+            .flat_map(|start| breaks().chain([object.name.len()]).filter_map(move |end| object.name.get(start..end)));
+        let names_so = |maker: &Id| {
+            if maker.kind == STATEFUL_SET {
+                object.kind == CLAIM && maker.namespace == object.namespace
+            } else {
+                can(maker)
+            }
+        };
         self.mentions.get(object.name).is_some_and(|makers| makers.iter().any(can))
             || stems.any(|stem| self.stems.get(stem).is_some_and(|makers| makers.iter().any(names_so)))
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use windlass_engine::effect::{Drain, Drained, counted, listed};
+use windlass_engine::effect::{Drain, Drained, counted};
 use windlass_engine::{Effect, EffectKind};
 
 use super::Findings;
@@ -30,10 +30,15 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
             let is_sure = !matches!(drain.nodes, Drained::PartOfPool(_));
             if count > 0 {
                 let pods = counted(count, "Pod");
-                message += &if is_sure { format!(", which evicts {pods}") } else { format!(", which between them run {pods}") };
+                message += &if is_sure {
+                    format!(", which evicts {pods}")
+                } else {
+                    format!(", which between them run {pods}")
+                };
             }
             pods = Some(count);
-            let budgets = found.known(EffectKind::Drain, blocking(world, drain, &staying, &is_evicted)).unwrap_or_default();
+            let budgets =
+                found.known(EffectKind::Drain, blocking(world, drain, &staying, &is_evicted)).unwrap_or_default();
             if !budgets.is_empty() {
                 let noun = if budgets.len() == 1 { "budget" } else { "budgets" };
                 message += &format!("; the disruption {noun} {} would block this", budgets.join(", "));
@@ -87,7 +92,8 @@ fn blocking<'a>(
         let before = Some(Look { labels: Cow::Borrowed(pod.object.labels()), pod: pod.object });
         Member { workload: pod.workload(), is_ready: pod.is_ready, before, after: None }
     };
-    let index = |(namespace, pods): (_, Vec<Pod<'a>>)| (namespace, (Population::new(pods.iter().map(member).collect()), pods));
+    let index =
+        |(namespace, pods): (_, Vec<Pod<'a>>)| (namespace, (Population::new(pods.iter().map(member).collect()), pods));
     let by_namespace: HashMap<_, _> = by_namespace.into_iter().map(index).collect();
     let budgets = match drain.comes_last {
         true => world.list_after(BUDGET, None)?,
@@ -95,11 +101,17 @@ fn blocking<'a>(
     };
     let blocks = |(id, budget): &(Id<'a>, &Value)| {
         let Some((population, pods)) = by_namespace.get(&id.namespace) else { return false };
-        let selected: Vec<_> = population.select(When::Before, &budget["spec"]["selector"]).into_iter().map(|at| pods[at]).collect();
+        let selected: Vec<_> =
+            population.select(When::Before, &budget["spec"]["selector"]).into_iter().map(|at| pods[at]).collect();
         let ready = selected.iter().filter(|pod| pod.is_ready).count();
-        selected.iter().any(|pod| pod.is_running && is_evicted(pod)) && ready <= must_stay(&budget["spec"], selected.len())
+        selected.iter().any(|pod| pod.is_running && is_evicted(pod))
+            && ready <= must_stay(&budget["spec"], selected.len())
     };
-    Ok(budgets.into_iter().filter(blocks).map(|(id, _)| format!("{}/{}", id.namespace.unwrap_or_default(), id.name)).collect())
+    Ok(budgets
+        .into_iter()
+        .filter(blocks)
+        .map(|(id, _)| format!("{}/{}", id.namespace.unwrap_or_default(), id.name))
+        .collect())
 }
 
 /// How many of its Pods a budget wants ready.

@@ -21,11 +21,14 @@ pub(super) fn foresee(world: &World, found: &mut Findings) {
     // A route that moves from one object to another was open already.
     let mut open: HashMap<_, Vec<Route>> = HashMap::new();
     for (id, object) in world.edits().map(|edit| (edit.id, edit.before)).chain(world.unchanged()) {
-        routes(id.kind, object).into_iter().for_each(|it| open.entry((id.namespace, it.service.as_str())).or_default().push(it));
+        routes(id.kind, object)
+            .into_iter()
+            .for_each(|it| open.entry((id.namespace, it.service.as_str())).or_default().push(it));
     }
     for edit in world.edits().filter(|edit| !edit.is_deleted()) {
         let is_open = |new: &Route| {
-            open.get(&(edit.id.namespace, new.service.as_str())).is_some_and(|all| all.iter().any(|old| covers(old, new)))
+            open.get(&(edit.id.namespace, new.service.as_str()))
+                .is_some_and(|all| all.iter().any(|old| covers(old, new)))
         };
         let message = match edit.templates() {
             (old, Some(new)) => of_host_ports(edit.id.name, old, new),
@@ -47,14 +50,19 @@ fn of_service(Edit { id, before, after, .. }: Edit) -> Option<String> {
     let addresses = items(&new["externalIPs"]).iter().filter(|it| !items(&old["externalIPs"]).contains(it));
     let addresses: Vec<_> = addresses.filter_map(Value::as_str).collect();
     let ranges = |service: &'_ Value| -> Vec<String> {
-        let annotated = service["metadata"]["annotations"]["service.beta.kubernetes.io/load-balancer-source-ranges"].as_str();
+        let annotated =
+            service["metadata"]["annotations"]["service.beta.kubernetes.io/load-balancer-source-ranges"].as_str();
         let given = items(&service["spec"]["loadBalancerSourceRanges"]).iter().filter_map(Value::as_str);
-        given.chain(annotated.into_iter().flat_map(|text| text.split(','))).map(|range| range.trim().to_owned()).collect()
+        given
+            .chain(annotated.into_iter().flat_map(|text| text.split(',')))
+            .map(|range| range.trim().to_owned())
+            .collect()
     };
     let (had, has) = (ranges(before), ranges(after));
     let wider: Vec<_> = has.iter().filter(|range| !had.iter().any(|old| contains(old, range))).collect();
     let is_limited = doors(new) == 2 && !had.is_empty() && !had.iter().any(|range| range.ends_with("/0"));
-    let on = |ports: BTreeSet<String>| if ports.is_empty() { String::new() } else { format!(", on port {}", listed(ports)) };
+    let on =
+        |ports: BTreeSet<String>| if ports.is_empty() { String::new() } else { format!(", on port {}", listed(ports)) };
     let how = if doors(new) > doors(old) {
         let way = if doors(new) == 2 { "through a load balancer" } else { "at every Node" };
         format!("from outside {way}{}", on(ports(new)))
@@ -76,21 +84,26 @@ fn of_service(Edit { id, before, after, .. }: Edit) -> Option<String> {
 
 fn port(number: &Value, holder: &Value) -> String {
     let number = number.as_str().map_or(number.to_string(), str::to_owned);
-    holder["protocol"].as_str().filter(|it| *it != "TCP").map_or(number.clone(), |protocol| format!("{number}/{protocol}"))
+    holder["protocol"]
+        .as_str()
+        .filter(|it| *it != "TCP")
+        .map_or(number.clone(), |protocol| format!("{number}/{protocol}"))
 }
 
 /// Each cloud has its own annotation for it, and each has the word in its key or as its value.
 fn is_internal(service: &Value) -> bool {
     let annotations = service["metadata"]["annotations"].as_object().into_iter().flatten();
     annotations.filter(|(key, _)| key.contains("load-balancer")).any(|(key, value)| {
-        (key.ends_with("internal") && value != "false") || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("internal"))
+        (key.ends_with("internal") && value != "false")
+            || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("internal"))
     })
 }
 
 /// Whether one range of addresses holds another. A lone address is a range too.
 pub(super) fn contains(outer: &str, inner: &str) -> bool {
     let parse = |range: &str| {
-        let (address, length) = range.split_once('/').map_or((range, None), |(address, length)| (address, Some(length)));
+        let (address, length) =
+            range.split_once('/').map_or((range, None), |(address, length)| (address, Some(length)));
         let (bits, width) = match address.parse().ok()? {
             IpAddr::V4(address) => (address.to_bits().into(), 32),
             IpAddr::V6(address) => (address.to_bits(), 128),
@@ -120,7 +133,9 @@ fn of_routes(Edit { id, before, after, .. }: Edit, is_open: impl Fn(&Route) -> b
             INGRESS_GUARDS.into_iter().filter(|guard| keys().any(|key| key.ends_with(guard))).collect()
         };
         let is_unguarded = !all.is_empty() && !guards(before).is_empty() && guards(after).is_empty();
-        return is_unguarded.then(|| format!("the {} {} lets anyone in, as it loses its {}", id.kind.1, id.name, listed(guards(before))));
+        return is_unguarded.then(|| {
+            format!("the {} {} lets anyone in, as it loses its {}", id.kind.1, id.name, listed(guards(before)))
+        });
     }
     let place = |route: &&Route| {
         let host = if route.host.is_empty() { "*" } else { route.host };
@@ -138,7 +153,8 @@ fn of_host_ports(workload: &str, old: Option<PodTemplate>, new: PodTemplate) -> 
         ports.filter_map(|it| Some(port(&host_port(pod, it)?.into(), it))).collect()
     };
     let ports = &opened(new) - &old.map(opened).unwrap_or_default();
-    (!ports.is_empty()).then(|| format!("{workload}'s Pods become reachable at their Nodes' addresses, on port {}", listed(ports)))
+    (!ports.is_empty())
+        .then(|| format!("{workload}'s Pods become reachable at their Nodes' addresses, on port {}", listed(ports)))
 }
 
 /// The port of its Node that one of a Pod's ports takes.

@@ -23,7 +23,10 @@ pub(super) enum Unknown {
     Pending,
     /// Nobody could know it, as with a cluster that is not built yet.
     Unknowable,
-    Unread { kind: String, is_forbidden: bool },
+    Unread {
+        kind: String,
+        is_forbidden: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,7 +35,10 @@ pub(super) enum Question {
     List(GroupKind, Option<String>),
     Object(GroupKind, Option<String>, String),
     /// Whether a namespace would admit a Pod. Pods of one likeness get one verdict, so only the first is sent.
-    Trial { namespace: String, likeness: String },
+    Trial {
+        namespace: String,
+        likeness: String,
+    },
 }
 
 /// Each question, and for a trial its Pod template.
@@ -96,7 +102,9 @@ impl Facts {
         }
         let is_untried = |kind: &GroupKind| !self.answers.contains_key(&Question::List(kind.clone(), None));
         let widen = |question| match question {
-            Question::List(kind, _) if counts[&kind] > FEW_NAMESPACES && is_untried(&kind) => Question::List(kind, None),
+            Question::List(kind, _) if counts[&kind] > FEW_NAMESPACES && is_untried(&kind) => {
+                Question::List(kind, None)
+            }
             other => other,
         };
         questions.into_iter().map(|(question, pod)| (widen(question), pod)).collect()
@@ -106,7 +114,9 @@ impl Facts {
 async fn ask(question: &Question, pod: &Value, source: &Source) -> Answer {
     let unread = |is_forbidden| Answer::None(Unknown::Unread { kind: question.kind().1.into(), is_forbidden });
     match source {
-        Source::Live(client) => request(question, pod, client).await.unwrap_or_else(|error| unread(error.is_forbidden())),
+        Source::Live(client) => {
+            request(question, pod, client).await.unwrap_or_else(|error| unread(error.is_forbidden()))
+        }
         Source::Unreachable => unread(false),
         Source::Empty | Source::Unseen => Answer::None(Unknown::Unknowable),
     }
@@ -123,7 +133,8 @@ async fn request(question: &Question, template: &Value, client: &Client) -> Resu
     };
     match question {
         Question::List(_, namespace) => list(client, api, namespace.clone()).await.map(Answer::Objects),
-        Question::Object(_, namespace, name) => match client.get::<Value>(api.object(namespace.as_deref(), name)).await {
+        Question::Object(_, namespace, name) => match client.get::<Value>(api.object(namespace.as_deref(), name)).await
+        {
             // No object can have such a name.
             Err(Error::Name { .. }) => Ok(Answer::Objects(Vec::new())),
             found => Ok(Answer::Objects(found?.into_iter().map(|object| trimmed(kind, object)).collect())),
@@ -132,9 +143,12 @@ async fn request(question: &Question, template: &Value, client: &Client) -> Resu
             let (labels, annotations) = (&template["metadata"]["labels"], &template["metadata"]["annotations"]);
             let metadata = json!({"generateName": "windlass-dry-run-", "labels": labels, "annotations": annotations});
             let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
-            match client.create(api, Some(namespace), &pod, WriteOptions { dry_run: true, ..Default::default() }).await {
+            match client.create(api, Some(namespace), &pod, WriteOptions { dry_run: true, ..Default::default() }).await
+            {
                 Ok(admitted) => Ok(Answer::Objects(vec![admitted.object])),
-                Err(error) if Rejection::of(&error) == Rejection::PodSecurity => Ok(Answer::Insecure(error.to_string())),
+                Err(error) if Rejection::of(&error) == Rejection::PodSecurity => {
+                    Ok(Answer::Insecure(error.to_string()))
+                }
                 Err(error) => Err(error),
             }
         }
@@ -144,7 +158,8 @@ async fn request(question: &Question, template: &Value, client: &Client) -> Resu
 async fn list(client: &Client, api: &ApiResource, namespace: Option<String>) -> Result<Vec<Value>, Error> {
     let kind = (api.group.as_str(), api.kind.as_str());
     let fields = (kind == POD).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned());
-    let (mut pages, mut objects) = (client.pages(api, &ListOptions { namespace, fields, ..Default::default() })?, Vec::new());
+    let (mut pages, mut objects) =
+        (client.pages(api, &ListOptions { namespace, fields, ..Default::default() })?, Vec::new());
     while let Some(page) = pages.next::<Value>().await? {
         if page.restarted {
             objects.clear();
@@ -162,7 +177,8 @@ fn trimmed(kind: Kind, mut object: Value) -> Value {
     }
     if kind == SECRET {
         json::remove(&mut object, &["metadata", "annotations"]);
-        let values = object.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut());
+        let values =
+            object.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut());
         values.for_each(|value| *value = "".into());
     }
     object

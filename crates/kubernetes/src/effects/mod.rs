@@ -85,7 +85,10 @@ pub struct Doubt {
 impl SitePlan<'_> {
     /// Whether nothing happens there.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.hooks.is_empty() && self.nodes.pools.iter().all(|it| it.before == it.after) && self.nodes.drains.is_empty()
+        self.changes.is_empty()
+            && self.hooks.is_empty()
+            && self.nodes.pools.iter().all(|it| it.before == it.after)
+            && self.nodes.drains.is_empty()
     }
 
     /// Reads what the changes call for, and predicts their effects.

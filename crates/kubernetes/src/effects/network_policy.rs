@@ -40,7 +40,8 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
     for namespace in namespaces.into_iter().filter(|name| !world.goes(Id::global(NAMESPACE, name))) {
         let losses = found.known(EffectKind::Exposure, losses(world, namespace, &mut populations));
         for ((cause, what), workloads) in losses.unwrap_or_default() {
-            let whose = |id: &Id| if id.kind == NAMESPACE { format!("any workload in {}", id.name) } else { id.name.into() };
+            let whose =
+                |id: &Id| if id.kind == NAMESPACE { format!("any workload in {}", id.name) } else { id.name.into() };
             let message = format!("the Pods of {} {what}", listed(workloads.iter().map(whose)));
             found.add(world, EffectKind::Exposure, cause, None, message);
         }
@@ -58,7 +59,8 @@ fn losses<'a>(world: &World<'a>, namespace: &'a str, populations: &mut Populatio
     }
     // With no Pod yet, a policy for all Pods still guards those that are to come.
     let look = Some(Look { labels: Cow::Owned(Value::Null), pod: PodTemplate(&Value::Null) });
-    let anyone = Member { workload: Id::global(NAMESPACE, namespace), is_ready: false, before: look.clone(), after: look };
+    let anyone =
+        Member { workload: Id::global(NAMESPACE, namespace), is_ready: false, before: look.clone(), after: look };
     let future = Population::new(vec![anyone]);
     let population = Some(populations.of(namespace)?).filter(|it| !it.members.is_empty()).unwrap_or(&future);
     let (mut losses, mut told) = (Losses::new(), BTreeSet::new());
@@ -71,7 +73,8 @@ fn losses<'a>(world: &World<'a>, namespace: &'a str, populations: &mut Populatio
             let loss = match (*name, opened.first()) {
                 _ if !is_guarded => continue,
                 _ if new.policies.is_empty() => {
-                    let cause = old.policies.iter().copied().find(|it| world.edit(*it).is_some_and(|it| it.touches(&["spec"])));
+                    let cause =
+                        old.policies.iter().copied().find(|it| world.edit(*it).is_some_and(|it| it.touches(&["spec"])));
                     let then = if *name == "Ingress" { "accept traffic from" } else { "may connect to" };
                     (cause.unwrap_or(member.workload), format!("lose their NetworkPolicy, and {then} anywhere"))
                 }
@@ -91,7 +94,12 @@ fn losses<'a>(world: &World<'a>, namespace: &'a str, populations: &mut Populatio
     Ok(losses)
 }
 
-fn shields<'a>(population: &Population, when: When, policies: &[(Id<'a>, &Value)], direction: &[&str; 3]) -> Vec<Shield<'a>> {
+fn shields<'a>(
+    population: &Population,
+    when: When,
+    policies: &[(Id<'a>, &Value)],
+    direction: &[&str; 3],
+) -> Vec<Shield<'a>> {
     let (mut shields, all) = (vec![Shield::default(); population.members.len()], serde_json::json!({}));
     for (id, policy) in policies.iter().filter(|(_, policy)| covers(policy, direction)) {
         let open = open_ports(policy, direction);

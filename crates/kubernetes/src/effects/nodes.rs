@@ -128,7 +128,8 @@ impl<'a> Node<'a> {
             self.allocatable.extend(size(new));
         }
         // A physical machine stays, and so do its Pods unless a taint evicts them.
-        let drives_off = |taint: &Value| !old.taints.contains(taint) && (new.address.is_none() || taint["effect"] == "NoExecute");
+        let drives_off =
+            |taint: &Value| !old.taints.contains(taint) && (new.address.is_none() || taint["effect"] == "NoExecute");
         self.is_emptied = shrinks || is_resized || new.taints.iter().any(drives_off);
         self
     }
@@ -154,18 +155,22 @@ impl<'a> Node<'a> {
             return Some(Refusal::Selector);
         }
         let excludes = |expression: &Value, labels: &Value| {
-            !is_masked(expression) && !expression["key"].as_str().is_some_and(is_open) && selectors::excludes(expression, labels)
+            !is_masked(expression)
+                && !expression["key"].as_str().is_some_and(is_open)
+                && selectors::excludes(expression, labels)
         };
         let fits = |term: &Value| {
             let is_misnamed = |it: &Value| !self.is_planned && excludes(it, &json!({"metadata.name": self.name}));
             !items(&term["matchExpressions"]).iter().any(|it| excludes(it, &self.labels))
                 && !items(&term["matchFields"]).iter().any(is_misnamed)
         };
-        let terms = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+        let terms =
+            &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
         if terms.is_array() && !items(terms).iter().any(fits) {
             return Some(Refusal::Affinity);
         }
-        let spread = pod.list("topologySpreadConstraints").iter().filter(|it| it["whenUnsatisfiable"] == "DoNotSchedule");
+        let spread =
+            pod.list("topologySpreadConstraints").iter().filter(|it| it["whenUnsatisfiable"] == "DoNotSchedule");
         let mut keys = spread.filter_map(|it| it["topologyKey"].as_str()).filter(|_| !is_daemon);
         if let Some(key) = keys.find(|key| self.labels[key].is_null() && !is_open(key)) {
             return Some(Refusal::Topology(key.into()));
@@ -185,7 +190,9 @@ impl<'a> Node<'a> {
 fn tolerates(toleration: &Value, taint: &Value) -> bool {
     let text = |holder: &'_ Value, field: &str| holder[field].as_str().unwrap_or_default().to_owned();
     let agrees = |field| text(toleration, field).is_empty() || text(toleration, field) == text(taint, field);
-    agrees("key") && agrees("effect") && (toleration["operator"] == "Exists" || text(toleration, "value") == text(taint, "value"))
+    agrees("key")
+        && agrees("effect")
+        && (toleration["operator"] == "Exists" || text(toleration, "value") == text(taint, "value"))
 }
 
 fn size(machine: &Machine) -> Amounts {

@@ -104,7 +104,12 @@ impl<'a> Population<'a> {
         for &edit in edits {
             let rollout = world.rollout(edit.id)?.filter(|it| it.starts() > it.replaced.len());
             let after = rollout.map(|rollout| rollout.template).or(operated(edit)).map(Look::of);
-            members.extend(after.map(|it| Member { workload: edit.id, is_ready: false, before: None, after: Some(it) }));
+            members.extend(after.map(|it| Member {
+                workload: edit.id,
+                is_ready: false,
+                before: None,
+                after: Some(it),
+            }));
         }
         Ok(Self::new(members))
     }

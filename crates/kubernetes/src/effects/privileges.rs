@@ -34,7 +34,10 @@ enum Privilege<'a> {
     Privileged,
     /// Such as `hostPID`.
     Shared(&'a str),
-    Path { is_read_only: bool, path: &'a str },
+    Path {
+        is_read_only: bool,
+        path: &'a str,
+    },
     Capability(&'a str),
     Unconfined(&'a str),
     Sysctl(&'a str),
@@ -138,8 +141,14 @@ pub(super) fn objection(level: &str, pod: PodTemplate) -> Option<String> {
         let is_not = |value: &Value, wanted: bool| *value != wanted && !value.is_string();
         let rules = [
             ("runAsNonRoot", contexts().any(|it| is_not(&inherited(it, "runAsNonRoot"), true))),
-            ("allowPrivilegeEscalation: false", is_linux && contexts().any(|it| is_not(&it["allowPrivilegeEscalation"], false))),
-            ("dropping ALL capabilities", is_linux && contexts().any(|it| !texts(&it["capabilities"]["drop"]).any(|it| it == "ALL"))),
+            (
+                "allowPrivilegeEscalation: false",
+                is_linux && contexts().any(|it| is_not(&it["allowPrivilegeEscalation"], false)),
+            ),
+            (
+                "dropping ALL capabilities",
+                is_linux && contexts().any(|it| !texts(&it["capabilities"]["drop"]).any(|it| it == "ALL")),
+            ),
             ("a seccompProfile", is_linux && contexts().any(|it| inherited(it, "seccompProfile").is_null())),
         ];
         required.extend(rules.into_iter().filter(|(_, is_broken)| *is_broken).map(|(rule, _)| rule));

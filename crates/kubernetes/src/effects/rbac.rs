@@ -48,7 +48,9 @@ impl<'a> Subject<'a> {
     fn groups(self) -> Vec<String> {
         let (accounts, everyone) = ("system:serviceaccounts", "system:authenticated");
         match self {
-            Self::User("system:anonymous") | Self::Group("system:unauthenticated") => vec!["system:unauthenticated".into()],
+            Self::User("system:anonymous") | Self::Group("system:unauthenticated") => {
+                vec!["system:unauthenticated".into()]
+            }
             Self::Account(namespace, _) => vec![format!("{accounts}:{namespace}"), accounts.into(), everyone.into()],
             Self::Group(name) if name.starts_with(accounts) => vec![accounts.into(), everyone.into()],
             _ => vec![everyone.into()],
@@ -87,22 +89,28 @@ impl<'a> Right<'a> {
         let urls = texts("nonResourceURLs").filter(|_| namespace.is_none()).map(|url| (None, url));
         let mut rights = Vec::new();
         for (group, resource) in resources.chain(urls) {
-            rights.extend(names.iter().flat_map(|&name| texts("verbs").map(move |verb| Self { group, resource, name, verb })));
+            rights.extend(
+                names.iter().flat_map(|&name| texts("verbs").map(move |verb| Self { group, resource, name, verb })),
+            );
         }
         rights
     }
 
     fn is_allowed_by(self, rule: &Value) -> bool {
-        let any = |field: &str, fits: &dyn Fn(&str) -> bool| items(&rule[field]).iter().filter_map(Value::as_str).any(fits);
+        let any =
+            |field: &str, fits: &dyn Fn(&str) -> bool| items(&rule[field]).iter().filter_map(Value::as_str).any(fits);
         let has = |field: &str, wanted: &str| any(field, &|it| it == "*" || it == wanted);
         let Some(group) = self.group else {
-            let fits = |url: &str| url == self.resource || url.strip_suffix('*').is_some_and(|it| self.resource.starts_with(it));
+            let fits = |url: &str| {
+                url == self.resource || url.strip_suffix('*').is_some_and(|it| self.resource.starts_with(it))
+            };
             return has("verbs", self.verb) && any("nonResourceURLs", &fits);
         };
         let part = self.resource.split_once('/').map(|(_, part)| part);
         has("verbs", self.verb)
             && has("apiGroups", group)
-            && (has("resources", self.resource) || any("resources", &|it| part.is_some() && it.strip_prefix("*/") == part))
+            && (has("resources", self.resource)
+                || any("resources", &|it| part.is_some() && it.strip_prefix("*/") == part))
             && (items(&rule["resourceNames"]).is_empty() || any("resourceNames", &|it| Some(it) == self.name))
     }
 
@@ -132,7 +140,8 @@ struct Rbac<'w, 'a> {
 }
 
 pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
-    let edits = |kinds: [Kind<'a>; 2]| kinds.into_iter().flat_map(|it| world.edits_of(it, None)).filter(|it| !it.is_deleted());
+    let edits =
+        |kinds: [Kind<'a>; 2]| kinds.into_iter().flat_map(|it| world.edits_of(it, None)).filter(|it| !it.is_deleted());
     let is_rebound = |edit: &Edit| edit.touches(&["subjects"]) || edit.touches(&["roleRef"]);
     let is_rewritten = |edit: &Edit| edit.touches(&["rules"]) || edit.touches(&["aggregationRule"]);
     let bindings = edits([BINDING, CLUSTER_BINDING]).filter(is_rebound);
@@ -140,15 +149,25 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
     let mut due: BTreeMap<_, _> = bindings.map(|edit| (edit.id, (edit.after, edit.id))).collect();
     let mut roles: HashMap<_, _> = edits([ROLE, CLUSTER_ROLE]).filter(is_rewritten).map(|it| (it.id, it.id)).collect();
     let mut rbac = Rbac { world, aggregated: HashMap::new(), bound: HashMap::new() };
-    if world.edits_of(CLUSTER_ROLE, None).any(|it| !it.is_deleted() && (is_rewritten(&it) || it.touches(&["metadata", "labels"]))) {
+    if world
+        .edits_of(CLUSTER_ROLE, None)
+        .any(|it| !it.is_deleted() && (is_rewritten(&it) || it.touches(&["metadata", "labels"])))
+    {
         rbac.aggregated = found.known(EffectKind::Access, aggregate(world)).unwrap_or_default();
     }
     for (&role, (_, feeder)) in &rbac.aggregated {
         feeder.iter().for_each(|&feeder| _ = roles.entry(role).or_insert(feeder));
     }
     roles.retain(|&role, _| rbac.grows(role).unwrap_or_else(|unknown| unknown != Unknown::Pending));
-    let lists: BTreeSet<_> = roles.keys().flat_map(|role| [Some((BINDING, role.namespace)), (role.kind == CLUSTER_ROLE).then_some((CLUSTER_BINDING, None))]).flatten().collect();
-    let mut candidates = Vec::from_iter(world.unchanged().chain(edits([BINDING, CLUSTER_BINDING]).map(|it| (it.id, it.after))));
+    let lists: BTreeSet<_> = roles
+        .keys()
+        .flat_map(|role| {
+            [Some((BINDING, role.namespace)), (role.kind == CLUSTER_ROLE).then_some((CLUSTER_BINDING, None))]
+        })
+        .flatten()
+        .collect();
+    let mut candidates =
+        Vec::from_iter(world.unchanged().chain(edits([BINDING, CLUSTER_BINDING]).map(|it| (it.id, it.after))));
     for (kind, namespace) in lists {
         candidates.extend(found.known(EffectKind::Access, world.list_after(kind, namespace)).unwrap_or_default());
     }
@@ -160,7 +179,9 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
 
     let mut gains: BTreeMap<_, BTreeMap<_, Gain>> = BTreeMap::new();
     for (id, (binding, cause)) in due {
-        if let Some(gain) = rbac.gain(id, binding).ok().filter(|gain| !gain.subjects.is_empty() && !is_routine(world, id, gain)) {
+        if let Some(gain) =
+            rbac.gain(id, binding).ok().filter(|gain| !gain.subjects.is_empty() && !is_routine(world, id, gain))
+        {
             let all = gains.entry(cause).or_default().entry(id.namespace).or_default();
             all.subjects.extend(gain.subjects);
             all.rights.extend(gain.rights);
@@ -180,14 +201,20 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
 
 fn role_of<'a>(id: Id<'a>, binding: &'a Value) -> Option<Id<'a>> {
     let name = binding["roleRef"]["name"].as_str()?;
-    Some(if binding["roleRef"]["kind"] == "Role" { Id { kind: ROLE, name, ..id } } else { Id::global(CLUSTER_ROLE, name) })
+    Some(if binding["roleRef"]["kind"] == "Role" {
+        Id { kind: ROLE, name, ..id }
+    } else {
+        Id::global(CLUSTER_ROLE, name)
+    })
 }
 
 /// Whether a hook only lends its own accounts what it does at each upgrade. A loan of every right is never routine.
 fn is_routine<'a>(world: &World<'a>, binding: Id<'a>, gain: &Gain<'a>) -> bool {
     let is_hook = |id| world.edit(id).is_some_and(|edit| edit.change.action == Action::Run);
     let is_its_own = |subject: &Subject<'a>| match *subject {
-        Subject::Account(namespace, name) => is_hook(Id { kind: crate::kinds::ACCOUNT, namespace: Some(namespace), name }),
+        Subject::Account(namespace, name) => {
+            is_hook(Id { kind: crate::kinds::ACCOUNT, namespace: Some(namespace), name })
+        }
         _ => false,
     };
     // One that an earlier run left behind can be compared, so its gain is news.
@@ -205,15 +232,21 @@ fn aggregate<'a>(world: &World<'a>) -> Known<HashMap<Id<'a>, (Vec<&'a Value>, Op
         roles => roles?,
     };
     let selectors = |role: &'a Value| items(&role["aggregationRule"]["clusterRoleSelectors"]);
-    let is_changed = |it: &Edit| [&["rules"][..], &["aggregationRule"], &["metadata", "labels"]].iter().any(|keys| it.touches(keys));
+    let is_changed =
+        |it: &Edit| [&["rules"][..], &["aggregationRule"], &["metadata", "labels"]].iter().any(|keys| it.touches(keys));
     let mut aggregated = HashMap::new();
     for &(id, role) in roles.iter().filter(|(_, role)| !selectors(role).is_empty()) {
         let (mut rules, mut seen, mut queue) = (Vec::new(), HashSet::from([id]), vec![role]);
         let mut feeders = Vec::new();
         while let Some(role) = queue.pop() {
-            let is_selected = |part: &Value| selectors(role).iter().any(|it| selectors::selects(it, &part["metadata"]["labels"]));
+            let is_selected =
+                |part: &Value| selectors(role).iter().any(|it| selectors::selects(it, &part["metadata"]["labels"]));
             for &(part_id, part) in roles.iter().filter(|(id, part)| is_selected(part) && seen.insert(*id)) {
-                if selectors(part).is_empty() { rules.extend(items(&part["rules"])) } else { queue.push(part) }
+                if selectors(part).is_empty() {
+                    rules.extend(items(&part["rules"]))
+                } else {
+                    queue.push(part)
+                }
                 feeders.extend(world.edit(part_id).filter(is_changed));
             }
         }
@@ -234,7 +267,11 @@ impl<'a> Rbac<'_, 'a> {
         let object = match (when, self.aggregated.get(&role)) {
             (When::After, Some((rules, _))) => return Ok(rules.clone()),
             (When::After, None) if self.world.edit(role).is_some() => self.world.after(role)?,
-            _ => match self.world.declared(role).filter(|file| self.world.edit(role).is_none() && file["aggregationRule"].is_null()) {
+            _ => match self
+                .world
+                .declared(role)
+                .filter(|file| self.world.edit(role).is_none() && file["aggregationRule"].is_null())
+            {
                 Some(file) => Some(file),
                 None => self.world.before(role)?,
             },
@@ -256,7 +293,8 @@ impl<'a> Rbac<'_, 'a> {
             if !self.bound.contains_key(&(is_after, scope)) {
                 self.bound.insert((is_after, scope), bound(self.world, when, scope)?);
             }
-            let (bound, groups): (&HashMap<Subject, Vec<Id<'a>>>, _) = (&self.bound[&(is_after, scope)], subject.groups());
+            let (bound, groups): (&HashMap<Subject, Vec<Id<'a>>>, _) =
+                (&self.bound[&(is_after, scope)], subject.groups());
             let subjects = groups.iter().map(|group| Subject::Group(group)).chain([subject]);
             roles.extend(subjects.filter_map(|subject| bound.get(&subject)).flatten().copied());
         }
@@ -312,7 +350,8 @@ fn bound<'a>(world: &World<'a>, when: When, namespace: Option<&'a str>) -> Known
     };
     let is_after = matches!(when, When::After);
     bindings.retain(|(id, _)| !is_after || world.edit(*id).is_none());
-    bindings.extend(world.edits_of(kind, namespace).map(|edit| (edit.id, if is_after { edit.after } else { edit.before })));
+    bindings
+        .extend(world.edits_of(kind, namespace).map(|edit| (edit.id, if is_after { edit.after } else { edit.before })));
     let mut bound = Bound::new();
     for (id, binding) in bindings {
         Subject::all_in(id, binding).for_each(|subject| bound.entry(subject).or_default().extend(role_of(id, binding)));

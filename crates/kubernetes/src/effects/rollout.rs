@@ -36,7 +36,8 @@ impl<'a> Rollout<'a> {
     pub fn of(world: &World<'a>, edit: Edit<'a>) -> Known<Option<Self>> {
         let Edit { id, change, before, after } = edit;
         let (old, Some(new)) = edit.templates() else { return Ok(None) };
-        let is_remade = change.action == Action::Replace && !kinds::hands_over(&change.address, before, after, &change.fields);
+        let is_remade =
+            change.action == Action::Replace && !kinds::hands_over(&change.address, before, after, &change.fields);
         let is_revised = match id.kind {
             POD => old.is_none_or(|old| !old.containers().map(image).eq(new.containers().map(image))),
             _ => edit.touches_template(&[]),
@@ -134,7 +135,12 @@ pub(super) fn live_pods<'a>(world: &World<'a>, edit: Edit<'a>) -> Known<Vec<Pod<
 }
 
 /// How many Pods a workload is to have. Those that it has no place for are taken out of `pods`, and returned too.
-fn scale<'a>(world: &World<'a>, edit: Edit<'a>, template: PodTemplate<'a>, pods: &mut Vec<Pod<'a>>) -> Known<(usize, Vec<Pod<'a>>)> {
+fn scale<'a>(
+    world: &World<'a>,
+    edit: Edit<'a>,
+    template: PodTemplate<'a>,
+    pods: &mut Vec<Pod<'a>>,
+) -> Known<(usize, Vec<Pod<'a>>)> {
     let spec = &edit.after["spec"];
     // A count that is masked is taken to stay.
     let count = |field: &str, default: usize| match &spec[field] {
@@ -157,23 +163,36 @@ fn scale<'a>(world: &World<'a>, edit: Edit<'a>, template: PodTemplate<'a>, pods:
 }
 
 /// The same for a DaemonSet, which has a Pod on each Node that it selects.
-fn spread<'a>(world: &World<'a>, edit: Edit<'a>, template: PodTemplate<'a>, pods: &mut Vec<Pod<'a>>) -> Known<(usize, Vec<Pod<'a>>)> {
+fn spread<'a>(
+    world: &World<'a>,
+    edit: Edit<'a>,
+    template: PodTemplate<'a>,
+    pods: &mut Vec<Pod<'a>>,
+) -> Known<(usize, Vec<Pod<'a>>)> {
     let moves = PLACEMENT.iter().any(|field| edit.touches_template(&["spec", field]));
     let nodes = if moves { unless_pending(nodes::after(world))?.filter(|nodes| !nodes.is_empty()) } else { None };
     let Some(nodes) = nodes else { return Ok((pods.len().max(edit.is_new().into()), Vec::new())) };
-    let selected: HashSet<_> = nodes.iter().filter(|it| it.refuses(template, true).is_none()).map(|it| &*it.name).collect();
+    let selected: HashSet<_> =
+        nodes.iter().filter(|it| it.refuses(template, true).is_none()).map(|it| &*it.name).collect();
     let is_outside = |pod: &mut Pod| pod.node().map_or(selected.is_empty(), |node| !selected.contains(node));
     Ok((selected.len(), pods.extract_if(.., is_outside).collect()))
 }
 
 /// Tells the Pods that a pause, a partition or `OnDelete` has kept from an earlier change.
-fn held_back<'a>(world: &World<'a>, edit: Edit<'a>, template: PodTemplate<'a>) -> Known<Box<dyn Fn(&Pod) -> bool + 'a>> {
+fn held_back<'a>(
+    world: &World<'a>,
+    edit: Edit<'a>,
+    template: PodTemplate<'a>,
+) -> Known<Box<dyn Fn(&Pod) -> bool + 'a>> {
     let status = world.live(edit.id)?.map_or(&Value::Null, |live| &live["status"]);
     let any = |fields: [&str; 2]| fields.iter().find_map(|field| status[field].as_u64()).unwrap_or(0);
-    let (all, updated) = (any(["replicas", "currentNumberScheduled"]), any(["updatedReplicas", "updatedNumberScheduled"]));
-    Ok(Box::new(move |pod| match pod.object.labels().get("controller-revision-hash").zip(status.get("updateRevision")) {
-        Some((its, latest)) => its != latest,
-        None => updated < all && (updated == 0 || !fits(pod.object, template)),
+    let (all, updated) =
+        (any(["replicas", "currentNumberScheduled"]), any(["updatedReplicas", "updatedNumberScheduled"]));
+    Ok(Box::new(move |pod| {
+        match pod.object.labels().get("controller-revision-hash").zip(status.get("updateRevision")) {
+            Some((its, latest)) => its != latest,
+            None => updated < all && (updated == 0 || !fits(pod.object, template)),
+        }
     }))
 }
 

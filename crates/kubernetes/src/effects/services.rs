@@ -29,7 +29,9 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
     let mut populations = Populations::new(world);
     for (id, after) in services {
         let before = world.edit(id).map_or(after, |edit| edit.before);
-        if [before, after].iter().any(|it| is_masked(&it["spec"]["selector"])) || json::is_empty(&after["spec"]["selector"]) {
+        if [before, after].iter().any(|it| is_masked(&it["spec"]["selector"]))
+            || json::is_empty(&after["spec"]["selector"])
+        {
             continue;
         }
         let population = populations.of(id.namespace.unwrap_or_default());
@@ -58,12 +60,17 @@ fn may_leave<'a>(world: &World<'a>, edit: Edit<'a>) -> bool {
 fn judge(world: &World, id: Id, (before, after): (&Value, &Value), population: &Population, found: &mut Findings) {
     let [old, new] = [(When::Before, before), (When::After, after)].map(|(when, service)| {
         let selector = &service["spec"]["selector"];
-        let selected = if json::is_empty(selector) { Vec::new() } else { population.select(when, &json!({"matchLabels": selector})) };
+        let selected = if json::is_empty(selector) {
+            Vec::new()
+        } else {
+            population.select(when, &json!({"matchLabels": selector}))
+        };
         Side { service, when, pods: selected.into_iter().map(|at| &population.members[at]).collect() }
     });
     let missing: BTreeSet<_> = new.missing_ports().filter(|name| old.missing_ports().all(|it| it != *name)).collect();
     if !missing.is_empty() {
-        let message = format!("the Service {} names the port {}, which none of its Pods will have", id.name, listed(&missing));
+        let message =
+            format!("the Service {} names the port {}, which none of its Pods will have", id.name, listed(&missing));
         found.add(world, EffectKind::BrokenReference, id, None, message);
     }
     let ready = old.backends().filter(|member| member.is_ready).count();
@@ -88,7 +95,9 @@ struct Side<'s> {
 
 impl Side<'_> {
     fn has_port(&self, member: &Member, name: &str) -> bool {
-        member.look(self.when).is_some_and(|look| look.pod.ports().any(|it| it["name"] == name || is_masked(&it["name"])))
+        member
+            .look(self.when)
+            .is_some_and(|look| look.pod.ports().any(|it| it["name"] == name || is_masked(&it["name"])))
     }
 
     fn missing_ports(&self) -> impl Iterator<Item = &str> {
@@ -100,7 +109,9 @@ impl Side<'_> {
     fn backends(&self) -> impl Iterator<Item = &&Member<'_>> {
         let ports = items(&self.service["spec"]["ports"]).len();
         let needs_a_name = ports > 0 && named_ports(self.service).count() == ports;
-        self.pods.iter().filter(move |it| !needs_a_name || named_ports(self.service).any(|name| self.has_port(it, name)))
+        self.pods
+            .iter()
+            .filter(move |it| !needs_a_name || named_ports(self.service).any(|name| self.has_port(it, name)))
     }
 }
 

@@ -27,7 +27,10 @@ fn address(object: &Value) -> Address {
 /// An object in `shop`, unless its kind has no namespace.
 fn object(api_version: &str, kind: &str, name: &str, mut rest: Value) -> Value {
     (rest["apiVersion"], rest["kind"], rest["metadata"]["name"]) = (api_version.into(), kind.into(), name.into());
-    if !["Node", "Namespace", "PersistentVolume"].contains(&kind) && !kind.starts_with("Cluster") && !kind.ends_with("Class") {
+    if !["Node", "Namespace", "PersistentVolume"].contains(&kind)
+        && !kind.starts_with("Cluster")
+        && !kind.ends_with("Class")
+    {
         rest["metadata"]["namespace"] = "shop".into();
     }
     rest
@@ -62,7 +65,8 @@ impl Scene {
     fn with_nodes(count: usize) -> Self {
         let node = |number| {
             let name = format!("node-{number}");
-            let (labels, size) = (json!({"pool": "workers", "kubernetes.io/hostname": name}), json!({"cpu": "4", "pods": "9"}));
+            let (labels, size) =
+                (json!({"pool": "workers", "kubernetes.io/hostname": name}), json!({"cpu": "4", "pods": "9"}));
             object("v1", "Node", &name, json!({"metadata": {"labels": labels}, "status": {"allocatable": size}}))
         };
         Self { live: (0..count).map(node).collect(), ..Self::default() }
@@ -90,14 +94,16 @@ impl Scene {
     /// Creates an object, or updates the live one of its name.
     fn applying(mut self, after: Value) -> Self {
         let before = self.live.iter().find(|live| address(live) == address(&after)).cloned();
-        let mut change = Change::new(&address(&after), if before.is_some() { Action::Update } else { Action::Create }, "");
+        let mut change =
+            Change::new(&address(&after), if before.is_some() { Action::Update } else { Action::Create }, "");
         change.fields = before.iter().flat_map(|before| diff(&before.clone().into(), &after.clone().into())).collect();
         self.changes.push(Change { before: before.map(Into::into), after: Some(after.into()), ..change });
         self
     }
 
     fn hooking(mut self, file: Value) -> Self {
-        let hook = Resource { address: address(&file), body: std::sync::Arc::new(file.into()), origin: Origin::default() };
+        let hook =
+            Resource { address: address(&file), body: std::sync::Arc::new(file.into()), origin: Origin::default() };
         self.hooks.push((Change::new(&hook.address, Action::Run, ""), hook));
         self
     }
@@ -114,7 +120,9 @@ impl Scene {
             _ => return Answer::None(Unknown::Unknowable),
         };
         let is_meant = |it: Address| {
-            it.kind == kind.kind && (namespace.is_none() || it.scope == *namespace) && name.is_none_or(|name| it.name == *name)
+            it.kind == kind.kind
+                && (namespace.is_none() || it.scope == *namespace)
+                && name.is_none_or(|name| it.name == *name)
         };
         let mut objects: Vec<_> = self.live.iter().filter(|object| is_meant(address(object))).cloned().collect();
         objects.sort_by_key(address);
@@ -150,7 +158,10 @@ fn a_new_cluster_is_judged_by_its_pools() {
     };
     assert_eq!(on_new_cluster(asking(5)), ["unschedulable: web's 2 new Pods fit no Node: none has 5 CPUs free"]);
     let selecting = |selector| on_new_cluster(with(asking(4), "nodeSelector", selector));
-    assert_eq!(selecting(json!({"disk": "ssd"})), ["unschedulable: web's 2 new Pods fit no Node: none is labelled disk=ssd"]);
+    assert_eq!(
+        selecting(json!({"disk": "ssd"})),
+        ["unschedulable: web's 2 new Pods fit no Node: none is labelled disk=ssd"]
+    );
     assert_eq!(selecting(json!({"pool": "workers", "kubernetes.io/os": "linux"})), NONE);
     assert_eq!(on_new_cluster(with(asking(1), "priorityClassName", "system-node-critical".into())), NONE);
 }
@@ -162,7 +173,8 @@ fn a_pool_that_grows_in_the_same_plan_makes_room_and_one_that_shrinks_takes_it()
     let more = || scene().applying(with(web.clone(), "spec.replicas", 3.into()));
     assert_eq!(more().effects(), ["unschedulable: web's new Pod fits no Node: none has 3 CPUs free"]);
     assert_eq!(more().with_pool(pool(2, 3, 4)).effects(), NONE);
-    let expected = "unschedulable: 1 of web's 2 evicted Pods fits no Node: each needs 3 CPUs free, and there is room for 1";
+    let expected =
+        "unschedulable: 1 of web's 2 evicted Pods fits no Node: each needs 3 CPUs free, and there is room for 1";
     assert_eq!(scene().with_pool(pool(2, 1, 4)).effects(), [expected]);
     assert_eq!(Scene::with_nodes(3).running(&web).with_pool(pool(3, 2, 4)).effects(), NONE);
 }
@@ -197,7 +209,9 @@ fn a_taint_keeps_off_all_but_those_that_tolerate_it_and_a_daemon_set_does_not_tr
 fn an_init_container_counts_alone_and_a_sidecar_beside_the_rest() {
     let effects = |policy: Value| {
         let first = json!([{"restartPolicy": policy, "resources": {"limits": {"cpu": "3000m"}}}]);
-        Scene::with_nodes(1).applying(workload("Deployment", "web", 1, with(asking(2), "initContainers", first))).effects()
+        Scene::with_nodes(1)
+            .applying(workload("Deployment", "web", 1, with(asking(2), "initContainers", first)))
+            .effects()
     };
     assert_eq!(effects(Value::Null), NONE);
     assert_eq!(effects("Always".into()), ["unschedulable: web's new Pod fits no Node: none has 5 CPUs free"]);
@@ -206,14 +220,21 @@ fn an_init_container_counts_alone_and_a_sidecar_beside_the_rest() {
 #[test]
 fn a_secret_that_a_hook_or_an_operator_makes_is_not_missing() {
     let volumes = json!([{"name": "tls", "secret": {"secretName": "web-tls"}}]);
-    let scene = || Scene::default().applying(workload("Deployment", "web", 1, with(asking(0), "volumes", volumes.clone())));
+    let scene =
+        || Scene::default().applying(workload("Deployment", "web", 1, with(asking(0), "volumes", volumes.clone())));
     let missing = ["broken-reference: the Deployment web names the Secret web-tls, which will not exist"];
     assert_eq!(scene().effects(), missing);
     let pod = json!({"restartPolicy": "Never", "containers": [{"args": ["--secret-name=web-tls"]}]});
-    assert_eq!(scene().hooking(object("batch/v1", "Job", "make", json!({"spec": {"template": {"spec": pod}}}))).effects(), NONE);
+    assert_eq!(
+        scene().hooking(object("batch/v1", "Job", "make", json!({"spec": {"template": {"spec": pod}}}))).effects(),
+        NONE
+    );
     let certificate = object("cert-manager.io/v1", "Certificate", "site", json!({"spec": {"secretName": "web-tls"}}));
     assert_eq!(scene().applying(certificate).effects(), NONE);
-    assert_eq!(scene().applying(object("monitoring.coreos.com/v1", "ServiceMonitor", "web", json!({}))).effects(), missing);
+    assert_eq!(
+        scene().applying(object("monitoring.coreos.com/v1", "ServiceMonitor", "web", json!({}))).effects(),
+        missing
+    );
 }
 
 #[test]
@@ -225,9 +246,15 @@ fn a_hook_s_own_rights_are_routine_at_an_upgrade_unless_they_are_all_rights() {
         let scene = Scene { live: Vec::from_iter(is_upgrade.then(|| account.clone())), ..Scene::default() };
         let scene = scene.applying(with(account, "metadata.labels.a", "b".into()));
         let scene = scene.hooking(object("v1", "ServiceAccount", "hook", json!({})));
-        scene.hooking(rbac("Role", "hook", json!({"rules": rules}))).hooking(rbac("RoleBinding", "hook", binding)).effects()
+        scene
+            .hooking(rbac("Role", "hook", json!({"rules": rules})))
+            .hooking(rbac("RoleBinding", "hook", binding))
+            .effects()
     };
-    assert_eq!(effects("secrets", false), ["access: the account shop/hook gains rights in shop: every verb on secrets"]);
+    assert_eq!(
+        effects("secrets", false),
+        ["access: the account shop/hook gains rights in shop: every verb on secrets"]
+    );
     assert_eq!(effects("secrets", true), NONE);
     assert_eq!(effects("*", true), ["access: the account shop/hook gains an administrator's rights in shop"]);
 }
@@ -237,7 +264,8 @@ fn an_operator_restarts_the_pods_of_an_object_whose_image_changes() {
     let main = object("monitoring.coreos.com/v1", "Prometheus", "main", json!({"spec": {"image": "a:1"}}));
     let owner = json!([{"apiVersion": main["apiVersion"], "kind": "Prometheus", "name": "main", "controller": true}]);
     let set = with(workload("StatefulSet", "prometheus-main", 2, asking(0)), "metadata.ownerReferences", owner);
-    let setting = |path| Scene::default().running(&set).having(main.clone()).applying(with(main.clone(), path, "b".into()));
+    let setting =
+        |path| Scene::default().running(&set).having(main.clone()).applying(with(main.clone(), path, "b".into()));
     assert_eq!(setting("spec.image").effects(), ["restart: main's 2 Pods restart, once its operator acts"]);
     assert_eq!(setting("spec.ruleSelector").effects(), NONE);
 }

@@ -139,7 +139,8 @@ impl<'a> World<'a> {
             _ => false,
         };
         let changes = plan.changes.iter().filter(is_judged).map(|&it| (it, side(&it.before), side(&it.after)));
-        let edit = |(change, before, after): (&'a Change, _, _)| Edit { id: Id::of(&change.address), change, before, after };
+        let edit =
+            |(change, before, after): (&'a Change, _, _)| Edit { id: Id::of(&change.address), change, before, after };
         let edits: BTreeMap<_, _> = hooks.chain(changes).map(edit).map(|edit| (edit.id, edit)).collect();
         Self {
             machines: &plan.nodes,
@@ -258,7 +259,8 @@ impl<'a> World<'a> {
         }
         // Fitting new Pods will take all Pods, and a fleet's gateway counts each request.
         if self.starts_pods && !self.starts_empty(namespace) {
-            let is_small = unless_pending(self.list(NODE, None))?.is_some_and(|it| (1..=SMALL_CLUSTER).contains(&it.len()));
+            let is_small =
+                unless_pending(self.list(NODE, None))?.is_some_and(|it| (1..=SMALL_CLUSTER).contains(&it.len()));
             if is_small {
                 unless_pending(self.list(POD, None))?;
             }

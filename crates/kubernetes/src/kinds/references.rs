@@ -124,7 +124,9 @@ pub(crate) fn routes<'a>(kind: Kind, object: &'a Value) -> Vec<Route<'a>> {
     let is_gateway = |parent: &Value| parent["kind"].is_null() || parent["kind"] == "Gateway";
     if kind.0 == GATEWAY_API && items(&spec["parentRefs"]).iter().any(is_gateway) {
         let or_any = |list: &'a Value| if items(list).is_empty() { std::slice::from_ref(list) } else { items(list) };
-        for (host, rule) in or_any(&spec["hostnames"]).iter().flat_map(|it| items(&spec["rules"]).iter().map(move |rule| (it, rule))) {
+        for (host, rule) in
+            or_any(&spec["hostnames"]).iter().flat_map(|it| items(&spec["rules"]).iter().map(move |rule| (it, rule)))
+        {
             for path in or_any(&rule["matches"]).iter().map(|it| &it["path"]) {
                 let (host, is_exact, path) = (text(host), path["type"] == "Exact", text(&path["value"]));
                 let route = |to: &'a Value| Route { host, path, is_exact, service: &to["name"], port: &to["port"] };
@@ -149,7 +151,15 @@ struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    fn add(&mut self, kind: Kind<'a>, namespace: Option<&'a str>, name: &'a Value, part: Part<'a>, need: Need, is_read_once: bool) {
+    fn add(
+        &mut self,
+        kind: Kind<'a>,
+        namespace: Option<&'a str>,
+        name: &'a Value,
+        part: Part<'a>,
+        need: Need,
+        is_read_once: bool,
+    ) {
         let to = name.as_str().filter(|name| !name.is_empty()).map(|name| Id { kind, namespace, name });
         self.all.extend(to.map(|to| Reference { to, part, need, is_read_once }));
     }
@@ -211,7 +221,8 @@ impl<'a> Found<'a> {
                     add(Part::Whole, need(source), false);
                     // Any of a projection's sources may be the one that has the file.
                     let need = if projected.len() > 1 { Need::Optional } else { need(source) };
-                    let keys = sub_paths.iter().filter(|path| !path.contains('/') && !path.trim_matches('.').is_empty());
+                    let keys =
+                        sub_paths.iter().filter(|path| !path.contains('/') && !path.trim_matches('.').is_empty());
                     keys.for_each(|key| add(Part::Key(key), need, true));
                 }
             }

@@ -122,7 +122,11 @@ impl Pages {
         let page = self.client.get::<Value>(self.api.object(Some(&self.namespace), &self.name_of(number))).await;
         let page = page.map_err(|error| failed(format!("cannot read {}", self.describe(number)), &error))?;
         let page = page.unwrap_or_default();
-        match page["data"]["format"].as_str().or(page["metadata"]["annotations"][SECRET_FORMAT].as_str()).and_then(|format| format.parse::<u32>().ok()) {
+        match page["data"]["format"]
+            .as_str()
+            .or(page["metadata"]["annotations"][SECRET_FORMAT].as_str())
+            .and_then(|format| format.parse::<u32>().ok())
+        {
             Some(format) if format > FORMAT => {
                 let message = format!("{} is in format {format}, from a newer windlass", self.describe(number));
                 Err(Problem::error(message).hint("upgrade windlass"))

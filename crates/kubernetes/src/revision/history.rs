@@ -291,7 +291,8 @@ impl History {
         let (last_good, mut counts) = (self.last_good().cloned(), [0; 2]);
         let mut kept: Vec<Revision> = Vec::new();
         for revision in std::mem::take(&mut self.revisions).into_iter().rev() {
-            let is_retried = |later: &Revision| !later.repeat && later.files == revision.files && later.restores.is_none();
+            let is_retried =
+                |later: &Revision| !later.repeat && later.files == revision.files && later.restores.is_none();
             let is_minor = revision.repeat || (!revision.is_good() && kept.iter().any(is_retried));
             let count = &mut counts[usize::from(is_minor)];
             *count += 1;
@@ -331,7 +332,10 @@ mod tests {
     #[test]
     fn mending_and_retrying_push_out_no_release() {
         let releases = || (1..=3).map(|run| entry(run, &format!("c{run}"), Verdict::Succeeded));
-        let mend = |run| Entry { revision: Revision { repeat: true, ..entry(run, "c3", Verdict::Succeeded).revision }, ..Entry::default() };
+        let mend = |run| Entry {
+            revision: Revision { repeat: true, ..entry(run, "c3", Verdict::Succeeded).revision },
+            ..Entry::default()
+        };
         assert_eq!(runs_after(releases().chain((4..=50).map(mend))), [1, 2, 3, 48, 49, 50]);
         let retries = (4..=50).map(|run| entry(run, "bad", Verdict::Failed));
         assert_eq!(runs_after(releases().chain(retries)), [1, 2, 3, 47, 48, 49, 50]);
@@ -341,7 +345,8 @@ mod tests {
     fn shallow_checkouts_add_up_to_a_line_of_commits() {
         let mut history = History::default();
         for (run, commit, parent, time) in [(1, "b", "a", 10), (2, "e", "d", 40)] {
-            let mut entry = Entry { ancestors: vec![parent.into()], is_shallow: true, ..entry(run, commit, Verdict::Succeeded) };
+            let mut entry =
+                Entry { ancestors: vec![parent.into()], is_shallow: true, ..entry(run, commit, Verdict::Succeeded) };
             entry.revision.files.commit_time = Some(time);
             history.enter(&entry);
         }

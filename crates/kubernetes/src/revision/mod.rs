@@ -81,8 +81,9 @@ impl Cluster {
             None => None,
         };
         found.ok_or_else(|| {
-            Problem::error(format!("the cluster does not have the resources of run {}", revision.run))
-                .hint("its ConfigMap was deleted or could not be written; choose another run, or apply that run's files")
+            Problem::error(format!("the cluster does not have the resources of run {}", revision.run)).hint(
+                "its ConfigMap was deleted or could not be written; choose another run, or apply that run's files",
+            )
         })
     }
 

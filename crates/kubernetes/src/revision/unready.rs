@@ -39,7 +39,8 @@ impl Cluster {
                 addresses.insert((api, key.scope.unwrap_or_default(), key.name), &resource.address);
             }
         }
-        let (kinds, namespaces): (Vec<&ApiResource>, _) = (kinds.into_iter().collect(), self.namespaces_of(&self.view()));
+        let (kinds, namespaces): (Vec<&ApiResource>, _) =
+            (kinds.into_iter().collect(), self.namespaces_of(&self.view()));
         let lists = join_all(kinds.iter().map(|api| self.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut unready = Vec::new();
@@ -49,7 +50,8 @@ impl Cluster {
                 if let Some(&address) = addresses.get(&key)
                     && !self.waiter.is_ready(api, &object).await
                 {
-                    unready.push(Unready { address: address.clone(), has_worked: crate::readiness::has_worked(&object) });
+                    unready
+                        .push(Unready { address: address.clone(), has_worked: crate::readiness::has_worked(&object) });
                 }
             }
         }

@@ -101,10 +101,10 @@ fn recognise(text: &str, is_in_secret: bool) -> Option<Placeholder> {
     }
 }
 
-/// Whether a text has an expression that calls `secret()`.
+/// Whether a text has an expression that calls `secret()` or `vault.get()`.
 pub fn calls_secret(text: &str) -> bool {
     let is_call = |inside: &str| {
-        inside.match_indices("secret").any(|(at, name)| {
+        inside.match_indices("secret").chain(inside.match_indices("vault.get")).any(|(at, name)| {
             !inside[..at].ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '.'))
                 && inside[at + name.len()..].trim_start().starts_with('(')
         })

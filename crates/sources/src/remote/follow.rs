@@ -94,7 +94,11 @@ impl Branch {
         // git tells the server only of what a ref holds, so this makes the next fetch a small one.
         repository.git(&["update-ref", "refs/followed", &commit]).output().await?;
         let most = format!("--max-count={}", ANCESTORS + 1);
-        let log = repository.git(&["rev-list", "--topo-order", &most, "--format=oneline", &commit, "--"]).output().await?.stdout;
+        let log = repository
+            .git(&["rev-list", "--topo-order", &most, "--format=oneline", &commit, "--"])
+            .output()
+            .await?
+            .stdout;
         let log = String::from_utf8_lossy(&log);
         let mut lines = log.lines().map(|line| line.split_once(' ').unwrap_or((line, "")));
         let subject = lines.next().unwrap_or_default().1.to_owned();

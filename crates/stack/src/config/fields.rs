@@ -1,4 +1,4 @@
-//! Reads typed settings out of `windlass.yaml`, noting each problem and carrying on.
+//! Reads typed settings out of `windlass.yaml` and other files, noting each problem and carrying on.
 
 use std::str::FromStr;
 
@@ -12,26 +12,32 @@ use crate::yaml::Place;
 
 /// A setting, which may be absent.
 #[derive(Clone)]
-pub(crate) struct Field {
+pub struct Field {
+    /// What it says, or null.
     pub value: Value,
+    /// Where it is written.
     pub place: Place,
     /// What messages call it.
     pub name: String,
 }
 
 impl Field {
+    /// The setting below this one.
     pub fn get(&self, key: &str) -> Self {
         Self { value: self.value[key].clone(), place: self.place.join(key), name: key.to_owned() }
     }
 
+    /// Whether it is left out or null.
     pub fn is_absent(&self) -> bool {
         self.value.is_null()
     }
 
+    /// An error at its value.
     pub fn error(&self, message: impl std::fmt::Display, hint: impl std::fmt::Display) -> Problem {
         Problem::error(message).code(Code::InvalidSetting).hint(hint).at(self.place.value())
     }
 
+    /// An error that says what it should have been.
     pub fn wrong_type(&self, wanted: &str, hint: &str) -> Problem {
         self.error(format!("`{}` must be {wanted}, not {}", self.name, type_name(&self.value)), hint)
     }

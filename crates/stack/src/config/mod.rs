@@ -219,7 +219,11 @@ fn cluster(entry: &Field, scope: &Scope, problems: &mut Vec<Problem>, variable_p
         selector
     });
     let hold = rollout::hold(&entry.get("hold").expanded(&scope, problems), problems);
-    Cluster { entry: ClusterEntry { name, from, context, uid, renamed_from, labels, location: Some(location) }, hold, scope }
+    Cluster {
+        entry: ClusterEntry { name, from, context, uid, renamed_from, labels, location: Some(location) },
+        hold,
+        scope,
+    }
 }
 
 /// A label goes into patterns as a name does, so the same characters are allowed, and a key may have a `/`.

@@ -41,7 +41,8 @@ pub(super) fn hold(hold: &Field, problems: &mut Vec<Problem>) -> Option<String> 
 fn stage(stage: Field, entries: &[ClusterEntry], problems: &mut Vec<Problem>) -> RolloutStage {
     let (stage, known) = (Field { name: "a stage".into(), ..stage }, problems.len());
     stage.allow(&["clusters", "soak", "max-clusters", "max-failures"], STAGE, problems);
-    let clusters: Vec<_> = stage.get("clusters").items().iter().filter_map(|it| pattern(it, entries, problems)).collect();
+    let clusters: Vec<_> =
+        stage.get("clusters").items().iter().filter_map(|it| pattern(it, entries, problems)).collect();
     if clusters.is_empty() && problems.len() == known {
         problems.push(stage.error("a stage needs `clusters`", format!("write `{STAGE}`")));
     }
@@ -57,7 +58,9 @@ fn stage(stage: Field, entries: &[ClusterEntry], problems: &mut Vec<Problem>) ->
 fn pattern(field: &Field, entries: &[ClusterEntry], problems: &mut Vec<Problem>) -> Option<ClusterPattern> {
     let problem = match field.text(problems)?.parse::<ClusterPattern>() {
         Ok(pattern) if entries.iter().any(|entry| pattern.names(&entry.name, &entry.labels)) => return Some(pattern),
-        Ok(pattern) => field.error(format!("`{pattern}` matches no cluster"), "check the names and labels in `clusters`"),
+        Ok(pattern) => {
+            field.error(format!("`{pattern}` matches no cluster"), "check the names and labels in `clusters`")
+        }
         Err(error) => field.error(error, format!("for example, `{STAGE}`")),
     };
     problems.push(problem);

@@ -9,7 +9,7 @@ use windlass_catalog::nearest;
 use windlass_model::secrecy::calls_secret;
 use windlass_model::{FieldPath, Marked, Problem, Step};
 
-use super::Field;
+pub use super::fields::Field;
 use super::input::NamedFiles;
 use crate::expr::{Respelt, Scope, expand_now, graft, part, type_name};
 use crate::yaml::{self, Parsed, Reading};
@@ -190,7 +190,7 @@ pub(super) fn expand_entries<'a>(
 }
 
 /// Text from the command line, as the type of its default. With none, only what is unmistakable is more than text.
-pub(crate) fn typed(text: &str, default: &Value) -> Option<Value> {
+pub fn typed(text: &str, default: &Value) -> Option<Value> {
     let as_json = || serde_json::from_str::<Value>(text).ok();
     let as_yaml = || yaml::read_text("--var", text).ok().filter(|values| values.len() == 1)?.pop();
     match default {

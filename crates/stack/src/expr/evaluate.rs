@@ -76,6 +76,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         }
         self.depth += 1;
         let result = match &tree.expr {
+            _ if let Some(query) = self.model_query(tree) => query.and_then(|query| self.ask(query)),
             Expr::Literal(literal) => standard::literal(literal).map(Term::plain),
             Expr::Ident(name) => self.name(name),
             Expr::Select(select) => self.evaluate(&select.operand).and_then(|operand| match select.test {
@@ -126,6 +127,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         }
         let hint = match (name, nearest(name, self.scope.names())) {
             ("cluster", _) => "give this source a `cluster` in windlass.yaml".to_owned(),
+            ("model", _) => "write model['NAME'].resource.state.current.attributes".to_owned(),
             (_, Some(near)) => format!("did you mean `{near}`?"),
             _ => format!(
                 "the names here are {}; text needs quotes, and a key with a hyphen is written `vars['a-b']`",

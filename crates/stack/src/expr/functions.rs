@@ -1,4 +1,4 @@
-//! Function calls: ours, swamp's, and the way to CEL's own.
+//! Function calls: ours, and the way to CEL's own.
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, operators};
@@ -11,7 +11,7 @@ use super::{Fault, Query, graft, standard, type_name};
 use crate::limits::SLOW_STEP_COST;
 
 /// Names before a dot that group functions and are not values.
-const NAMESPACES: [&str; 6] = ["base64", "data", "lists", "math", "strings", "vault"];
+const NAMESPACES: [&str; 7] = ["base64", "data", "lists", "math", "model", "strings", "vault"];
 
 impl Evaluator<'_, '_> {
     pub(super) fn function(&mut self, call: &CallExpr) -> Result<Term, Fault> {
@@ -37,32 +37,31 @@ impl Evaluator<'_, '_> {
             ("file", ..) => usage("'path'"),
             ("secret", None, [value]) => self.secret(value),
             ("secret", ..) => usage("env.NAME"),
-            ("data.latest", _, [model, data]) => self.data(model, data, None),
-            ("data.latest", ..) => usage("'model', 'current'"),
-            ("data.version", _, [model, data, version]) => match self.fixed(version)?.as_u64() {
-                Some(version) => self.data(model, data, Some(version)),
-                None => usage("'model', 'current', 1"),
-            },
-            ("data.version", ..) => usage("'model', 'current', 1"),
-            ("vault.get", ..) => Err(Fault::new(
-                "windlass has no vaults",
-                "put the value in an environment variable, and write `${{ secret(env.X) }}`",
-            )),
+            ("vault.get", _, [vault, key]) => {
+                let (vault, key) = (self.fixed_text(vault)?, self.fixed_text(key)?);
+                self.taint(Term::plain(self.scope.vault_value(vault, key)?), true)
+            }
+            ("vault.get", ..) => usage("my-vault, KEY"),
+            (_, None, arguments) if name.starts_with("data.") || name.starts_with("model.") => {
+                let query = self.swamp_query(&name, arguments)?;
+                self.ask(query)
+            }
             _ => self.standard(&name, target, &call.args),
         }
     }
 
     /// An argument that says what to read, which has to be settled before anything is read and is shown in messages.
-    fn fixed(&mut self, argument: &IdedExpr) -> Result<Value, Fault> {
+    pub(super) fn fixed(&mut self, argument: &IdedExpr) -> Result<Value, Fault> {
         let term = self.evaluate(argument)?;
         if term.has_unknown() || term.has_secret() {
             let message = "an address or a path cannot come from a secret or from another resource";
-            return Err(Fault::new(message, "make it of text, `vars`, `env` and `cluster`"));
+            let fault = Fault::new(message, "make it of text, `vars`, `env` and `cluster`");
+            return Err(Fault { is_premature: !term.has_secret(), ..fault });
         }
         Ok(self.copy(term)?.value)
     }
 
-    fn fixed_text(&mut self, argument: &IdedExpr) -> Result<String, Fault> {
+    pub(super) fn fixed_text(&mut self, argument: &IdedExpr) -> Result<String, Fault> {
         match self.fixed(argument)? {
             Value::String(text) => Ok(text),
             other => {
@@ -79,12 +78,7 @@ impl Evaluator<'_, '_> {
         ))
     }
 
-    fn data(&mut self, model: &IdedExpr, name: &IdedExpr, version: Option<u64>) -> Result<Term, Fault> {
-        let query = Query::Data { model: self.fixed_text(model)?, name: self.fixed_text(name)?, version };
-        self.ask(query)
-    }
-
-    fn ask(&mut self, query: Query) -> Result<Term, Fault> {
+    pub(super) fn ask(&mut self, query: Query) -> Result<Term, Fault> {
         let answer = (self.answers)(&query)?;
         // Each distinct query becomes a request, so a loop must not be able to make many thousands.
         self.charge(weight(&answer.value).max(SLOW_STEP_COST))?;

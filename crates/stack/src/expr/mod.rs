@@ -10,6 +10,7 @@ mod respelt;
 mod scope;
 mod sources;
 mod standard;
+mod swamp;
 mod term;
 
 use std::fmt::Display;
@@ -20,47 +21,78 @@ use windlass_model::{Code, FieldPath, Location, Marked, Problem, Reach, Selector
 use self::evaluate::Evaluator;
 use self::parse::{OPEN, Piece};
 pub(crate) use self::respelt::Respelt;
-pub(crate) use self::scope::Scope;
-pub(crate) use self::sources::sources;
+pub use self::scope::Scope;
+pub use self::sources::sources;
+pub use self::swamp::Search;
 use crate::limits::NESTING;
 use crate::yaml::{Place, literal_secret, nesting};
 
 /// A value that an expression needs from outside the files.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Query {
+pub enum Query {
     /// `ref` or `lookup`.
     Resource(Selector, Reach),
-    /// swamp's `data.latest` or `data.version`.
-    Data { model: String, name: String, version: Option<u64> },
+    /// swamp's `data.latest`, `data.version` or `model[NAME].resource.state[DATA]`.
+    Data {
+        /// The definition's name.
+        model: String,
+        /// The name of one of its resources, or `current`.
+        name: String,
+        /// Which version, if not the latest.
+        version: Option<u64>,
+    },
+    /// swamp's `model[NAME]`.
+    Model(String),
+    /// swamp's other `data` functions.
+    Search(Search),
+    /// swamp's `model.method`, with the model, the method and its inputs.
+    Method(String, String, Marked),
 }
 
 /// Answers queries. Before anything exists, the answer is a value that is wholly unknown.
-pub(crate) type Answers<'a> = dyn FnMut(&Query) -> Result<Marked, Fault> + 'a;
+pub type Answers<'a> = dyn FnMut(&Query) -> Result<Marked, Fault> + 'a;
 
 /// Why an expression has no value. It never quotes a secret.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault(Box<Problem>);
+pub struct Fault {
+    problem: Box<Problem>,
+    is_premature: bool,
+}
 
 impl Fault {
+    /// What is wrong, and what to do.
     pub fn new(message: impl Display, hint: impl Display) -> Self {
-        Self(Box::new(Problem::error(message).hint(hint)))
+        Problem::error(message).hint(hint).into()
+    }
+
+    /// Whether its only cause is that an argument is not known yet.
+    pub fn is_premature(&self) -> bool {
+        self.is_premature
     }
 }
 
 impl From<Problem> for Fault {
     fn from(problem: Problem) -> Self {
-        Self(Box::new(problem))
+        Self { problem: Box::new(problem), is_premature: false }
+    }
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        *fault.problem
     }
 }
 
 /// Where an expression is written.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub struct Site {
+    /// The field that holds it.
     pub path: FieldPath,
     written: String,
 }
 
 impl Site {
+    /// Its place, given where the expanded value was written.
     pub fn locate(&self, place: &Place) -> Location {
         place.piece(&self.path, &self.written)
     }
@@ -68,13 +100,15 @@ impl Site {
 
 /// A value with its expressions replaced. One that failed is left unknown.
 #[derive(Default)]
-pub(crate) struct Expansion {
+pub struct Expansion {
+    /// The value.
     pub body: Marked,
     /// Each distinct query, with the first expression that made it.
     pub queries: Vec<(Query, Site)>,
+    /// The expressions that failed.
     pub faults: Vec<(Fault, Site)>,
     /// The respelt variables that were taken as whole values.
-    pub respelt: Respelt,
+    pub(crate) respelt: Respelt,
 }
 
 impl Expansion {
@@ -82,13 +116,13 @@ impl Expansion {
     pub fn problems(&self, place: &Place) -> Vec<Problem> {
         self.faults
             .iter()
-            .map(|(fault, site)| fault.0.clone().code(Code::InvalidExpression).at(site.locate(place)))
+            .map(|(fault, site)| fault.problem.clone().code(Code::InvalidExpression).at(site.locate(place)))
             .collect()
     }
 }
 
 /// Whether there is an expression anywhere in a value.
-pub(crate) fn has_expression(value: &Value) -> bool {
+pub fn has_expression(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains(OPEN),
         Value::Array(items) => items.iter().any(has_expression),
@@ -98,13 +132,13 @@ pub(crate) fn has_expression(value: &Value) -> bool {
 }
 
 /// Expands a value that may not depend on any resource, such as a setting in `windlass.yaml`.
-pub(crate) fn expand_now(value: &Value, scope: &Scope) -> Expansion {
+pub fn expand_now(value: &Value, scope: &Scope) -> Expansion {
     let hint = "use `ref` and `lookup` in the resource that needs the value";
     expand(value, scope, &mut |_| Err(Fault::new("this value is needed before any resource is read", hint)))
 }
 
 /// Replaces every expression in a value. What an expression yields is never expanded again.
-pub(crate) fn expand(value: &Value, scope: &Scope, answers: &mut Answers) -> Expansion {
+pub fn expand(value: &Value, scope: &Scope, answers: &mut Answers) -> Expansion {
     let mut expander = Expander { evaluator: Evaluator::new(scope, answers), expansion: Expansion::default() };
     let mut value = value.clone();
     expander.walk(&mut value, &mut FieldPath::default());
@@ -218,7 +252,7 @@ impl Expander<'_, '_> {
 }
 
 /// Moves a part's marks into the whole, below `path`, and returns the value to put there.
-pub(crate) fn graft(whole: &mut Marked, path: &FieldPath, part: Marked) -> Value {
+pub fn graft(whole: &mut Marked, path: &FieldPath, part: Marked) -> Value {
     let below = |mark: FieldPath| FieldPath(path.0.iter().cloned().chain(mark.0).collect());
     whole.secret.extend(part.secret.into_iter().map(below));
     whole.unknown.extend(part.unknown.into_iter().map(below));
@@ -226,7 +260,7 @@ pub(crate) fn graft(whole: &mut Marked, path: &FieldPath, part: Marked) -> Value
 }
 
 /// A copy of the part of a value at `path`, with the marks that touch it.
-pub(crate) fn part(whole: &Marked, path: &FieldPath) -> Marked {
+pub fn part(whole: &Marked, path: &FieldPath) -> Marked {
     let within = |marks: &[FieldPath]| {
         let touching = marks.iter().filter(|mark| mark.overlaps(path));
         touching.map(|mark| FieldPath(mark.0.get(path.0.len()..).unwrap_or_default().to_vec())).collect()
@@ -236,7 +270,7 @@ pub(crate) fn part(whole: &Marked, path: &FieldPath) -> Marked {
 }
 
 /// A value's type, for a message.
-pub(crate) fn type_name(value: &Value) -> &'static str {
+pub fn type_name(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "a boolean",

@@ -84,6 +84,7 @@ pub(super) fn parse(written: &str) -> Result<IdedExpr, Fault> {
     if source.is_empty() {
         return Err(Fault::new("this expression is empty", hint));
     }
+    let source = &*super::swamp::as_cel(source);
     let parse = || {
         let parser = ENVIRONMENT.parser().enable_optional_syntax(false).max_recursion_depth(EXPRESSION_DEPTH as u16);
         parser.parse(source).map_err(|errors| errors.errors.into_iter().next().map(|error| error.msg))

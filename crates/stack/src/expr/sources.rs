@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 use super::Scope;
 use super::parse::{Piece, pieces};
 
-/// The expressions in a value, the values whose names occur in them, and the files that were read if they read any.
-pub(crate) fn sources(document: &Value, scope: &Scope) -> Value {
+/// The expressions in a value, the values whose names occur in them, and the files and secrets that they may read.
+pub fn sources(document: &Value, scope: &Scope) -> Value {
     let mut expressions = Vec::new();
     collect(document, &mut expressions);
     expressions.sort_unstable();
@@ -21,6 +21,9 @@ pub(crate) fn sources(document: &Value, scope: &Scope) -> Value {
     }
     if after(&text, "file").any(|rest| rest.starts_with('(')) {
         read.extend(scope.files_read());
+    }
+    if occurs(&text, "vault") {
+        read.extend(scope.vault_values(|key| text.contains(key)));
     }
     read.sort_keys();
     json!([expressions, read])

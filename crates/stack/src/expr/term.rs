@@ -121,7 +121,7 @@ impl Term {
             (Some("inputs"), []) => (
                 format!("the input `{key}` has no value"),
                 format!(
-                    "give it a default, or pass --input {key}=VALUE to `run` and --var {key}=VALUE to other commands"
+                    "give it a default, or pass --input {key}=VALUE to `run` and `workflow`, and --var {key}=VALUE to other commands"
                 ),
             ),
             (Some("cluster"), [Step::Key(vars)]) if vars == "vars" => (

@@ -143,6 +143,9 @@ impl<'a> Builder<'a> {
         }
         // The parser spells a value that was left out as `~`, which a tag would turn into text.
         let text = if at.is_empty() && is_plain(style) { "" } else { text };
+        if self.page.file.has_strict_booleans && ["y", "n", "yes", "no", "on", "off"].contains(&&*text.to_lowercase()) {
+            return Ok(Scalar::Text(text.to_owned()));
+        }
         Scalar::read(text, style, tag).map_err(|wanted| {
             Remark::error(at, format!("this value is not {wanted}, as its tag says"), "correct it, or remove the tag")
         })

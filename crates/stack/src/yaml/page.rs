@@ -23,7 +23,7 @@ pub(super) enum Syntax {
 
 /// One document's share of a file.
 pub(crate) struct Page {
-    file: Arc<Text>,
+    pub(super) file: Arc<Text>,
     bytes: Range<usize>,
     /// The line and column of its first byte.
     start: (usize, usize),

@@ -14,6 +14,8 @@ pub struct Text {
     pub content: String,
     /// Whether secrets may stand anywhere in it, so that no line of it is ever quoted.
     pub is_confidential: bool,
+    /// Whether it is written for a reader of YAML 1.2, to which `no`, `on` and `y` are text.
+    pub has_strict_booleans: bool,
 }
 
 impl Text {
@@ -25,7 +27,7 @@ impl Text {
         let (content, encoding, malformed) = UTF_8.decode(bytes);
         let content =
             if content.contains('\r') { content.replace("\r\n", "\n").replace('\r', "\n") } else { content.into() };
-        let text = Self { name: name.to_owned(), content, is_confidential: false };
+        let text = Self { name: name.to_owned(), content, ..Self::default() };
         match text.content.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
             None => Ok(text),
             Some(offset) => Err(Problem::error(format!("{name} is not {} text", encoding.name()))

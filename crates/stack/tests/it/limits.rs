@@ -70,11 +70,14 @@ fn files_that_each_pass_are_refused_together_and_once() {
 }
 
 #[test]
-fn a_copy_for_each_cluster_counts() {
+fn a_copy_for_each_cluster_counts_unless_it_is_equal() {
     let clusters: String = (0..100).map(|number| format!("  site-{number}: {{context: site}}\n")).collect();
-    let config = format!("clusters:\n{clusters}sources: [{{path: big.yaml, cluster: '*'}}]");
+    let config = format!("clusters:\n{clusters}sources: [{{path: big.yaml, cluster: '*', expand: true}}]");
     let big = object("big") + &format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), "*a,".repeat(100));
-    says(&Folder::with(&[("windlass.yaml", &config), ("big.yaml", &big)]).problem(), "limit of 512 MiB");
+    let folder = Folder::with(&[("windlass.yaml", &config), ("big.yaml", &big)]);
+    assert_eq!(folder.stack().documents.len(), 100);
+    folder.write("big.yaml", big + "c: ${{ cluster.name }}\n");
+    says(&folder.problem(), "limit of 512 MiB");
 }
 
 #[test]

@@ -6,7 +6,8 @@ use serde_json::json;
 use windlass_model::{FieldPath, Part};
 use windlass_sources::blocking::find_runnable;
 use windlass_sources::blocking::load;
-use windlass_stack::{LoadOptions, State};
+use windlass_stack::LoadOptions;
+use windlass_swamp::{Input, State};
 
 use crate::folder::{Folder, clean, only, pairs, says};
 
@@ -29,6 +30,10 @@ const CLUSTER: &str = "  vmwareClusterId: c1
 inputs: {properties: {version: {type: string, default: '1.30'}}}
 methods: {create: {arguments: {waitForReady: false}}}";
 const POOL: &str = "  parent: ${{ data.latest('site', 'c1').attributes.name }}\n  vmwareNodePoolId: pool";
+
+fn inputs(given: &[(&str, &str)]) -> Vec<(String, Input)> {
+    pairs(given).into_iter().map(|(name, text)| (name, Input::Text(text))).collect()
+}
 
 fn repository() -> Folder {
     Folder::with(&[
@@ -67,6 +72,45 @@ fn definitions_become_documents() {
 }
 
 #[test]
+fn model_reads_a_resource_as_data_latest_does_and_a_definition_with_no_wait() {
+    let folder = repository();
+    let arguments = "  name: a
+  description: ${{ model['site'].input.globalArguments.onPremVersion }} ${{ model.admin.resource.state.current.attributes.uid }}";
+    folder.write("models/e.yaml", definition("vmwareclusters", "extra", arguments));
+    let template = folder.stack().documents[3].template.clone().unwrap();
+    assert_eq!(template.references().iter().map(|it| &it.selector.name).collect::<Vec<_>>(), ["adm"]);
+    assert_eq!(template.resolve(&[json!({"uid": "u"}).into()]).unwrap().value["spec"]["description"], "1.30 u");
+}
+
+#[test]
+fn a_vault_gives_secrets_however_its_arguments_are_spelt() {
+    let folder = repository();
+    folder.write(
+        "vaults/local_encryption/1.yaml",
+        "name: my-keys\ntype: local_encryption\nconfig: {auto_generate: true}",
+    );
+    windlass_swamp::Vaults::new(&folder.options().path, None).open("my-keys").unwrap().put("A", "otter").unwrap();
+    let arguments = "  name: a
+  description: ${{ vault.get(my-keys, A) + vault.get( `my-keys` ,'A' ) + ' vault.get(a, b) ' + model.far-west.input.name }}";
+    folder.write("models/d.yaml", definition("locations", "far-west", "  name: l"));
+    folder.write("models/e.yaml", definition("vmwareclusters", "extra", arguments));
+    let body = folder.stack().documents[3].body.clone();
+    assert_eq!(body.value["spec"]["description"], "otterotter vault.get(a, b) far-west");
+    assert_eq!(body.masked()["spec"]["description"], "(secret)");
+}
+
+#[test]
+fn a_typed_input_keeps_its_type_unless_the_schema_names_another() {
+    let folder = repository();
+    let arguments = "  name: a\n  description: ${{ [inputs.free, inputs.text, inputs.count] }}
+inputs: {text: {type: string}, count: {type: integer}}";
+    folder.write("models/e.yaml", definition("vmwareclusters", "extra", arguments));
+    let given = Input::entries(&json!({"free": "12", "text": 3, "count": "4"}).into());
+    let body = find_runnable(&folder.options(), "extra", "create", &given).unwrap().evaluate(&[]).unwrap().body;
+    assert_eq!(body.value["spec"]["description"], json!(["12", "3", 4]));
+}
+
+#[test]
 fn variables_supply_inputs_to_a_stack() {
     let folder = repository();
     let stack = clean(load(&LoadOptions { vars: pairs(&[("version", "2")]), ..folder.options() }));
@@ -88,7 +132,7 @@ fn other_types_are_skipped_with_one_warning() {
 #[test]
 fn each_mistake_names_its_cause() {
     let cases = [
-        ("vmwareclusters", "  name: a\n  description: ${{ vault.get('v', 'k') }}", "secret(env.X)"),
+        ("vmwareclusters", "  name: a\n  description: ${{ vault.get('v', 'k') }}", "no vault `v`"),
         ("vmwareclusters", "  name: a\n  description: ${{ data.latest('admn', 'current') }}", "did you mean `admin`?"),
         ("vmwareclusters", "  name: a\n  description: ${{ data.version('admin', 'current', 1) }}", "history"),
         ("vmwareclusters", "  name: a\n  description: ${{ self.globalArguments.description }}", "depends on itself"),
@@ -97,6 +141,9 @@ fn each_mistake_names_its_cause() {
         ("vmwareclusters", "  name: ${{ inputs.id }}\ninputs: {id: {default: A, pattern: '^[a-z]+$'}}", "a match for"),
         ("vmwareclusters", "  name: projects/p/locations/l/bareMetalClusters/a", "not a valid `name`"),
         ("vmwareclusters-vmwarenodepools", "  vmwareNodePoolId: a", "set `parent`"),
+        ("vmwareclusters", "  name: a\ninputs: {properties: {id: {}}, required: [id]}", "`id` is required"),
+        ("vmwareclusters", "  name: a\n  description: ${{ model.admn.resource.state.adm }}", "did you mean `admin`?"),
+        ("vmwareclusters", "  name: a\n  description: ${{ data.query('true') }}", "only in a workflow"),
         ("vmwarecluster", "  name: a", "did you mean `vmwareclusters`?"),
     ];
     for (model, arguments, words) in cases {
@@ -125,7 +172,7 @@ fn run_evaluates_one_definition_with_inputs_and_supplied_data() {
         "models/e.yaml",
         definition("vmwareclusters", "broken", "  name: b\n  description: ${{ inputs.absent }}"),
     );
-    let runnable = find_runnable(&folder.options(), "site", "create", &pairs(&[("version", "1.40")])).unwrap();
+    let runnable = find_runnable(&folder.options(), "site", "create", &inputs(&[("version", "1.40")])).unwrap();
     assert_eq!((runnable.needs[0].identity.name.as_deref(), runnable.needs[0].state), (Some("adm"), State::Latest));
     let evaluated = runnable.evaluate(&[json!({"fleet": {"membership": "m"}}).into()]).unwrap();
     assert_eq!(evaluated.body.value["spec"]["description"], "site at 1.40");
@@ -143,7 +190,7 @@ fn an_input_reaches_only_the_definition_that_is_run() {
     let folder = repository();
     folder.write("models/b.yaml", definition("vmwareclusters", "site", cluster));
     folder.write("models/c.yaml", definition("vmwareclusters-vmwarenodepools", "workers", pool));
-    let identity = find_runnable(&folder.options(), "workers", "get", &pairs(&[("id", "p2")])).unwrap().identity;
+    let identity = find_runnable(&folder.options(), "workers", "get", &inputs(&[("id", "p2")])).unwrap().identity;
     assert_eq!((identity.parent.as_deref(), identity.name.as_deref()), (Some("c1"), Some("p2")));
 }
 
@@ -152,7 +199,7 @@ fn a_model_whose_id_is_an_unset_input_serves_where_the_name_comes_from_elsewhere
     let folder = repository();
     let cluster = "  vmwareClusterId: ${{ inputs.id }}\n  location: l";
     folder.write("models/b.yaml", definition("vmwareclusters", "site", cluster));
-    let find = |model, method, inputs| find_runnable(&folder.options(), model, method, &pairs(inputs));
+    let find = |model, method, given| find_runnable(&folder.options(), model, method, &inputs(given));
     for runnable in [find("site", "list", &[]), find("site", "get", &[("identifier", "c9")])] {
         let identity = runnable.unwrap().identity;
         assert_eq!((identity.name, identity.location.as_deref()), (None, Some("l")));

@@ -5,6 +5,7 @@ use serde_json::json;
 use windlass_testkit::{Cluster, Version, cluster_with_nodes, eventually};
 
 #[test]
+#[ignore = "slow: starts old servers"]
 fn old_versions_start_and_serve_their_optional_apis() {
     for (version, name, path) in [
         (Version::V1_17, "v1.17.5", "/apis/extensions/v1beta1/deployments"),

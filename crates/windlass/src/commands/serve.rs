@@ -82,7 +82,13 @@ impl Serve {
         });
         let ReviewFlags { fail_on, full, skip_unreachable } = self.write.review.clone();
         let orders = Orders {
-            what: PlanOptions { files, narrowing: self.narrowing.into(), fail_on, skip_unreachable, ..PlanOptions::default() },
+            what: PlanOptions {
+                files,
+                narrowing: self.narrowing.into(),
+                fail_on,
+                skip_unreachable,
+                ..PlanOptions::default()
+            },
             how: (!self.observe).then(|| ApplyOptions { unattended: true, ..self.write.into() }),
             interval: self.interval,
             poll: self.poll.unwrap_or(source.usual_poll()).min(self.interval),

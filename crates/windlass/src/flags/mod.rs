@@ -6,7 +6,7 @@ mod lookup;
 mod review;
 mod run;
 
-pub use files::{FileFlags, VariableFlags};
+pub use files::{FileFlags, VariableFlags, assignment};
 pub use globals::Globals;
 pub use lookup::LookupFlags;
 pub use review::ReviewFlags;

@@ -9,8 +9,8 @@ use windlass_engine::Condition;
 
 use super::board::{Running, State};
 use super::cycle::{Cycle, Outcome, pending, pending_at};
-use crate::view::history::short;
 use crate::view::count;
+use crate::view::history::short;
 use crate::view::html::{self as shared, Extras, Tone, badge};
 
 pub const EXTRAS: Extras =

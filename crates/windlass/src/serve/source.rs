@@ -98,8 +98,11 @@ impl Source {
             let mut options = options.clone();
             options.files.path = folder.components().chain(self.path.components()).collect();
             options.files.confinement.get_or_insert_default().folder = folder.clone();
-            options.commit =
-                self.checkout().map(|it| Commit { id: it.commit.clone(), ancestors: it.ancestors.clone(), ..Commit::default() });
+            options.commit = self.checkout().map(|it| Commit {
+                id: it.commit.clone(),
+                ancestors: it.ancestors.clone(),
+                ..Commit::default()
+            });
             if !options.files.path.is_dir() {
                 let missing = Problem::error(format!("there is no folder {}", self.path.display()));
                 return Err(missing.code(Code::UnreadableSource));

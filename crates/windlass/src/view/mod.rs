@@ -24,7 +24,7 @@ pub use plan::{markdown, plan};
 pub use problem::report_panic;
 pub use stacks::stacks;
 pub use status::status;
-pub use versions::versions;
 pub use terminal::{Format, Terminal};
 pub use text::{Text, Tone, count, style};
+pub use versions::versions;
 pub use windlass_model::quoted_for_shell;

@@ -16,7 +16,13 @@ pub fn stacks(stacks: &[ListedStack]) -> Text {
         let mut row = vec![stack.name.clone(), stack.namespace.clone(), stack.cluster.clone().unwrap_or("-".into())];
         if let Some(it) = &stack.latest {
             let commit = it.commit.as_deref().map_or("-".into(), history::short);
-            row.extend([it.run.to_string(), it.status.name().into(), commit, history::time(it.started), it.user.clone()]);
+            row.extend([
+                it.run.to_string(),
+                it.status.name().into(),
+                commit,
+                history::time(it.started),
+                it.user.clone(),
+            ]);
         }
         row.iter().map(|cell| one_line(cell)).collect()
     };

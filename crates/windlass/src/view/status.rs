@@ -144,6 +144,25 @@ mod tests {
     fn drift_and_waiting_work_stand_below_their_resource_and_no_line_runs_on() {
         let mut status = fleet_status(4);
         status.resources[4].detail = Some("a long\nstory ".repeat(500));
-        assert_snapshot!(plain(&super::status(&status)), @"");
+        assert_snapshot!(plain(&super::status(&status)), @r"
+        shops → 4 clusters
+
+        ✓ VmwareCluster/shop-001  1.33.0-gke.799
+        ├─ ✓ shop-001:Deployment/till/till  till:6.1.0
+        └─ ✓ 1 other object
+        ✓ VmwareCluster/shop-002  1.33.0-gke.799
+        ├─ ✗ shop-002:Deployment/till/till  unhealthy  a long; story a long; story a long; story a long; story a long; story a long; story a long; story a …  till:6.1.0
+        └─ ✓ 1 other object
+        ✓ VmwareCluster/shop-003  1.33.0-gke.799
+        ├─ ✓ shop-003:Deployment/till/till  till:6.1.0
+        │      added by kubectl-edit: spec.template.spec.containers[till].securityContext.privileged: true
+        └─ ✓ 1 other object
+        ✓ VmwareCluster/shop-004  1.33.0-gke.799
+        ├─ ✓ shop-004:Deployment/till/till  till:6.1.0
+        │      not applied yet: spec.replicas
+        └─ ✓ 1 other object
+
+        11 healthy, 1 unhealthy, 1 drifted, 1 not applied yet
+        ");
     }
 }

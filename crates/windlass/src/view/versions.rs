@@ -16,11 +16,13 @@ pub fn versions(status: &Status) -> Text {
             None => "-".to_owned(),
             Some(source) => {
                 let (mark, word, _) = look(source.health);
-                let words = [Some(mark), source.version.as_deref(), (source.health != Condition::Healthy).then_some(word)];
+                let words =
+                    [Some(mark), source.version.as_deref(), (source.health != Condition::Healthy).then_some(word)];
                 words.into_iter().flatten().collect::<Vec<_>>().join(" ")
             }
         };
-        let known = [site.name.clone(), site.run.map(|run| run.to_string()), site.commit.as_deref().map(history::short)];
+        let known =
+            [site.name.clone(), site.run.map(|run| run.to_string()), site.commit.as_deref().map(history::short)];
         let known = known.into_iter().map(|cell| cell.unwrap_or("-".into()));
         known.chain([look(site.health).1.to_owned()]).chain(sources.iter().map(cell)).map(|it| one_line(&it)).collect()
     };

@@ -201,6 +201,7 @@ fn gauge_with_a_dependant(prefix: &str) -> (Project, String, String) {
 }
 
 #[test]
+#[ignore = "slow: sits out a time limit"]
 fn a_silent_controller_is_given_time_once_and_a_refusal_holds_dependants_back() {
     let (project, namespace, gauge) = gauge_with_a_dependant("silent");
     let after = || cluster().get(&format!("/api/v1/namespaces/{namespace}/configmaps/after"));

@@ -82,7 +82,8 @@ impl<'a> Past<'a> {
             {
                 return self.after(restored).and_then(|mut all| all.remove(site)).or(Some(Choice::Nothing));
             }
-            let present = head.map(|it| &it.content.digest).or_else(|| Some(&self.stored_at(site, history).next()?.1.digest));
+            let present =
+                head.map(|it| &it.content.digest).or_else(|| Some(&self.stored_at(site, history).next()?.1.digest));
             let differs = |it: &&Revision| it.is_good() && head.is_some_and(|head| !head.content.is_same(&it.content));
             let in_store = || self.stored_at(site, history).find(|(_, it)| it.is_good && Some(&it.digest) != present);
             (self.last_change(site, history)? == undone?).then(|| either(history.distinct().find(differs), in_store))
@@ -108,9 +109,16 @@ impl<'a> Past<'a> {
     }
 
     /// The store's runs at a site from before its first revision, newest first.
-    fn stored_at(&self, site: &SiteName, history: &History) -> impl Iterator<Item = (&'a StoredRun, &'a StoredSite)> + use<'a> {
+    fn stored_at(
+        &self,
+        site: &SiteName,
+        history: &History,
+    ) -> impl Iterator<Item = (&'a StoredRun, &'a StoredSite)> + use<'a> {
         let (site, first) = (site.clone(), history.first_run.unwrap_or(u64::MAX));
-        self.stored.iter().filter(move |it| it.run.number < first).filter_map(move |it| Some((it, it.sites.get(&site)?)))
+        self.stored
+            .iter()
+            .filter(move |it| it.run.number < first)
+            .filter_map(move |it| Some((it, it.sites.get(&site)?)))
     }
 }
 

@@ -13,7 +13,9 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
-use windlass_engine::{Action, Change, Coverage, Decision, Graph, Node, Plan, PlannedNode, Provider, Snapshot, TargetId};
+use windlass_engine::{
+    Action, Change, Coverage, Decision, Graph, Node, Plan, PlannedNode, Provider, Snapshot, TargetId,
+};
 use windlass_kubernetes::revision::{Cause, Entry, History, Pause};
 use windlass_model::{Address, Code, Failure, FieldPath, Marked, Problem, Resource, Selector};
 use windlass_stack::{Extent, Loaded, Stack};
@@ -92,7 +94,8 @@ impl Rollback {
         let mut past = Snapshot::default();
         sites.values_mut().for_each(|site| past.append(std::mem::take(&mut site.resources)));
         let referred = past.resources.iter().map(|it| it.referred.clone()).collect();
-        let present = PresentFiles { session: fleet.session.clone(), files: options.files.clone(), resources: OnceLock::new() };
+        let present =
+            PresentFiles { session: fleet.session.clone(), files: options.files.clone(), resources: OnceLock::new() };
         let mut rollback = Self { sites, cause, undoes, last_run, referred, lost: Vec::new(), unpruned, present };
         let blueprint = rollback.complete(fleet, &past, report).await?;
         Ok((rollback, blueprint))
@@ -135,7 +138,9 @@ impl Rollback {
     pub fn may_prune(&self, address: &Address, site: Option<&str>) -> bool {
         let site = site.map(str::to_owned);
         self.sites.get(&site).filter(|_| !self.unpruned.contains(&site)).is_some_and(|site| {
-            !address.is("", "Secret") || kept(&site.present_secrets, address).is_some() || self.present.body(address).is_some()
+            !address.is("", "Secret")
+                || kept(&site.present_secrets, address).is_some()
+                || self.present.body(address).is_some()
         })
     }
 
@@ -161,7 +166,12 @@ impl Rollback {
     }
 
     /// Gives the plan's changes their reason. Returns what is wrong with it, or worth knowing, because it is a rollback's.
-    pub async fn review(&self, graph: &Graph, plan: &mut Plan, histories: &BTreeMap<SiteName, History>) -> Vec<Problem> {
+    pub async fn review(
+        &self,
+        graph: &Graph,
+        plan: &mut Plan,
+        histories: &BTreeMap<SiteName, History>,
+    ) -> Vec<Problem> {
         for (node, planned) in graph.nodes.iter().zip(&mut plan.nodes) {
             if let (Decision::Changed(change), Some(run)) = (&mut planned.decision, self.run_at(&node.site))
                 && matches!(change.action, Action::Create | Action::Update | Action::Replace)
@@ -173,7 +183,8 @@ impl Rollback {
         for removal in &mut plan.removals {
             removal.change.reason = format!("not in run {}", self.run_at(&removal.site).unwrap_or_default());
         }
-        let reached = self.sites.iter().filter_map(|(name, it)| Some((name.clone().unwrap_or_default(), it.reached.clone()?)));
+        let reached =
+            self.sites.iter().filter_map(|(name, it)| Some((name.clone().unwrap_or_default(), it.reached.clone()?)));
         let mut problems = identity::others(graph, plan, &reached.collect());
         let has_moved = |(site, now): (&SiteName, &History)| {
             self.sites.get(site).is_some_and(|it| it.head != now.head().map(|head| head.run))
@@ -189,7 +200,9 @@ impl Rollback {
 }
 
 fn kept<'a>(secrets: &'a KeptSecrets, address: &Address) -> Option<&'a Value> {
-    secrets.get(&(address.scope.clone()?, address.name.clone())).filter(|_| address.is("", "Secret") && address.task.is_none())
+    secrets
+        .get(&(address.scope.clone()?, address.name.clone()))
+        .filter(|_| address.is("", "Secret") && address.task.is_none())
 }
 
 /// Why a resource cannot be brought back.

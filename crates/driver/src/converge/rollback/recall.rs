@@ -70,8 +70,13 @@ pub(super) async fn recall(
     };
     let Some(mut choices) = choices else {
         let what = if let Wish::Run(run) = wish { format!("run {run}") } else { "any run".into() };
-        let problem = Problem::error(format!("neither the clusters nor the store have the resources of {what} of {}", fleet.name));
-        problems.push(problem.hint("`windlass history` lists the runs; a cluster keeps its last ten, and a destroy keeps none"));
+        let problem = Problem::error(format!(
+            "neither the clusters nor the store have the resources of {what} of {}",
+            fleet.name
+        ));
+        problems.push(
+            problem.hint("`windlass history` lists the runs; a cluster keeps its last ten, and a destroy keeps none"),
+        );
         return Err(Failure(problems));
     };
     // What belongs to no site is only worth a word if there is any.
@@ -134,7 +139,11 @@ async fn histories(
     (histories, problems)
 }
 
-async fn stored_runs(fleet: &Fleet, wish: &Wish, histories: &BTreeMap<SiteName, History>) -> Result<Vec<StoredRun>, Problem> {
+async fn stored_runs(
+    fleet: &Fleet,
+    wish: &Wish,
+    histories: &BTreeMap<SiteName, History>,
+) -> Result<Vec<StoredRun>, Problem> {
     let Some(store) = fleet.session.existing_store().await? else { return Ok(Vec::new()) };
     if let Wish::Run(number) = wish {
         let Some(run) = store.run(&fleet.name, *number).await? else { return Ok(Vec::new()) };
@@ -145,7 +154,11 @@ async fn stored_runs(fleet: &Fleet, wish: &Wish, histories: &BTreeMap<SiteName, 
         let is_real = site.is_some() || fleet.entries.is_empty() || fleet.names_google;
         is_real && history.distinct().filter(|it| it.is_good()).count() < 2
     };
-    if histories.iter().any(is_short) { StoredRun::recent(&store, &fleet.name, &fleet.entries).await } else { Ok(Vec::new()) }
+    if histories.iter().any(is_short) {
+        StoredRun::recent(&store, &fleet.name, &fleet.entries).await
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 fn from_store(run: &StoredRun, stored: &StoredSite) -> Destination {
@@ -169,7 +182,8 @@ async fn from_cluster(
 ) -> Result<Destination, Problem> {
     let (site, cluster) = (fleet.site_named(name), fleet.cluster(name).await?);
     let present = async { Some(secrets_of(&cluster, history.head()?).await) };
-    let (resources, secrets, present) = tokio::join!(cluster.resources_of(revision), secrets_of(&cluster, revision), present);
+    let (resources, secrets, present) =
+        tokio::join!(cluster.resources_of(revision), secrets_of(&cluster, revision), present);
     let mut resources = match site {
         Some(site) => site.adopt(resources.map_err(|problem| site.name(problem))?),
         None => resources?,
@@ -195,9 +209,11 @@ async fn secrets_of(cluster: &Cluster, revision: &Revision) -> KeptSecrets {
 /// What to say of the sites that do not go back.
 fn left_behind(choices: &Choices, wish: &Wish) -> Vec<Problem> {
     let those = |is_it: fn(&Choice) -> bool| {
-        let sites: Vec<_> = choices.iter().filter(|(_, choice)| is_it(choice)).map(|(site, _)| site.as_deref()).collect();
+        let sites: Vec<_> =
+            choices.iter().filter(|(_, choice)| is_it(choice)).map(|(site, _)| site.as_deref()).collect();
         let names: Vec<_> = sites.iter().map(|site| site.unwrap_or("what belongs to no site")).collect();
-        (!sites.is_empty()).then(|| if choices.len() == 1 && sites == [None] { String::new() } else { names.join(", ") })
+        (!sites.is_empty())
+            .then(|| if choices.len() == 1 && sites == [None] { String::new() } else { names.join(", ") })
     };
     let on = |sites: String| if sites.is_empty() { sites } else { format!(" on {sites}") };
     let run = if let Wish::Run(run) = wish { format!("run {run}") } else { "that run".into() };

@@ -62,7 +62,8 @@ impl StoredRun {
             let name = site.clone().unwrap_or_default();
             let is_covered = reached.contains_key(&name) || resources.resources.iter().any(|it| !it.outside);
             let is_good = run.status == RunStatus::Succeeded || succeeded.contains(&name);
-            let stored = StoredSite { digest: resources.digest(), resources, is_good, reached: reached.get(&name).cloned() };
+            let stored =
+                StoredSite { digest: resources.digest(), resources, is_good, reached: reached.get(&name).cloned() };
             (is_covered && !site.as_ref().is_some_and(is_retired)).then_some((site, stored))
         };
         Self { sites: parts.into_iter().filter_map(site).collect(), retired, run }

@@ -18,8 +18,8 @@ pub(super) use self::file::discard;
 use self::seal::Seal;
 use super::planned::Planned;
 use super::{Commit, DesiredState, Mode, PlanOptions};
-use crate::{Session, SiteName};
 use crate::blueprint::{Narrowing, unmatched};
+use crate::{Session, SiteName};
 
 const FORMAT: u64 = 1;
 const PLAN_AGAIN: &str = "make a new plan and review it";

@@ -12,7 +12,11 @@ use crate::converge::planned::Planned;
 
 impl SavedPlan {
     /// Compares the plan that was just made from the saved resources with the saved one.
-    pub async fn verify(&self, wanted: &DesiredState, Planned { plan, left_alone, .. }: &Planned) -> Result<(), Failure> {
+    pub async fn verify(
+        &self,
+        wanted: &DesiredState,
+        Planned { plan, left_alone, .. }: &Planned,
+    ) -> Result<(), Failure> {
         let reviewed: HashMap<_, _> = self.changes.iter().map(|change| (&change.address, change)).collect();
         self.same_targets(wanted, plan, &reviewed).await?;
         let covered = self.incomplete().filter(|(node, saved)| {

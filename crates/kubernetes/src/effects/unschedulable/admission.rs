@@ -53,7 +53,8 @@ impl<'w, 'a> Admission<'w, 'a> {
             other => _ = found.known(EffectKind::Unschedulable, other),
         }
         let list = |kind| self.world.list_after(kind, batch.workload.namespace);
-        let [ranges, quotas] = [LIMIT_RANGE, QUOTA].map(|it| found.known(EffectKind::Unschedulable, list(it)).unwrap_or_default());
+        let [ranges, quotas] =
+            [LIMIT_RANGE, QUOTA].map(|it| found.known(EffectKind::Unschedulable, list(it)).unwrap_or_default());
         let demand = Demand::of(batch.template, &defaults(&ranges));
         if batch.template.containers().any(|container| is_masked(&container["resources"])) {
             return Ok(demand);
@@ -62,7 +63,9 @@ impl<'w, 'a> Admission<'w, 'a> {
             return Err(refused(why));
         }
         for (id, quota) in quotas.into_iter().filter(|(_, quota)| is_in_scope(quota, batch.template, &demand)) {
-            if let Some(misfit) = found.known(EffectKind::Unschedulable, self.charge(id, quota, batch, &demand)).flatten() {
+            if let Some(misfit) =
+                found.known(EffectKind::Unschedulable, self.charge(id, quota, batch, &demand)).flatten()
+            {
                 return Err(misfit);
             }
         }
@@ -71,7 +74,8 @@ impl<'w, 'a> Admission<'w, 'a> {
 
     /// Whether one more Pod's being admitted now shows that all will be, which saves two lists.
     fn trial_suffices(&self, batch: &Batch<'a>) -> bool {
-        let mut edits = [LIMIT_RANGE, QUOTA].into_iter().flat_map(|it| self.world.edits_of(it, batch.workload.namespace));
+        let mut edits =
+            [LIMIT_RANGE, QUOTA].into_iter().flat_map(|it| self.world.edits_of(it, batch.workload.namespace));
         batch.is_like_for_like && edits.next().is_none()
     }
 
@@ -91,7 +95,8 @@ impl<'w, 'a> Admission<'w, 'a> {
             let mut likeness = strictest.unwrap_or_default();
             if self.trial_suffices(batch) {
                 let amounts = Demand::of(pod, &Resources::default());
-                likeness += &format!("{amounts:?} {} {}", pod.spec()["priorityClassName"], pod.spec()["activeDeadlineSeconds"]);
+                likeness +=
+                    &format!("{amounts:?} {} {}", pod.spec()["priorityClassName"], pod.spec()["activeDeadlineSeconds"]);
             }
             match unless_pending(self.world.trial(namespace.name, likeness, as_pod(batch, self.world)))? {
                 Some(Ok(admitted)) => return Ok(Verdict::Admitted(admitted)),
@@ -114,8 +119,14 @@ impl<'w, 'a> Admission<'w, 'a> {
         let misfit = |pods, what, why| Ok(Some(Misfit { pods, what, why }));
         let is_computing = |name: &&String| name.ends_with("cpu") || name.ends_with("memory");
         let lacks = |name: &&String| demand.containers.iter().any(|container| share(container, name).is_none());
-        if let Some(name) = hard.keys().filter(is_computing).find(lacks).filter(|_| batch.template.spec()["resources"].is_null()) {
-            return misfit(batch.count, Failure::Refused, format!("the quota {} wants {name} on every container", id.name));
+        if let Some(name) =
+            hard.keys().filter(is_computing).find(lacks).filter(|_| batch.template.spec()["resources"].is_null())
+        {
+            return misfit(
+                batch.count,
+                Failure::Refused,
+                format!("the quota {} wants {name} on every container", id.name),
+            );
         }
         let cost = |pod: PodTemplate| {
             let demand = Demand::of(pod, &Resources::default());
@@ -130,7 +141,9 @@ impl<'w, 'a> Admission<'w, 'a> {
         }
         let (used, each) = (self.used.entry(id).or_default(), costs(&hard, demand));
         let room = |used: &Amounts| {
-            let room = |(name, each): (&String, &i128)| ((hard[name] - used.get(name).unwrap_or(&0)).max(0) / each, name.clone());
+            let room = |(name, each): (&String, &i128)| {
+                ((hard[name] - used.get(name).unwrap_or(&0)).max(0) / each, name.clone())
+            };
             each.iter().filter(|(_, each)| **each > 0).map(room).min()
         };
         let why = |name: &str, used: &Amounts, pods: usize| {
@@ -146,8 +159,12 @@ impl<'w, 'a> Admission<'w, 'a> {
         }
         match room(&crowded) {
             // A Job's Pods can take turns.
-            _ if fit < batch.count && (fit == 0 || batch.lasts()) => misfit(batch.count - fit, Failure::Refused, why(&name, &before, batch.count)),
-            Some((0, name)) if !batch.waiting.is_empty() => misfit(batch.count, Failure::Stuck, why(&name, &crowded, 1)),
+            _ if fit < batch.count && (fit == 0 || batch.lasts()) => {
+                misfit(batch.count - fit, Failure::Refused, why(&name, &before, batch.count))
+            }
+            Some((0, name)) if !batch.waiting.is_empty() => {
+                misfit(batch.count, Failure::Stuck, why(&name, &crowded, 1))
+            }
             _ => Ok(None),
         }
     }
@@ -159,7 +176,8 @@ fn as_pod<'a>(batch: &Batch<'a>, world: &World<'a>) -> Value {
     let claims = world.edit(batch.workload).map_or(&[][..], |edit| items(&edit.after["spec"]["volumeClaimTemplates"]));
     let names = claims.iter().map(|claim| &claim["metadata"]["name"]);
     let own = batch.template.list("volumes").iter().filter(|volume| names.clone().all(|name| *name != volume["name"]));
-    let added = names.clone().map(|name| serde_json::json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
+    let added =
+        names.clone().map(|name| serde_json::json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
     crate::json::set(&mut pod, &["spec", "volumes"], Vec::from_iter(own.cloned().chain(added)));
     pod
 }
@@ -178,7 +196,8 @@ fn costs(hard: &Amounts, demand: &Demand) -> Amounts {
 }
 
 fn is_in_scope(quota: &Value, pod: PodTemplate, demand: &Demand) -> bool {
-    let is_best_effort = !["cpu", "memory"].iter().any(|it| demand.pod.requests.get(*it).is_some_and(|amount| *amount > 0));
+    let is_best_effort =
+        !["cpu", "memory"].iter().any(|it| demand.pod.requests.get(*it).is_some_and(|amount| *amount > 0));
     let ends = !pod.spec()["activeDeadlineSeconds"].is_null();
     let holds = |scope: &Value, expression: &Value| match scope.as_str() {
         Some("Terminating") => ends,
@@ -188,7 +207,10 @@ fn is_in_scope(quota: &Value, pod: PodTemplate, demand: &Demand) -> bool {
         Some("PriorityClass") => {
             let class = Value::from_iter(pod.spec().get("priorityClassName").map(|name| ("class", name.clone())));
             let operator = expression["operator"].as_str().unwrap_or("Exists");
-            !selectors::excludes(&serde_json::json!({"key": "class", "operator": operator, "values": expression["values"]}), &class)
+            !selectors::excludes(
+                &serde_json::json!({"key": "class", "operator": operator, "values": expression["values"]}),
+                &class,
+            )
         }
         _ => false,
     };
@@ -199,7 +221,9 @@ fn is_in_scope(quota: &Value, pod: PodTemplate, demand: &Demand) -> bool {
 /// The server fills in a LimitRange's defaults from its bounds, which one that is yet to be created still lacks.
 fn defaults(ranges: &[(Id, &Value)]) -> Resources {
     let mut defaults = Resources::default();
-    for limit in ranges.iter().flat_map(|(_, range)| items(&range["spec"]["limits"])).filter(|it| it["type"] == "Container") {
+    for limit in
+        ranges.iter().flat_map(|(_, range)| items(&range["spec"]["limits"])).filter(|it| it["type"] == "Container")
+    {
         ["default", "max"].iter().for_each(|field| amounts::fill(&mut defaults.limits, &amounts::read(&limit[field])));
         for field in ["defaultRequest", "default", "max", "min"] {
             amounts::fill(&mut defaults.requests, &amounts::read(&limit[field]));
@@ -210,7 +234,9 @@ fn defaults(ranges: &[(Id, &Value)]) -> Resources {
 
 /// Why a LimitRange refuses a Pod.
 fn outside(id: Id, range: &Value, demand: &Demand) -> Option<String> {
-    let is_inverted = |it: &Resources| it.limits.iter().find(|(name, limit)| it.requests.get(*name) > Some(limit)).map(|it| it.0.clone());
+    let is_inverted = |it: &Resources| {
+        it.limits.iter().find(|(name, limit)| it.requests.get(*name) > Some(limit)).map(|it| it.0.clone())
+    };
     let breach = |limit: &Value| {
         let (each, what) = match limit["type"].as_str()? {
             "Container" => (&demand.containers[..], "container"),
@@ -228,10 +254,17 @@ fn outside(id: Id, range: &Value, demand: &Demand) -> Option<String> {
         let ratio = find("maxLimitRequestRatio", |request, limit, most| {
             request.zip(limit).is_none_or(|(request, limit)| limit as f64 * ONE as f64 > request as f64 * most as f64)
         });
-        let most = most.map(|(name, most)| format!("wants a limit of at most {} of {name} for a {what}", spelt(&name, most)));
+        let most =
+            most.map(|(name, most)| format!("wants a limit of at most {} of {name} for a {what}", spelt(&name, most)));
         let least = least.map(|(name, least)| format!("wants at least {} of {name} for a {what}", spelt(&name, least)));
-        let ratio = ratio.map(|(name, most)| format!("wants a limit on {name} of at most {} times the request", most as f64 / ONE as f64));
-        let inverted = || each.iter().find_map(is_inverted).map(|name| format!("sets a default limit on {name} that is below the request"));
+        let ratio = ratio.map(|(name, most)| {
+            format!("wants a limit on {name} of at most {} times the request", most as f64 / ONE as f64)
+        });
+        let inverted = || {
+            each.iter()
+                .find_map(is_inverted)
+                .map(|name| format!("sets a default limit on {name} that is below the request"))
+        };
         most.or(least).or(ratio).or_else(inverted)
     };
     items(&range["spec"]["limits"]).iter().find_map(breach).map(|why| format!("the LimitRange {} {why}", id.name))

@@ -31,7 +31,8 @@ pub(super) fn fill(amounts: &mut Amounts, defaults: &Amounts) {
 /// An amount as a file would have it, such as `70Gi` or `500m`.
 pub(super) fn spelt(resource: &str, amount: i128) -> String {
     let is_bytes = resource.contains("memory") || resource.contains("storage") || resource.contains("hugepages");
-    let units = [("Ti", 1 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20), ("G", 1_000_000_000), ("M", 1_000_000), ("Ki", 1 << 10)];
+    let units =
+        [("Ti", 1 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20), ("G", 1_000_000_000), ("M", 1_000_000), ("Ki", 1 << 10)];
     match units.into_iter().find(|(_, size)| is_bytes && amount > 0 && amount % (size * ONE) == 0) {
         Some((unit, size)) => format!("{}{unit}", amount / size / ONE),
         None if amount % ONE == 0 => (amount / ONE).to_string(),

@@ -23,8 +23,15 @@ use super::{Findings, nodes};
 use crate::kinds::{CRON_JOB, DAEMON_SET, Id, NODE, POD};
 
 /// The fields of a Pod's spec that bear on where it fits, apart from its amounts.
-const CONSTRAINTS: [&str; 7] =
-    ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "priorityClassName", "hostNetwork", "nodeName"];
+const CONSTRAINTS: [&str; 7] = [
+    "nodeSelector",
+    "affinity",
+    "tolerations",
+    "topologySpreadConstraints",
+    "priorityClassName",
+    "hostNetwork",
+    "nodeName",
+];
 
 /// The Pods that one workload has to make.
 struct Batch<'a> {
@@ -88,7 +95,14 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
     for pods in evicted.chunk_by(|one, other| one.workload() == other.workload()) {
         let (workload, template, count) = (pods[0].workload(), pods[0].object, pods.len());
         if world.rollout(workload).is_ok_and(|it| it.is_none()) && !world.goes(workload) && workload.kind != POD {
-            batches.push(Batch { workload, template, count, waiting: Vec::new(), is_like_for_like: false, is_evicted: true });
+            batches.push(Batch {
+                workload,
+                template,
+                count,
+                waiting: Vec::new(),
+                is_like_for_like: false,
+                is_evicted: true,
+            });
         }
     }
     let rollouts = world.rollouts().values().map(|it| it.as_ref().map_err(Clone::clone));
@@ -111,7 +125,8 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
         let ready = evicted.iter().filter(|pod| is_evicted && pod.is_ready && pod.workload() == workload).count();
         let all = || world.workloads(batch.namespace()).ok().and_then(|it| it.get(&workload).map(Vec::len));
         if ready > 0 && misfit.pods == count && batch.lasts() && all() == Some(count) {
-            let message = format!("{} has no ready Pod left: its Pods lose their Nodes, and fit no other", workload.name);
+            let message =
+                format!("{} has no ready Pod left: its Pods lose their Nodes, and fit no other", workload.name);
             found.add(world, EffectKind::Outage, workload, Some(ready), message);
         }
     }
@@ -119,13 +134,19 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
 
 /// The Pods that a change of pools drives off their Nodes, in the order of their workloads.
 fn evicted<'a>(world: &World<'a>) -> Known<Vec<Pod<'a>>> {
-    if world.machines.pools.iter().all(|pool| pool.before.iter().enumerate().all(|(at, it)| pool.after.get(at) == Some(it))) {
+    if world
+        .machines
+        .pools
+        .iter()
+        .all(|pool| pool.before.iter().enumerate().all(|(at, it)| pool.after.get(at) == Some(it)))
+    {
         return Ok(Vec::new());
     }
     let (nodes, pods) = (nodes::after(world), world.list(POD, None));
     let nodes = nodes?;
     let positions = nodes::by_name(&nodes);
-    let is_evicted = |pod: &Pod| pod.node().is_some_and(|name| positions.get(name).is_none_or(|&at| nodes[at].is_emptied));
+    let is_evicted =
+        |pod: &Pod| pod.node().is_some_and(|name| positions.get(name).is_none_or(|&at| nodes[at].is_emptied));
     let workloads = by_workload(pods?).into_iter().filter(|(id, _)| !matches!(id.kind, DAEMON_SET | NODE));
     Ok(workloads.flat_map(|(_, pods)| pods).filter(is_evicted).collect())
 }

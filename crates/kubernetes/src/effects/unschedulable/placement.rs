@@ -77,7 +77,13 @@ impl<'w, 'a> Placement<'w, 'a> {
         found.known(EffectKind::Unschedulable, misfit).flatten()
     }
 
-    fn fit(&mut self, nodes: &[Node], batch: &Batch<'a>, demand: &Demand, found: &mut Findings) -> Known<Option<Misfit>> {
+    fn fit(
+        &mut self,
+        nodes: &[Node],
+        batch: &Batch<'a>,
+        demand: &Demand,
+        found: &mut Findings,
+    ) -> Known<Option<Misfit>> {
         let no_node = |pods, why| Some(Misfit { pods, what: Failure::NoNode, why });
         if nodes.is_empty() {
             // A cluster that has no Nodes yet is waiting for them.
@@ -97,7 +103,14 @@ impl<'w, 'a> Placement<'w, 'a> {
         Ok(if misfit.is_some() && self.grows_by_itself()? { None } else { misfit })
     }
 
-    fn find_room(&mut self, nodes: &[Node], suited: Vec<usize>, batch: &Batch<'a>, demand: &Demand, found: &mut Findings) -> Known<Option<Misfit>> {
+    fn find_room(
+        &mut self,
+        nodes: &[Node],
+        suited: Vec<usize>,
+        batch: &Batch<'a>,
+        demand: &Demand,
+        found: &mut Findings,
+    ) -> Known<Option<Misfit>> {
         let footprint = demand.footprint();
         let largest = if batch.is_like_for_like { SMALL_CLUSTER } else { LARGE_CLUSTER };
         let counts_others = batch.starts_now() && (batch.is_evicted || nodes.len() <= largest);
@@ -107,9 +120,14 @@ impl<'w, 'a> Placement<'w, 'a> {
             self.loads.insert(priority, self.load(nodes, pods.unwrap_or_default(), priority));
         }
         let is_apart = !apart_from(batch).is_empty();
-        let neighbours = if is_apart { found.known(EffectKind::Unschedulable, self.world.workloads(batch.namespace())) } else { None };
+        let neighbours = if is_apart {
+            found.known(EffectKind::Unschedulable, self.world.workloads(batch.namespace()))
+        } else {
+            None
+        };
         let staying = neighbours.iter().flat_map(|workloads| workloads.values().flatten());
-        let mut neighbours: Vec<_> = staying.filter(|pod| batch.starts_now() && !self.gone.contains(&pod.id())).copied().collect();
+        let mut neighbours: Vec<_> =
+            staying.filter(|pod| batch.starts_now() && !self.gone.contains(&pod.id())).copied().collect();
         let loads = &self.loads[&priority];
         let Places { count, full, mut limits } = places(nodes, &suited, loads, &neighbours, batch, &footprint);
         let why = |limits: BTreeSet<String>, places: usize| match places {
@@ -128,7 +146,9 @@ impl<'w, 'a> Placement<'w, 'a> {
         for (name, each) in footprint.iter().filter(|_| batch.starts_now()) {
             let free = suited.iter().map(|&at| free(&nodes[at], &loads[at], name)).sum::<Option<i128>>();
             let asked = self.asked.get(&suited).and_then(|asked| asked.get(name)).unwrap_or(&0);
-            if let Some(left) = free.map(|free| ((free - asked).max(0) / each) as usize).filter(|left| *left < fit.min(batch.count)) {
+            if let Some(left) =
+                free.map(|free| ((free - asked).max(0) / each) as usize).filter(|left| *left < fit.min(batch.count))
+            {
                 (fit, limits) = (left, BTreeSet::from([lack(name, *each)]));
             }
         }
@@ -157,7 +177,9 @@ impl<'w, 'a> Placement<'w, 'a> {
 
     fn load(&self, nodes: &[Node], pods: &'a [Value], priority: Option<i64>) -> Vec<Load> {
         let (mut loads, positions) = (vec![Load::default(); nodes.len()], nodes::by_name(nodes));
-        let stays = |pod: &Pod<'a>| !self.gone.contains(&pod.id()) && pod.object.spec()["priority"].as_i64().or(Some(0)) >= priority;
+        let stays = |pod: &Pod<'a>| {
+            !self.gone.contains(&pod.id()) && pod.object.spec()["priority"].as_i64().or(Some(0)) >= priority
+        };
         for pod in pods.iter().filter_map(Pod::of).filter(stays) {
             pod.node().and_then(|name| positions.get(name)).into_iter().for_each(|&at| loads[at].add(pod.object));
         }
@@ -188,14 +210,17 @@ impl<'w, 'a> Placement<'w, 'a> {
         let has_karpenter = |node: &Value| !node["metadata"]["labels"]["karpenter.sh/nodepool"].is_null();
         let status = Id { kind: CONFIG_MAP, namespace: Some("kube-system"), name: "cluster-autoscaler-status" };
         Ok(self.world.machines.pools.is_empty()
-            && (self.world.list(NODE, None)?.iter().any(has_karpenter) || unless_pending(self.world.live(status))?.flatten().is_some()))
+            && (self.world.list(NODE, None)?.iter().any(has_karpenter)
+                || unless_pending(self.world.live(status))?.flatten().is_some()))
     }
 }
 
 /// The terms of an affinity that are about the Pod's own namespace, and that can be judged by their selector alone.
 fn own_terms(terms: &Value) -> Vec<&Value> {
     let is_plain = |term: &&Value| {
-        ["namespaces", "namespaceSelector", "matchLabelKeys", "mismatchLabelKeys"].iter().all(|field| term[field].is_null())
+        ["namespaces", "namespaceSelector", "matchLabelKeys", "mismatchLabelKeys"]
+            .iter()
+            .all(|field| term[field].is_null())
     };
     items(terms).iter().filter(is_plain).filter(|term| !is_masked(term)).collect()
 }
@@ -206,7 +231,9 @@ fn apart_from<'a>(batch: &Batch<'a>) -> Vec<&'a Value> {
 
 fn ports(pod: PodTemplate<'_>) -> impl Iterator<Item = String> {
     let on_every_address = pod.ports().filter(|port| port["hostIP"].as_str().is_none_or(|it| it == "0.0.0.0"));
-    on_every_address.filter_map(move |port| Some(format!("{}/{}", host_port(pod, port)?, port["protocol"].as_str().unwrap_or("TCP"))))
+    on_every_address.filter_map(move |port| {
+        Some(format!("{}/{}", host_port(pod, port)?, port["protocol"].as_str().unwrap_or("TCP")))
+    })
 }
 
 fn free(node: &Node, load: &Load, resource: &str) -> Option<i128> {
@@ -217,27 +244,43 @@ fn free(node: &Node, load: &Load, resource: &str) -> Option<i128> {
 fn lack(resource: &str, amount: i128) -> String {
     match resource {
         "pods" => "a place for one more Pod".to_owned(),
-        "cpu" if amount % ONE == 0 => format!("{} free", windlass_engine::effect::counted((amount / ONE) as usize, "CPU")),
+        "cpu" if amount % ONE == 0 => {
+            format!("{} free", windlass_engine::effect::counted((amount / ONE) as usize, "CPU"))
+        }
         _ => format!("{} of {resource} free", spelt(resource, amount)),
     }
 }
 
-fn places(nodes: &[Node], suited: &[usize], loads: &[Load], neighbours: &[Pod], batch: &Batch, footprint: &Amounts) -> Places {
-    let (wanted_ports, positions): (Vec<_>, _) = (ports(batch.template).collect(), (!neighbours.is_empty()).then(|| nodes::by_name(nodes)));
+fn places(
+    nodes: &[Node],
+    suited: &[usize],
+    loads: &[Load],
+    neighbours: &[Pod],
+    batch: &Batch,
+    footprint: &Amounts,
+) -> Places {
+    let (wanted_ports, positions): (Vec<_>, _) =
+        (ports(batch.template).collect(), (!neighbours.is_empty()).then(|| nodes::by_name(nodes)));
     // For each term, the domains that have a Pod to keep away from.
     let mut crowded = Vec::new();
     for term in apart_from(batch) {
         let (key, selector) = (term["topologyKey"].as_str().unwrap_or_default(), &term["labelSelector"]);
         let shunned = neighbours.iter().filter(|pod| selectors::selects(selector, pod.object.labels()));
-        let domains: HashSet<_> = shunned.filter_map(|pod| nodes[*positions.as_ref()?.get(pod.node()?)?].domain(key)).collect();
+        let domains: HashSet<_> =
+            shunned.filter_map(|pod| nodes[*positions.as_ref()?.get(pod.node()?)?].domain(key)).collect();
         crowded.push((key, selectors::selects(selector, batch.template.labels()), domains));
     }
     let mut places = Places { count: 0, full: 0, limits: BTreeSet::new() };
     for (node, load) in suited.iter().map(|&at| (&nodes[at], &loads[at])) {
-        let by_amount = footprint.iter().filter_map(|(name, each)| Some((free(node, load, name)? / each, name, *each))).min();
-        let mut limits = Vec::from_iter(by_amount.map(|(room, name, each)| (room.min(u32::MAX.into()) as usize, lack(name, each))));
+        let by_amount =
+            footprint.iter().filter_map(|(name, each)| Some((free(node, load, name)? / each, name, *each))).min();
+        let mut limits =
+            Vec::from_iter(by_amount.map(|(room, name, each)| (room.min(u32::MAX.into()) as usize, lack(name, each))));
         for port in &wanted_ports {
-            limits.push((usize::from(!load.ports.contains(port)), format!("port {} free", port.trim_end_matches("/TCP"))));
+            limits.push((
+                usize::from(!load.ports.contains(port)),
+                format!("port {} free", port.trim_end_matches("/TCP")),
+            ));
         }
         for (key, shuns_itself, domains) in &crowded {
             let Some(domain) = node.domain(key) else { continue };
@@ -251,7 +294,9 @@ fn places(nodes: &[Node], suited: &[usize], loads: &[Load], neighbours: &[Pod], 
         }
         places.count += room;
         places.full += usize::from(room == 0);
-        places.limits.extend(Some(limit).filter(|_| room < batch.count.max(1) && (room == 0 || batch.workload.kind != DAEMON_SET)));
+        places.limits.extend(
+            Some(limit).filter(|_| room < batch.count.max(1) && (room == 0 || batch.workload.kind != DAEMON_SET)),
+        );
     }
     places
 }
@@ -271,7 +316,10 @@ fn refused_by_all(pod: PodTemplate, refusals: Vec<Option<Refusal>>) -> String {
         Some(Refusal::Affinity) => "none matches its nodeAffinity".to_owned(),
         _ => {
             let wanted = pod.spec()["nodeSelector"].as_object().into_iter().flatten();
-            format!("none is labelled {}", listed(wanted.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()))))
+            format!(
+                "none is labelled {}",
+                listed(wanted.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())))
+            )
         }
     }
 }

@@ -1,12 +1,12 @@
-//! `windlass run`, and swamp's spelling of it, `windlass model method run`.
+//! `windlass run`.
 
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
-use serde_json::{Map, Value, json};
+use clap::Args;
 use windlass_driver::run::{self, MethodCall, MethodResult};
-use windlass_model::{Failure, Problem};
+use windlass_model::Failure;
 
+use super::{JsonFlag, inputs};
 use crate::app::{App, Exit};
 use crate::flags::VariableFlags;
 use crate::view::{Text, style};
@@ -27,9 +27,8 @@ pub struct Run {
     /// The same as NAME=VALUE, or a JSON object of them
     #[arg(long = "input", value_name = "NAME=VALUE")]
     inputs: Vec<String>,
-    /// The same as -o json
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    json: JsonFlag,
     /// How long to wait for an operation [default: 3h]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -37,70 +36,19 @@ pub struct Run {
     variables: VariableFlags,
 }
 
-/// swamp's spelling of `run`: model method run NAME METHOD
-#[derive(Args)]
-pub struct Model {
-    #[command(subcommand)]
-    command: ModelCommand,
-}
-
-#[derive(Subcommand)]
-enum ModelCommand {
-    /// A definition's methods
-    #[command(subcommand)]
-    Method(MethodCommand),
-}
-
-#[derive(Subcommand)]
-enum MethodCommand {
-    Run(Run),
-}
-
-impl Model {
-    pub async fn run(self, app: &App) -> Result<Exit, Failure> {
-        let ModelCommand::Method(MethodCommand::Run(command)) = self.command;
-        command.run(app).await
-    }
-}
-
 impl Run {
     pub async fn run(self, app: &App) -> Result<Exit, Failure> {
-        let as_data = self.json || app.terminal.format.is_data();
-        let result = self.call(app).await;
-        app.terminal.clear_progress();
-        match &result {
-            Ok(result) if as_data => app.terminal.data(result)?,
-            Ok(result) => {
-                app.terminal.aside(&summary(result));
-                app.terminal.print(&windlass_stack::to_yaml(&result.attributes).as_str().into())?;
-            }
-            Err(Failure(problems)) if as_data => app.terminal.data(&json!({"problems": problems}))?,
-            Err(_) => {}
-        }
-        result.map(|_| Exit::Success)
+        let Self { resource, method, arguments, inputs, json, timeout, variables } = self;
+        let call = async {
+            let (files, inputs) = (variables.into_files(None), inputs::read(arguments.iter().chain(&inputs))?);
+            run::method(&app.session, MethodCall { files, resource, method, inputs, timeout }).await
+        };
+        let text = |result: &MethodResult| {
+            app.terminal.aside(&summary(result));
+            windlass_stack::to_yaml(&result.attributes).as_str().into()
+        };
+        json.show(app, call.await, text).map(|_| Exit::Success)
     }
-
-    async fn call(self, app: &App) -> Result<MethodResult, Failure> {
-        let mut inputs = Vec::new();
-        for (position, text) in self.arguments.iter().chain(&self.inputs).enumerate() {
-            // The text is not quoted, as it may be a secret that lost its name.
-            let malformed = || Problem::error(format!("input {} is not of the form NAME=VALUE", position + 1));
-            inputs.extend(pairs(text).ok_or_else(|| malformed().hint("write it like waitForReady=false"))?);
-        }
-        let Self { resource, method, timeout, variables, .. } = self;
-        run::method(&app.session, MethodCall { files: variables.into_files(None), resource, method, inputs, timeout })
-            .await
-    }
-}
-
-fn pairs(text: &str) -> Option<Vec<(String, String)>> {
-    if text.trim_start().starts_with('{') {
-        let as_text =
-            |(name, value): (String, Value)| (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        return Some(serde_json::from_str::<Map<_, _>>(text).ok()?.into_iter().map(as_text).collect());
-    }
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty())?;
-    Some(vec![(name.to_owned(), value.to_owned())])
 }
 
 fn summary(result: &MethodResult) -> Text {

@@ -15,7 +15,7 @@ use windlass_driver::status::Status;
 use super::Text;
 pub use super::Tone;
 use super::text::harmless;
-pub use parts::{badge, counts, header, problems};
+pub use parts::{badge, header, problems};
 pub use status::status;
 
 const STYLE: &str = include_str!("page.css");

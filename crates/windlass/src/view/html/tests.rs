@@ -45,7 +45,7 @@ fn users_text_stays_text_and_the_policy_runs_no_other_script() {
     let (resources, problems) = (vec![sick(HOSTILE), sick("other")], report.problems.clone());
     let status = Status { stack: text(), target: text(), resources, problems, ..Status::default() };
     let mut browser = Browser::start();
-    for page in [plan_page(&report, false), plan_as_page(&report, true), status_page(&status)] {
+    for page in [plan_page(&report, false), plan_page(&report, true), status_page(&status)] {
         show(&mut browser, "hostile", &page);
         assert_eq!(browser.eval("document.querySelectorAll('img, #planted, [onerror], script, style').length"), 2);
         assert!(seen(&mut browser, "h1")[0].starts_with(HOSTILE));

@@ -20,17 +20,145 @@ fn comment(report: &Report, full: bool) -> String {
 
 #[test]
 fn effects_come_first_and_changes_by_source() {
-    assert_snapshot!(text(&small()), @"");
+    assert_snapshot!(text(&small()), @r#"
+    shops → prod
+
+    Effects
+      access   the group staff and till/audit may read most things in every Namespace
+      delete   the claim cache is deleted, and its 20Gi of data with it
+      restart  till's 3 Pods restart
+
+    platform
+      + ClusterRoleBinding/audit
+          role: ClusterRole view
+          subject: ServiceAccount till/audit
+          subject: Group staff
+      ~ ConfigMap/edge/proxy               files changed
+          data["nginx.conf"]:
+                listen 8080;
+                location / {
+            -     proxy_read_timeout 30s;
+            +     proxy_read_timeout 90s;
+                }
+              }
+      - PersistentVolumeClaim/edge/cache   no longer in the files; needs --allow-data-loss: its data goes with it
+          storage: 20Gi
+
+    till
+      ~ 4 resources            files changed
+          Deployment/till/till, Service/till/till, ServiceAccount/till/till, Role/till/till
+          metadata.labels["helm.sh/chart"]: till-6.1.0 → till-6.2.0   also in 1 template
+      ~ Deployment/till/till   files changed
+          spec.template.spec.containers[till].image: registry.example/till:6.1.0 → registry.example/till:6.2.0
+          spec.template.spec.containers[till].resources.limits.memory: 256Mi → 512Mi
+
+    Drift   added by hand; an apply leaves it
+      ! Deployment/till/till
+          spec.template.spec.containers[till].securityContext.privileged: true   set by kubectl-edit
+
+    effects, listed above: 1 access, 1 delete, 1 restart
+    1 to create, 5 to update, 1 to delete, 12 unchanged
+    "#);
 }
 
 #[test]
 fn what_sites_share_is_shown_once_and_what_differs_by_site() {
-    assert_snapshot!(text(&fleet(4)), @"");
+    assert_snapshot!(text(&fleet(4)), @r#"
+    shops → 4 clusters
+
+    Effects
+      unschedulable  till's new Pods fit no Node: none has 512Mi free   on shop-004
+      access         the group staff and till/audit may read most things in every Namespace   on 3 clusters (shop-001, shop-002, shop-004)
+      delete         the claim cache is deleted, and its 20Gi of data with it   on 3 clusters (shop-001, shop-002, shop-004)
+      restart        till's 3 Pods restart   on 3 clusters (shop-001, shop-002, shop-004)
+
+    platform
+      + ClusterRoleBinding/audit           on 3 clusters (shop-001, shop-002, shop-004)
+          role: ClusterRole view
+          subject: ServiceAccount till/audit
+          subject: Group staff
+      ~ ConfigMap/edge/proxy               on 3 clusters (shop-001, shop-002, shop-004); files changed
+          data["nginx.conf"]:
+                listen 8080;
+                location / {
+            -     proxy_read_timeout 30s;
+            +     proxy_read_timeout 90s;
+                }
+              }
+      - PersistentVolumeClaim/edge/cache   on 3 clusters (shop-001, shop-002, shop-004); no longer in the files; needs --allow-data-loss: its data goes with it
+          storage: 20Gi
+
+    till
+      ~ 4 resources            on 3 clusters (shop-001, shop-002, shop-004); files changed
+          Deployment/till/till, Service/till/till, ServiceAccount/till/till, Role/till/till
+          metadata.labels["helm.sh/chart"]: till-6.1.0 → till-6.2.0   also in 1 template
+      ~ Deployment/till/till   on 3 clusters (shop-001, shop-002, shop-004); files changed
+          spec.template.spec.containers[till].image: registry.example/till:6.1.0 → registry.example/till:6.2.0
+          spec.template.spec.containers[till].resources.limits.memory: 256Mi → 512Mi
+      ~ ConfigMap/till/flags   on 3 clusters (shop-001, shop-002, shop-004); files changed
+          data.mode: slow → fast
+          on shop-001: data.lane: 0 → 1
+          on shop-002: data.lane: 0 → 2
+          on shop-004: data.lane: 0 → 4
+
+    Drift   added by hand; an apply leaves it
+      ! shop-004:Deployment/till/till
+          spec.template.spec.containers[till].securityContext.privileged: true   set by kubectl-edit
+
+    on hold, so never written: shop-002 (refit until May)
+    unreachable: shop-003 (no answer in 10 s)
+    effects, listed above: 1 unschedulable, 1 access, 1 delete, 1 restart
+    3 to create, 18 to update, 3 to delete, 48 unchanged; 1 cluster not planned
+    "#);
 }
 
 #[test]
 fn the_comment_says_the_same() {
-    assert_snapshot!(comment(&small(), false), @"");
+    assert_snapshot!(comment(&small(), false), @r#"
+    ### windlass: 1 to create, 5 to update, 1 to delete, 12 unchanged
+
+    `shops` → `prod`
+
+    #### Effects
+
+    - **access** `the group staff and till/audit may read most things in every Namespace`
+    - **delete** `the claim cache is deleted, and its 20Gi of data with it`
+    - **restart** `till's 3 Pods restart`
+
+    #### Changes
+
+    ```diff
+    @@ platform @@
+    + ClusterRoleBinding/audit   create
+          role: ClusterRole view
+          subject: ServiceAccount till/audit
+          subject: Group staff
+    ! ConfigMap/edge/proxy   update; files changed
+          data["nginx.conf"]:
+                listen 8080;
+                location / {
+    -             proxy_read_timeout 30s;
+    +             proxy_read_timeout 90s;
+                }
+              }
+    - PersistentVolumeClaim/edge/cache   delete; no longer in the files; needs --allow-data-loss: its data goes with it
+          storage: 20Gi
+    @@ till @@
+    ! 4 resources   update; files changed
+          Deployment/till/till, Service/till/till, ServiceAccount/till/till, Role/till/till
+          metadata.labels["helm.sh/chart"]: till-6.1.0 → till-6.2.0   also in 1 template
+    ! Deployment/till/till   update; files changed
+          spec.template.spec.containers[till].image: registry.example/till:6.1.0 → registry.example/till:6.2.0
+          spec.template.spec.containers[till].resources.limits.memory: 256Mi → 512Mi
+    ```
+
+    #### Drift: added by hand, and left by an apply
+
+    ```diff
+    ! Deployment/till/till
+          spec.template.spec.containers[till].securityContext.privileged: true   set by kubectl-edit
+    ```
+    "#);
 }
 
 #[test]
@@ -48,7 +176,30 @@ fn a_create_shows_what_matters_of_it() {
     ];
     let create = |it: Value| change(None, ".", &format!("{}/a", it["kind"].as_str().unwrap()), Value::Null, it);
     let report = report(objects.map(create).into());
-    assert_snapshot!(text(&report), @"");
+    assert_snapshot!(text(&report), @r"
+    shops → prod
+
+      + StatefulSet/a
+          replicas: 2
+          image: db:16
+          ports: 5432
+          storage: 70Gi
+      + Service/a
+          type: NodePort
+          ports: 80 to http, 53/UDP (Node port 30053)
+      + Ingress/a
+          hosts: a.example, b.example
+      + Role/a
+          allows: get, list on * in apps
+      + Secret/a
+          keys: password
+      + VmwareNodePool/a
+          replicas: 3
+          cpus: 4
+          memory (MB): 8192
+
+    6 to create
+    ");
     assert!(plain(&plan(&report, true)).contains("- unseen"));
 }
 
@@ -68,7 +219,21 @@ fn a_crd_is_summed_up_by_versions_and_fields() {
     let after =
         crd(json!([version("v1", false, new), version("v2", true, reworded("")), version("v3", true, json!({}))]));
     let report = report(vec![change(None, ".", "CustomResourceDefinition/tills", before, after)]);
-    assert_snapshot!(text(&report), @"");
+    assert_snapshot!(text(&report), @r"
+    shops → prod
+
+      ~ CustomResourceDefinition/tills   files changed
+          version v1: 1 field removed, 1 field changed, 1 field added
+            - spec.description
+            ~ spec.mode (enum)
+            + spec.tls
+          version v2: only descriptions change
+          version v3: added
+          version v0: removed
+          spec.versions[v1].served: true → false
+
+    1 to update
+    ");
     assert!(plain(&plan(&report, true)).contains("old prose → new prose"));
 }
 

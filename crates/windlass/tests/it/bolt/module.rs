@@ -97,7 +97,12 @@ fn a_refusal_comes_before_any_write() {
     let before = task_files(root.path());
     assert!(matches!(write(root.path(), false, &[]), Err(ModuleError::InTheWay(_))));
     assert!(matches!(write(root.path(), false, &["*_cactus"]), Err(ModuleError::NoMatch(_))));
-    let options = ModuleOptions { name: "my-module".into(), all: false, only: vec![], binary: "missing".into() };
+    let options = ModuleOptions {
+        name: "my-module".into(),
+        all: false,
+        only: vec![],
+        engine: windlass_bolt::Engine::Embedded("missing".into()),
+    };
     assert!(matches!(write_module(root.path(), &options), Err(ModuleError::Name(_))));
     assert_eq!(task_files(root.path()), before);
 }

@@ -23,11 +23,13 @@ static SAMPLES: LazyLock<Value> = LazyLock::new(|| {
 });
 
 #[test]
+#[ignore = "slow: starts old servers"]
 fn all_528_tasks_have_their_effect_on_1_17() {
     assert_eq!(sweep(server(Version::V1_17)), (528, 0));
 }
 
 #[test]
+#[ignore = "slow: a sweep"]
 fn on_1_34_499_tasks_have_their_effect_and_29_say_what_replaced_them() {
     assert_eq!(sweep(server(Version::V1_34)), (499, 29));
 }

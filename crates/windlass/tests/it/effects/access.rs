@@ -27,19 +27,22 @@ fn binding(name: &str, role: &str, user: &str) -> Value {
 #[test]
 fn rights_are_gained_only_by_those_who_did_not_hold_them() {
     let selectors = json!({"clusterRoleSelectors": [{"matchLabels": {"feeds": "HERE"}}]});
-    let mut stage = Stage::new("rbac", [
-        role("Role", "grows", rules(&["get"], "pods")),
-        role("Role", "narrows", rules(&["*"], "*")),
-        role("Role", "unbound", rules(&["get"], "pods")),
-        role("Role", "reader", rules(&["get"], "secrets")),
-        with(role("ClusterRole", "HERE-all", json!([])), "aggregationRule", selectors),
-        role("ClusterRole", "HERE-part", rules(&["get"], "secrets")),
-        binding("ann", "Role/grows", "ann"),
-        binding("bo", "Role/narrows", "bo"),
-        binding("cy", "ClusterRole/HERE-all", "cy"),
-        binding("di", "ClusterRole/edit", "di"),
-        binding("ed", "Role/reader", "ed"),
-    ]);
+    let mut stage = Stage::new(
+        "rbac",
+        [
+            role("Role", "grows", rules(&["get"], "pods")),
+            role("Role", "narrows", rules(&["*"], "*")),
+            role("Role", "unbound", rules(&["get"], "pods")),
+            role("Role", "reader", rules(&["get"], "secrets")),
+            with(role("ClusterRole", "HERE-all", json!([])), "aggregationRule", selectors),
+            role("ClusterRole", "HERE-part", rules(&["get"], "secrets")),
+            binding("ann", "Role/grows", "ann"),
+            binding("bo", "Role/narrows", "bo"),
+            binding("cy", "ClusterRole/HERE-all", "cy"),
+            binding("di", "ClusterRole/edit", "di"),
+            binding("ed", "Role/reader", "ed"),
+        ],
+    );
     let may_read_secrets = |stage: &Stage, user: &str| {
         let attributes = json!({"namespace": stage.namespace, "verb": "get", "resource": "secrets"});
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
@@ -52,8 +55,16 @@ fn rights_are_gained_only_by_those_who_did_not_hold_them() {
         stage.set(&format!("Role/{name}"), "rules", rules(&["get", "list"], "secrets"));
     }
     stage.set("ClusterRole/HERE-part", "metadata.labels.feeds", "HERE".into());
-    stage.add(binding("di-again", "Role/reader", "di")).remove("RoleBinding/ed").add(binding("ed-anew", "Role/reader", "ed"));
-    stage.add(binding("flo", "ClusterRole/cluster-admin", "flo")).add(binding("gil", "ClusterRole/no-such-role", "gil"));
+    stage.add(binding("di-again", "Role/reader", "di")).remove("RoleBinding/ed").add(binding(
+        "ed-anew",
+        "Role/reader",
+        "ed",
+    ));
+    stage.add(binding("flo", "ClusterRole/cluster-admin", "flo")).add(binding(
+        "gil",
+        "ClusterRole/no-such-role",
+        "gil",
+    ));
     let told = stage.told(&stage.carry_out(), "access");
     assert_snapshot!(told, @r"
     access: the user cy gains rights in HERE: get on secrets
@@ -75,18 +86,25 @@ fn rights_are_gained_only_by_those_who_did_not_hold_them() {
 fn a_pod_gains_privileges_only_beyond_those_that_it_had() {
     let host_path = |path: &str| json!([{"name": "host", "hostPath": {"path": path}}]);
     let account = |name| object("v1", "ServiceAccount", name, json!({}));
-    let mut stage = Stage::new("node", [
-        deployment("web", 0),
-        deployment("binds", 0),
-        deployment("promoted", 0),
-        deployment("renamed", 0),
-        with(deployment("agent", 0), "POD.volumes", host_path("/var/log")),
-        account("powerful"),
-        account("plain"),
-        role("Role", "reader", rules(&["get"], "secrets")),
-        binding("powerful", "Role/reader", "system:serviceaccount:HERE:powerful"),
-    ]);
-    stage.set("Deployment/web", "MAIN.securityContext.privileged", true.into()).set("Deployment/web", "POD.volumes", host_path("/"));
+    let mut stage = Stage::new(
+        "node",
+        [
+            deployment("web", 0),
+            deployment("binds", 0),
+            deployment("promoted", 0),
+            deployment("renamed", 0),
+            with(deployment("agent", 0), "POD.volumes", host_path("/var/log")),
+            account("powerful"),
+            account("plain"),
+            role("Role", "reader", rules(&["get"], "secrets")),
+            binding("powerful", "Role/reader", "system:serviceaccount:HERE:powerful"),
+        ],
+    );
+    stage.set("Deployment/web", "MAIN.securityContext.privileged", true.into()).set(
+        "Deployment/web",
+        "POD.volumes",
+        host_path("/"),
+    );
     stage.set("Deployment/binds", "MAIN.securityContext.capabilities.add", json!(["NET_BIND_SERVICE"]));
     stage.set("Deployment/agent", "POD.volumes", host_path("/var/log/pods"));
     stage.set("Deployment/promoted", "POD.serviceAccountName", "powerful".into());

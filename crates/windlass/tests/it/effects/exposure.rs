@@ -8,14 +8,22 @@ use super::{Stage, deployment, object, service, with};
 
 fn ingress(name: &str, routes: &[(&str, &str)]) -> Value {
     let backend = json!({"service": {"name": "inner", "port": {"number": 80}}});
-    let rule = |(host, path): &(&str, &str)| {
-        json!({"host": host, "http": {"paths": [{"path": path, "pathType": "Prefix", "backend": backend}]}})
-    };
-    object("networking.k8s.io/v1", "Ingress", name, json!({"spec": {"rules": Value::from_iter(routes.iter().map(rule))}}))
+    let rule = |(host, path): &(&str, &str)| json!({"host": host, "http": {"paths": [{"path": path, "pathType": "Prefix", "backend": backend}]}});
+    object(
+        "networking.k8s.io/v1",
+        "Ingress",
+        name,
+        json!({"spec": {"rules": Value::from_iter(routes.iter().map(rule))}}),
+    )
 }
 
 fn policy(name: &str, app: &str) -> Value {
-    object("networking.k8s.io/v1", "NetworkPolicy", name, json!({"spec": {"podSelector": {"matchLabels": {"app": app}}}}))
+    object(
+        "networking.k8s.io/v1",
+        "NetworkPolicy",
+        name,
+        json!({"spec": {"podSelector": {"matchLabels": {"app": app}}}}),
+    )
 }
 
 #[test]
@@ -36,7 +44,9 @@ fn a_service_is_exposed_when_it_gets_an_outside_address() {
         let live = stage.get("v1", &format!("services/{name}")).unwrap();
         assert_eq!(live["spec"]["ports"][0]["nodePort"].is_number(), effects.pods("exposure", name) > 0, "{name}");
     }
-    eventually("it has an address", || stage.get("v1", "services/web").unwrap()["status"]["loadBalancer"]["ingress"].is_array());
+    eventually("it has an address", || {
+        stage.get("v1", "services/web").unwrap()["status"]["loadBalancer"]["ingress"].is_array()
+    });
 }
 
 #[test]
@@ -45,7 +55,8 @@ fn pods_are_exposed_when_no_policy_guards_them_any_more() {
     let by_label = with(policy("by-tier", ""), "spec.podSelector.matchLabels", json!({"tier": "db"}));
     let relabelled = with(deployment("relabelled", 1), "spec.template.metadata.labels.tier", "db".into());
     let others = [policy("second", "twice"), policy("unused", "none"), by_label, relabelled];
-    let mut stage = Stage::new("guards", apps.into_iter().flat_map(|app| [deployment(app, 1), policy(app, app)]).chain(others));
+    let mut stage =
+        Stage::new("guards", apps.into_iter().flat_map(|app| [deployment(app, 1), policy(app, app)]).chain(others));
     stage.remove("NetworkPolicy/bare").remove("NetworkPolicy/twice").remove("NetworkPolicy/unused");
     stage.set("NetworkPolicy/opened", "spec.ingress", json!([{}]));
     stage.set("NetworkPolicy/friendly", "spec.ingress", json!([{"from": [{"podSelector": {}}]}]));

@@ -115,7 +115,9 @@ impl Stage {
     fn settle(&self) {
         let is_seen = |it: &Value| it["metadata"]["generation"] == it["status"]["observedGeneration"];
         let kinds = ["deployments", "statefulsets", "daemonsets", "replicasets"];
-        eventually("the controllers have acted", || kinds.iter().all(|kind| self.list("apps/v1", kind).iter().all(is_seen)));
+        eventually("the controllers have acted", || {
+            kinds.iter().all(|kind| self.list("apps/v1", kind).iter().all(is_seen))
+        });
     }
 }
 
@@ -144,7 +146,12 @@ fn object(version: &str, kind: &str, name: &str, rest: Value) -> Value {
 fn workload(kind: &str, name: &str, replicas: u8) -> Value {
     let pod = json!({"containers": [{"name": "main", "image": "app:1"}]});
     let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod});
-    let workload = object("apps/v1", kind, name, json!({"spec": {"selector": {"matchLabels": {"app": name}}, "template": template}}));
+    let workload = object(
+        "apps/v1",
+        kind,
+        name,
+        json!({"spec": {"selector": {"matchLabels": {"app": name}}, "template": template}}),
+    );
     if kind == "DaemonSet" { workload } else { with(workload, "spec.replicas", replicas.into()) }
 }
 

@@ -18,7 +18,9 @@ impl Sandbox {
     fn kubectl(&self, line: &str) -> Ran {
         let exports = self.0.run("sandbox env vm-site").succeeds().stdout;
         let mut shell = self.0.program("sh");
-        Ran::of(shell.args(["-c", r#"eval "$0"; exec "$@""#, &exports]).arg(kubectl_path()).args(line.split_whitespace()))
+        Ran::of(
+            shell.args(["-c", r#"eval "$0"; exec "$@""#, &exports]).arg(kubectl_path()).args(line.split_whitespace()),
+        )
     }
 }
 
@@ -39,8 +41,15 @@ fn a_pool_that_shrinks_names_its_pods_and_the_budget_that_would_block_it() {
     assert_eq!(effects("--var workers=4"), "");
     assert_snapshot!(effects("--var workers=2"), @"drain: the pool workers loses 1 of its 3 Nodes, which between them run 2 Pods; the disruption budget shop/web would block this");
     let pod = sandbox.kubectl("get pods -n shop -o jsonpath={.items[0].metadata.name}").succeeds().stdout;
-    project.write("../eviction.json", &format!(r#"{{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {{"name": "{pod}"}}}}"#));
-    let evict = || sandbox.kubectl(&format!("create --raw /api/v1/namespaces/shop/pods/{pod}/eviction?dryRun=All -f ../eviction.json"));
+    project.write(
+        "../eviction.json",
+        &format!(r#"{{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {{"name": "{pod}"}}}}"#),
+    );
+    let evict = || {
+        sandbox.kubectl(&format!(
+            "create --raw /api/v1/namespaces/shop/pods/{pod}/eviction?dryRun=All -f ../eviction.json"
+        ))
+    };
     evict().fails().says("disruption budget");
 
     project.edit("app/budget.yaml", "minAvailable: 2", "minAvailable: 1").run("apply --sandbox --yes").succeeds();

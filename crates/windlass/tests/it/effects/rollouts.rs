@@ -12,7 +12,8 @@ fn name(object: &Value) -> String {
 
 /// Carries out the plan, and sees that each workload loses as many running Pods as it said would restart.
 fn restarts(stage: &Stage) -> Effects {
-    let running = |app: &str| uids(&Vec::from_iter(stage.pods(app).into_iter().filter(|it| has_condition(it, "Ready", "True"))));
+    let running =
+        |app: &str| uids(&Vec::from_iter(stage.pods(app).into_iter().filter(|it| has_condition(it, "Ready", "True"))));
     let before: Vec<_> = stage.objects.iter().map(name).map(|app| (running(&app), app)).collect();
     let effects = stage.carry_out();
     stage.settle();
@@ -36,7 +37,8 @@ fn pods_restart_where_the_controller_rolls_them_and_nowhere_else() {
         with(workload("StatefulSet", "manual-db", 2), "spec.updateStrategy", on_delete),
         with(workload("StatefulSet", "db", 3), "spec.updateStrategy.rollingUpdate.partition", 2.into()),
     ];
-    let mut stage = Stage::new("restart", rolled.iter().cloned().chain([deployment("grown", 1), deployment("stuck", 2)]));
+    let mut stage =
+        Stage::new("restart", rolled.iter().cloned().chain([deployment("grown", 1), deployment("stuck", 2)]));
     for it in &rolled {
         stage.set(&format!("{}/{}", it["kind"].as_str().unwrap(), name(it)), "MAIN.image", "app:2".into());
     }
@@ -51,7 +53,11 @@ fn pods_restart_where_the_controller_rolls_them_and_nowhere_else() {
     stage.set("Deployment/stuck", "POD.nodeSelector", json!({"no": "such"})).carry_out();
     eventually("the rollout is stuck", || stage.pods("stuck").len() == 3);
     eventually("db is ready", || stage.pods("db").iter().filter(|it| has_condition(it, "Ready", "True")).count() == 3);
-    stage.set("Deployment/stuck", "POD.nodeSelector", Value::Null).set("Deployment/paused", "spec.paused", false.into());
+    stage.set("Deployment/stuck", "POD.nodeSelector", Value::Null).set(
+        "Deployment/paused",
+        "spec.paused",
+        false.into(),
+    );
     stage.set("StatefulSet/db", "spec.updateStrategy.rollingUpdate.partition", 0.into());
     stage.set("DaemonSet/manual-agent", "spec.updateStrategy.type", "RollingUpdate".into());
     assert_snapshot!(stage.told(&restarts(&stage), ""), @r"
@@ -85,7 +91,9 @@ fn a_workload_is_down_where_its_strategy_stops_every_pod_first() {
     ");
     for app in all.iter().map(name) {
         let has = |status| stage.pods(&app).iter().any(|pod| has_condition(pod, "Ready", status));
-        eventually(&format!("{app} is as foreseen"), || has("False") && has("True") == (effects.pods("outage", &app) == 0));
+        eventually(&format!("{app} is as foreseen"), || {
+            has("False") && has("True") == (effects.pods("outage", &app) == 0)
+        });
     }
 }
 
@@ -93,10 +101,19 @@ fn a_workload_is_down_where_its_strategy_stops_every_pod_first() {
 fn a_service_loses_its_last_backend_only_if_no_pod_takes_over() {
     let apps = ["misspelt", "stopped", "deleted", "renamed", "fewer", "port"];
     let ports = |name: &str| json!([{"name": name, "containerPort": 8080}]);
-    let pair = |app| [with(deployment(app, 2), "MAIN.ports", ports("http")), with(service(app), "spec.ports.0.targetPort", "http".into())];
+    let pair = |app| {
+        [
+            with(deployment(app, 2), "MAIN.ports", ports("http")),
+            with(service(app), "spec.ports.0.targetPort", "http".into()),
+        ]
+    };
     let mut stage = Stage::new("backends", apps.into_iter().flat_map(pair));
     let successor = with(pair("renamed")[0].clone(), "metadata.name", "successor".into());
-    stage.set("Service/misspelt", "spec.selector.app", "mispelt".into()).set("Deployment/port", "MAIN.ports", ports("web"));
+    stage.set("Service/misspelt", "spec.selector.app", "mispelt".into()).set(
+        "Deployment/port",
+        "MAIN.ports",
+        ports("web"),
+    );
     stage.set("Deployment/stopped", "spec.replicas", 0.into()).set("Deployment/fewer", "spec.replicas", 1.into());
     stage.remove("Deployment/deleted").remove("Deployment/renamed").add(successor);
     let effects = stage.carry_out();
@@ -113,7 +130,8 @@ fn a_service_loses_its_last_backend_only_if_no_pod_takes_over() {
     ");
     eventually("the deleted Pods are gone", || stage.pods("deleted").is_empty() && stage.pods("renamed").len() == 2);
     for app in apps {
-        let has_backend = || stage.get("v1", &format!("endpoints/{app}")).unwrap()["subsets"][0]["addresses"].is_array();
+        let has_backend =
+            || stage.get("v1", &format!("endpoints/{app}")).unwrap()["subsets"][0]["addresses"].is_array();
         eventually(&format!("{app} is as foreseen"), || has_backend() == (effects.pods("outage", app) == 0));
     }
 }

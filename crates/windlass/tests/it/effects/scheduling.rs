@@ -12,7 +12,11 @@ fn asking(workload: Value, resource: &str, amount: &str) -> Value {
 
 fn apart(name: &str, replicas: u8) -> Value {
     let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": name}}});
-    with(deployment(name, replicas), "POD.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution", json!([term]))
+    with(
+        deployment(name, replicas),
+        "POD.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+        json!([term]),
+    )
 }
 
 /// Sees that each Deployment fails in the way that `has_failed` looks for if that was foreseen, and otherwise rolls out.
@@ -22,7 +26,8 @@ fn compare(stage: &Stage, effects: &Effects, has_failed: impl Fn(&str, &Value) -
         let (app, replicas) = (file["metadata"]["name"].as_str().unwrap(), &file["spec"]["replicas"]);
         eventually(&format!("{app} is as foreseen"), || {
             let live = stage.get("apps/v1", &format!("deployments/{app}")).unwrap();
-            let is_done = ["replicas", "updatedReplicas", "readyReplicas"].iter().all(|it| live["status"][it] == *replicas);
+            let is_done =
+                ["replicas", "updatedReplicas", "readyReplicas"].iter().all(|it| live["status"][it] == *replicas);
             if effects.pods("unschedulable", app) > 0 { has_failed(app, &live) } else { is_done }
         });
     }
@@ -34,7 +39,8 @@ fn pods_that_fit_no_node_stay_pending() {
     let disk = asking(deployment("disk", 2), "ephemeral-storage", "60Gi");
     let mut stage = Stage::new("fit", [deployment("web", 3), disk, apart("tight", 3), apart("loose", 2)]);
     let affinity = |operator: &str| {
-        let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/os", "operator": operator, "values": ["linux"]}]}]);
+        let terms =
+            json!([{"matchExpressions": [{"key": "kubernetes.io/os", "operator": operator, "values": ["linux"]}]}]);
         json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
     };
     stage.set("Deployment/web", "MAIN.resources.requests.memory", "70Gi".into());
@@ -80,13 +86,22 @@ fn pods_that_a_quota_a_limit_range_or_pod_security_refuses_are_never_made() {
     quota(&mut stage, json!({"limits.memory": "1Gi"}));
     stage.add(deployment("bare", 1));
     assert_snapshot!(stage.told(&stage.plan(), ""), @"unschedulable: bare's new Pod is refused: the quota small wants limits.memory on every container");
-    stage.add(object("v1", "LimitRange", "sizes", json!({"spec": {"limits": [{"type": "Container", "max": {"memory": "64Mi"}}]}})));
+    stage.add(object(
+        "v1",
+        "LimitRange",
+        "sizes",
+        json!({"spec": {"limits": [{"type": "Container", "max": {"memory": "64Mi"}}]}}),
+    ));
     stage.add(with(deployment("large", 1), "MAIN.resources.limits.memory", "128Mi".into()));
     assert_snapshot!(refusals(&stage), @"unschedulable: large's new Pod is refused: the LimitRange sizes wants a limit of at most 64Mi of memory for a container");
 
     let level = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}});
     stage.cluster.patch(&format!("/api/v1/namespaces/{}", stage.namespace), &level);
-    stage.remove("Deployment/large").add(deployment("tame", 1)).add(with(deployment("nosy", 1), "POD.hostPID", true.into()));
+    stage.remove("Deployment/large").add(deployment("tame", 1)).add(with(
+        deployment("nosy", 1),
+        "POD.hostPID",
+        true.into(),
+    ));
     assert_snapshot!(refusals(&stage), @"unschedulable: nosy's new Pod is refused: Pod security in HERE is baseline, which forbids hostPID");
 }
 
@@ -101,6 +116,7 @@ fn a_new_namespace_is_judged_by_its_file() {
     stage.add(inside(with(deployment("strict", 1), "MAIN.securityContext", context)));
     assert_snapshot!(stage.told(&stage.carry_out(), ""), @"unschedulable: lax's new Pod is refused: Pod security in HERE-new is restricted, which requires runAsNonRoot, allowPrivilegeEscalation: false, dropping ALL capabilities and a seccompProfile");
     stage.namespace += "-new";
-    let has = |app: &str, kind| has_condition(&stage.get("apps/v1", &format!("deployments/{app}")).unwrap(), kind, "True");
+    let has =
+        |app: &str, kind| has_condition(&stage.get("apps/v1", &format!("deployments/{app}")).unwrap(), kind, "True");
     eventually("only the lax Pod is refused", || has("lax", "ReplicaFailure") && has("strict", "Available"));
 }

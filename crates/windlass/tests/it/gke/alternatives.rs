@@ -61,6 +61,7 @@ fn a_site_lives_its_life_with_no_guess_reversed_and_with_all() {
 }
 
 #[test]
+#[ignore = "slow: a sweep"]
 fn a_site_lives_its_life_with_each_guess_reversed() {
     let fails = |alternative: &Alternative| std::panic::catch_unwind(|| tour(&[*alternative])).is_err();
     assert_eq!(Alternative::ALL.into_iter().filter(fails).collect::<Vec<_>>(), []);

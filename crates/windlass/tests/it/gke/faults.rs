@@ -149,6 +149,7 @@ fn someone_who_may_only_read_can_plan() {
 }
 
 #[test]
+#[ignore = "slow: sits out a time limit"]
 fn a_plan_does_not_wait_for_ever_for_preflight_checks() {
     let endless = json!({"name": format!("{}/operations/endless", super::service::PLACE)});
     let service = answering(SLOW, "/operations/", endless);

@@ -50,7 +50,7 @@ fn what_people_add_is_shown_and_stays() {
     assert_eq!(drift(&lab), expected);
     lab.apply("");
     assert_eq!(drift(&lab), expected, "a fresh receipt must not hide it");
-    lab.run("status -o json").says("added by kubectl-label: metadata.labels.team");
+    lab.run("status").says("added by kubectl-label: metadata.labels.team");
 
     lab.edit("windlass.yaml", "namespace:", "ignore: [{target: 'Deployment/*', fields: [spec.template]}]\nnamespace:");
     assert_eq!(drift(&lab), expected[..2]);

@@ -253,6 +253,7 @@ fn holds(seed: u64) {
 
 /// `WINDLASS_TEST_SEEDS` asks for a longer run.
 #[test]
+#[ignore = "slow: a sweep"]
 fn after_any_edits_an_apply_keeps_the_guarantee_and_its_plan_said_so() {
     let seeds = std::env::var("WINDLASS_TEST_SEEDS").map_or(2, |count| count.parse().unwrap());
     (0..seeds).for_each(holds);

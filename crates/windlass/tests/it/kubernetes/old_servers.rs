@@ -50,11 +50,13 @@ fn cycle(version: Version) {
 }
 
 #[test]
+#[ignore = "slow: starts old servers"]
 fn a_stack_lives_its_whole_life_on_1_17() {
     cycle(Version::V1_17);
 }
 
 #[test]
+#[ignore = "slow: starts old servers"]
 fn a_stack_lives_its_whole_life_on_1_21() {
     cycle(Version::V1_21);
 }

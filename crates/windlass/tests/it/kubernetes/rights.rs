@@ -37,7 +37,8 @@ fn rights_over_the_stacks_namespaces_are_enough_for_everything() {
     let away = with(&secret("key", json!({"a": "b"})), "/metadata/namespace", second.as_str());
     lab.declare([&deployment("web"), &role_binding("reader", "reader"), &reader, &away])
         .apply("")
-        .never_says("warning");
+        .says("could not be judged (unschedulable): you may not read Node")
+        .never_says("warning: cannot");
     lab.is_settled();
     lab.declare([&with(&deployment("web"), "/spec/replicas", 0)]).run("apply --yes").succeeds();
     assert!(lab.live(&away).is_null());

@@ -31,10 +31,37 @@ fn an_upgrade_shows_its_version_label_once_and_its_text_as_a_diff() {
     let (project, name) = Project::on(cluster(), "upgrade");
     project
         .write("windlass.yaml", &format!("{{name: {name}, namespace: {name}, sources: [{{name: web, path: app}}]}}"));
-    assert_snapshot!(project.write("app/all.yaml", APP).transcript("plan"), @"");
+    assert_snapshot!(project.write("app/all.yaml", APP).transcript("plan"), @r"
+    $ windlass plan
+    upgrade → test (https://127.0.0.1:[port])
+
+    web
+      + ConfigMap/upgrade/proxy
+          keys: proxy.conf
+      + ServiceAccount/upgrade/web
+      + Service/upgrade/web
+          ports: 80 to 8080
+
+    3 to create
+    ");
     project.run("apply --yes").succeeds();
     project.edit("app/all.yaml", "1.0", "1.1").edit("app/all.yaml", "timeout 30", "timeout 90");
-    assert_snapshot!(project.transcript("plan"), @"");
+    assert_snapshot!(project.transcript("plan"), @r#"
+    $ windlass plan
+    upgrade → test (https://127.0.0.1:[port])
+
+    web
+      ~ 3 resources                   files changed
+          ConfigMap/upgrade/proxy, ServiceAccount/upgrade/web, Service/upgrade/web
+          metadata.labels.version: 1.0 → 1.1
+      ~ ConfigMap/upgrade/proxy   files changed
+          data["proxy.conf"]:
+              listen 80
+            - timeout 30
+            + timeout 90
+
+    3 to update
+    "#);
 }
 
 #[test]

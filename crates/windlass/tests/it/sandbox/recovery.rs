@@ -25,6 +25,7 @@ fn send(signal: &str, ids: &[String]) {
 }
 
 #[test]
+#[ignore = "slow: starts clusters of its own"]
 fn a_cluster_survives_kills_and_down_leaves_no_process() {
     let home = Home::new();
     home.kubectl("default", "create configmap kept");

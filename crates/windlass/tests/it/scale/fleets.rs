@@ -28,8 +28,8 @@ fn fleet() -> Service {
 #[test]
 fn a_site_costs_google_two_requests_and_a_narrowed_run_only_its_own() {
     let service = fleet();
-    // Four kinds of cluster, the operations, the admin cluster and the project's number.
-    let common = 7;
+    // Four kinds of cluster, the operations and the admin cluster.
+    let common = 6;
     service.run("plan --detailed-exitcode").succeeds();
     assert_eq!(service.proxy.take_requests().len(), common + 2 * SITES);
     service.run("plan --detailed-exitcode --cluster s3").succeeds();

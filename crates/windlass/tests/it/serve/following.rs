@@ -75,7 +75,7 @@ fn a_branch_is_followed_through_a_bad_commit_and_an_absent_server() {
     let change = json!({"address": format!("ConfigMap/{name}/a"), "action": "create", "result": "done"});
     assert_eq!(messages[1]["changes"], json!([change]));
     assert_eq!(messages[2]["problems"][0]["file"], "deploy/b.yaml");
-    let history = project.run("history deploy -o json").succeeds().stdout;
+    let history = project.run("history -C deploy -o json").succeeds().stdout;
     assert!(history.contains(&mended) && !history.contains("\"run\": 4"), "{history}");
 }
 

@@ -5,6 +5,6 @@ mod connections;
 mod example;
 mod following;
 mod page;
-mod rig;
+pub mod rig;
 mod rollouts;
 mod soak;

@@ -1,7 +1,7 @@
 //! The page, and the rest of what is served.
 
 use serde_json::json;
-use windlass_testkit::{cluster, cluster_with_nodes};
+use windlass_testkit::{Browser, cluster, cluster_with_nodes};
 
 use super::rig::*;
 use crate::harness::Project;
@@ -26,7 +26,6 @@ fn only_reads_are_served_and_only_under_our_own_names() {
 
 #[test]
 #[ignore = "needs Chromium"]
-#[cfg(any())]
 fn the_page_shows_sites_plan_and_runs_and_keeps_itself_current() {
     let (project, name) = Project::on(cluster_with_nodes(), "page");
     let config = |hold| {
@@ -71,7 +70,7 @@ fn the_page_shows_sites_plan_and_runs_and_keeps_itself_current() {
     assert!(["otter", "Zmlyc3Qtb3R0ZXI", "c2Vjb25kLW90dGVy"].iter().all(|secret| !page.contains(secret)));
     assert_eq!(browser.complaints(), [""; 0]);
     if let Some(path) = std::env::var_os("WINDLASS_TEST_SCREENSHOT") {
-        browser.screenshot(path.as_ref());
+        browser.screenshot(path);
     }
     agent.terminate().succeeds();
     windlass_testkit::eventually("the page says so", || {

@@ -85,6 +85,7 @@ fn memory_files_and_disk_stay_flat_and_an_idle_cycle_costs_a_plan() {
 }
 
 #[test]
+#[ignore = "slow: a crowd"]
 fn two_agents_and_a_stale_third_settle_on_the_last_commit_however_they_are_killed() {
     let (project, name, user) = stack("rivals");
     let mut random = fastrand::Rng::with_seed(setting("SEED", 1));

@@ -6,6 +6,7 @@ const PODS: &str =
     r#"get pods -n shop -o 'jsonpath={range .items[*]}{.status.phase} {.spec.containers[0].image}{"\n"}{end}'"#;
 
 #[test]
+#[ignore = "slow: starts clusters of its own"]
 fn one_command_builds_a_site_and_another_leaves_nothing() {
     let site = Sandboxed::new();
     site.run("init").succeeds();

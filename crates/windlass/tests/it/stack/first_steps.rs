@@ -21,35 +21,89 @@ fn a_malformed_file_is_pointed_at() {
     project
         .write("a.yaml", &config_map("early", "a"))
         .write("b.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: [\n");
-    assert_snapshot!(refused(&project, "apply --yes"), @"");
+    assert_snapshot!(refused(&project, "apply --yes"), @r"
+    $ windlass apply --yes
+    error: invalid YAML: unclosed bracket '['
+     --> b.yaml:3:18
+      |
+    3 | metadata: {name: [
+      |                  ^
+      |
+      = hint: check the indentation, quotes and brackets on this line and the one before
+
+    [exit 1]
+    ");
     assert_eq!(live_value(&name, "early"), None);
 }
 
 #[test]
 fn a_stack_needs_a_name() {
-    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes"), @"");
+    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes"), @r"
+    $ windlass apply --yes
+    error: the stack has no name
+      hint: pass --stack NAME, or put `name: NAME` in a windlass.yaml; the name decides what gets pruned, so keep it
+    [exit 1]
+    ");
 }
 
 #[test]
 fn an_unreachable_server_is_named() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let line = format!("apply --yes --stack s --server https://{closed} --token t");
-    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), &line), @"");
+    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), &line), @r"
+    $ windlass apply --yes --stack s --server https://127.0.0.1:[port] --token t
+    error: cannot reach https://127.0.0.1:[port]: Connection refused (os error)
+      hint: check the address, that the server is running, and any VPN or proxy
+    [exit 1]
+    ");
 }
 
 #[test]
 fn missing_credentials_come_with_a_next_step() {
-    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes --stack s"), @"");
+    assert_snapshot!(refused(Project::new().write("a.yaml", &config_map("a", "a")), "apply --yes --stack s"), @r"
+    $ windlass apply --yes --stack s
+    error: no Kubernetes cluster is configured in [root]/user/.kube/config
+      hint: set KUBECONFIG, pass --kubeconfig or --server, or try it with --sandbox
+    [exit 1]
+    ");
     let site = Project::new().with_env("GCP_API_ENDPOINT", "http://127.0.0.1:9");
-    assert_snapshot!(refused(site.copy_from(&repository("examples/edge-site")), "apply --yes"), @"");
+    assert_snapshot!(refused(site.copy_from(&repository("examples/edge-site")), "apply --yes"), @r"
+    $ windlass apply --yes
+    error: no Google credentials were found
+      hint: run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a key file; to try windlass without an account, add --sandbox
+    [exit 1]
+    ");
 }
 
 #[test]
 fn without_a_terminal_nothing_is_written_unless_yes_is_given() {
     let (project, name) = Project::on(cluster(), "asking");
-    assert_snapshot!(project.write("a.yaml", &config_map("a", "a")).transcript("apply"), @"");
+    assert_snapshot!(project.write("a.yaml", &config_map("a", "a")).transcript("apply"), @r"
+    $ windlass apply
+    asking → test (https://127.0.0.1:[port])
+
+      + ConfigMap/asking/a
+          keys: value
+
+    1 to create
+    error: there is no terminal to ask on, so nothing was changed
+      hint: pass --yes to go ahead
+    [exit 1]
+    ");
     assert_eq!(live_value(&name, "a"), None);
-    assert_snapshot!(project.transcript("apply --yes"), @"");
+    assert_snapshot!(project.transcript("apply --yes"), @r"
+    $ windlass apply --yes
+    asking → test (https://127.0.0.1:[port])
+
+      + ConfigMap/asking/a
+          keys: value
+
+    1 to create
+
+      ✓ ConfigMap/asking/a created
+
+    Run 1 done in [time]: 1 created
+    ");
 }
 
 #[test]
@@ -72,7 +126,7 @@ fn json_is_one_object_whether_the_run_fails_or_not() {
     let change = json!({
         "address": format!("ConfigMap/{name}/a"), "action": "update", "reason": "files changed", "needs": [],
         "fields": [{"path": "data.value", "before": "one", "after": "two"}], "result": "done",
-        "resource": format!("ConfigMap/{name}/a"), "source": ".",
+        "source": ".",
     });
     let summary = json!({"create": 0, "update": 1, "replace": 0, "delete": 0, "unchanged": 0});
     let whole =
@@ -102,17 +156,38 @@ fn the_contexts_namespace_is_never_used_silently() {
     ]);
     let project = project.with_env("KUBECONFIG", kubeconfig);
     project.write("windlass.yaml", &format!("name: {name}")).write("a.yaml", &config_map("a", "a"));
-    assert_snapshot!(project.transcript("plan"), @"");
-    assert_snapshot!(project.transcript(&format!("plan -n {name}")), @"");
+    assert_snapshot!(project.transcript("plan"), @r"
+    $ windlass plan
+    error: the context names the namespace `context`, and the stack names none
+      hint: contexts differ between teammates, so say which you mean: -n context or -n default, or `namespace:` in windlass.yaml
+    [exit 1]
+    ");
+    assert_snapshot!(project.transcript(&format!("plan -n {name}")), @r"
+    $ windlass plan -n context
+    context → test (https://127.0.0.1:[port])
+
+      + ConfigMap/context/a
+          keys: value
+
+    1 to create
+    ");
 }
 
 #[test]
 fn init_never_overwrites() {
     let project = Project::new();
-    assert_snapshot!(project.write("app/web.yaml", "mine").transcript("init"), @"");
+    assert_snapshot!(project.write("app/web.yaml", "mine").transcript("init"), @r"
+    $ windlass init
+    error: ./app/web.yaml already exists, so nothing was written
+      hint: name a folder that is new or empty: `windlass init DIR`
+    [exit 1]
+    ");
     assert!(!project.path("windlass.yaml").exists());
     project.run("init demo").succeeds();
-    assert_snapshot!(project.transcript("-C demo validate"), @"");
+    assert_snapshot!(project.transcript("-C demo validate"), @r"
+    $ windlass -C demo validate
+    ✓ 9 resources valid (for Kubernetes 1.34, with fields checked against the 1.34 schema)
+    ");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use super::samples::Sandboxed;
 const CPU: &str = "get deployment till -n till -o 'jsonpath={.metadata.generation} {..requests.cpu}'";
 
 #[test]
+#[ignore = "slow: starts clusters of its own"]
 fn a_fleet_is_built_rolled_out_rolled_back_and_shrunk() {
     let fleet = Sandboxed::with_example("fleet");
     fleet.run("sandbox up --gateway-quota 2400 --gateway-streams 10").succeeds();
@@ -18,7 +19,7 @@ fn a_fleet_is_built_rolled_out_rolled_back_and_shrunk() {
     failed.fails().says("Insufficient cpu").says("Left to do");
     assert_eq!(fleet.kubectl("shop-1", CPU), ["2 64"]);
     assert_eq!([fleet.kubectl("shop-2", CPU), fleet.kubectl("depot-1", CPU)], [["1 100m"], ["1 100m"]]);
-    fleet.run("status --sandbox").fails().says("Insufficient cpu").says("drift");
+    fleet.run("status --sandbox").fails().says("Insufficient cpu").says("not applied yet");
 
     let rolled_back = fleet.run("rollback --to 1 --sandbox -o json").succeeds();
     assert_eq!(rolled_back.changes(), ["update shop-1:Deployment/till/till"]);

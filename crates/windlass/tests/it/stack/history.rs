@@ -3,7 +3,7 @@
 use serde_json::json;
 use windlass_testkit::{cluster, cluster_with_nodes};
 
-use super::samples::{config_map, deployment, live_value, secret, shell};
+use super::samples::{config_map, deployment, drop_kept_secrets, live_value, secret, shell};
 use crate::harness::Project;
 
 #[test]
@@ -37,6 +37,7 @@ fn a_rollback_restores_and_prunes_and_says_what_it_cannot_restore() {
     project.edit("a.yaml", "one", "two").edit("s.yaml", "first", "second").write("b.yaml", &config_map("b", "b"));
     project.remove("c.yaml").run("apply --yes --no-wait --allow-data-loss").succeeds();
 
+    drop_kept_secrets(&name);
     let rolled_back = project.run("rollback --to 1 --yes --no-wait").succeeds();
     rolled_back.says("secret values are not restored").says("deleted data is not restored").never_says("otter");
     assert_eq!((live_value(&name, "a"), live_value(&name, "b")), (Some("one".into()), None));
@@ -74,6 +75,7 @@ fn a_rollback_never_writes_a_placeholder_in_place_of_a_secret() {
     project.write("a.yaml", &config_map("a", "one").replace("data:\n  value", &format!("{annotation}\n  value")));
     project.write("s.yaml", &secret("s", "otter")).run("apply --yes").succeeds();
     project.write("a.yaml", &config_map("a", "one")).remove("s.yaml").run("apply --yes").succeeds();
+    drop_kept_secrets(&name);
     project.run("rollback --to 1 --yes --timeout 1s").says("it is left alone");
     assert!(cluster().get(&format!("/api/v1/namespaces/{name}/secrets/s")).is_none());
 }

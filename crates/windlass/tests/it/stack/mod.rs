@@ -11,7 +11,7 @@ mod limits;
 mod narrowing;
 mod references;
 mod rollback;
-mod samples;
+pub mod samples;
 mod saved_plans;
 mod sources;
 mod wrong_place;

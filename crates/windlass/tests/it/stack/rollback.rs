@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_testkit::{cluster, cluster_with_nodes};
 
-use super::samples::{config_map, deployment, live_value, secret};
+use super::samples::{config_map, deployment, drop_kept_secrets, live_value, secret};
 use crate::harness::Project;
 
 fn live(path: &str) -> Value {
@@ -66,6 +66,7 @@ fn it_is_refused_if_a_restored_object_needs_a_secret_that_is_gone() {
         project.write("a.yaml", &(secret(release, "otter") + &idle_deployment().replace("name: main", &uses)));
         project.run("apply --yes --no-wait").succeeds();
     }
+    drop_kept_secrets(&name);
     project.run("rollback --to 1 --yes --no-wait").fails().says("db-one, which cannot be restored");
     project.run("plan --detailed-exitcode").succeeds();
     assert!(!live(&format!("/api/v1/namespaces/{name}/secrets/db-two")).is_null());
@@ -79,6 +80,7 @@ fn it_drops_no_secret_value_that_nothing_could_bring_back() {
     project.write("a.yaml", &(secret("db", "otter") + "  later: lynx\n" + &secret("lost", "x")));
     project.write("b.yaml", &secret("declared", "x")).run("apply --yes").succeeds();
     cluster().patch(&path("db"), &json!({"data": {"theirs": "eA=="}}));
+    drop_kept_secrets(&name);
 
     project.write("a.yaml", &secret("db", "otter")).run("rollback --to 1 --yes").succeeds();
     assert_eq!(live(&path("db"))["data"], json!({"later": "bHlueA==", "theirs": "eA==", "value": "b3R0ZXI="}));
@@ -102,4 +104,17 @@ fn it_is_refused_if_a_restored_workload_needs_a_deleted_claim_or_someone_elses_o
     });
     let refused = project.run("rollback --to 1 --yes --no-wait").fails().never_says("needs Secret");
     refused.says("needs PersistentVolumeClaim").says("theirs, which cannot be restored");
+}
+
+#[test]
+fn a_run_that_only_the_store_has_is_gone_back_to_by_default() {
+    let (project, name) = Project::on(cluster(), "stored");
+    project.write("a.yaml", &config_map("a", "one")).run("apply --yes").succeeds();
+    project.edit("a.yaml", "one", "two").run("apply --yes").succeeds();
+    project.run("apply --yes").succeeds();
+    // So the first release left a cluster.
+    cluster()
+        .patch(&format!("/api/v1/namespaces/{name}/configmaps/windlass-{name}"), &json!({"data": {"revisions": null}}));
+    project.run("rollback --yes").succeeds().says("as in run 1");
+    assert_eq!(live_value(&name, "a").unwrap(), "one");
 }

@@ -27,6 +27,17 @@ pub fn live_value(namespace: &str, name: &str) -> Option<String> {
     live["data"]["value"].as_str().map(str::to_owned)
 }
 
+/// Deletes the values that revisions keep, as if the runs had not been allowed to.
+pub fn drop_kept_secrets(namespace: &str) {
+    windlass_testkit::cluster().kubectl(&[
+        "delete",
+        "secrets",
+        "-n",
+        namespace,
+        "--field-selector=type=windlass/revision",
+    ]);
+}
+
 /// A project whose sandbox is stopped when it is dropped.
 pub struct Sandboxed(Project);
 

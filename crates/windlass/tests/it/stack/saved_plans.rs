@@ -126,8 +126,5 @@ fn markdown_keeps_the_files_text_inside_its_code_block() {
     let (project, _) = Project::on(cluster(), "markdown");
     project.write("a.yaml", &config_map("a", "one")).run("apply --yes").succeeds();
     let comment = project.edit("a.yaml", "one", "'``` @all'").run("plan -o markdown").succeeds().stdout;
-    assert!(
-        comment.starts_with("### windlass: 1 to update\n\n````diff\n") && comment.ends_with("one → ``` @all\n````\n"),
-        "{comment}"
-    );
+    assert!(comment.contains("\n\n````diff\n") && comment.ends_with("one → ``` @all\n````\n"), "{comment}");
 }

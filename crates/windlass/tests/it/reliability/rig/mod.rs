@@ -164,6 +164,13 @@ impl Rig {
             }
         }
         live.remove("configmaps/kube-root-ca.crt");
+        // A part of a revision may be there as long as the inventory names it.
+        let inventory = self.cluster.get(&self.path(&format!("configmaps/windlass-{}", self.name))).unwrap_or_default();
+        let index: Value = serde_json::from_str(inventory["data"]["revisions"].as_str().unwrap_or("{}")).unwrap();
+        for revision in items(&index["revisions"]) {
+            live.remove(&format!("configmaps/windlass.revision.{}", revision["resources"]));
+            live.remove(&format!("secrets/windlass.secrets.{}.{}", self.name, revision["secrets"][&self.name]));
+        }
         live
     }
 

@@ -1,50 +1,27 @@
-//! swamp's model definitions, read as GKE On-Prem resources.
-
-mod convert;
-mod definition;
-mod identity;
-mod inputs;
+//! Definitions as the resources of a stack, for `plan` and `apply`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_model::{FieldPath, Marked, Origin, Problem, Reach, Reference, Resolve, Selector};
+use windlass_model::{Marked, Origin, Problem, Reach, Reference, Resolve, Selector};
+use windlass_stack::expr::{Fault, Query, Scope, sources};
+use windlass_stack::{Draft, LoadOptions, Parsed, Stack, answers_from};
 
-pub(crate) use self::convert::{CONNECTION, to_document};
-pub(crate) use self::definition::Definition;
-pub use self::identity::Identity;
-pub(crate) use self::identity::{LOCATION, Models};
-use crate::Stack;
-use crate::expr::{Fault, Query, graft, sources};
-use crate::template::{Draft, answers_from};
-
-/// The only method whose arguments matter to a plan.
-const ENROLL: &str = "enroll";
-
-pub(crate) fn is_definition(document: &Value) -> bool {
-    let has = |key| document.get(key).is_some();
-    !has("apiVersion") && !has("kind") && (has("globalArguments") || (has("type") && has("typeVersion")))
-}
-
-/// One of the six kinds, or `Location`, as the API spells it.
-pub(crate) fn known_kind(typed: &str) -> Option<&'static str> {
-    definition::TYPES.into_iter().map(|(_, kind)| kind).find(|kind| kind.eq_ignore_ascii_case(typed))
-}
-
-/// A resource as `data.latest` gives it.
-pub(crate) fn as_data(resource: Marked) -> Marked {
-    let mut data = Marked::default();
-    data.value = json!({"attributes": graft(&mut data, &FieldPath::keys(["attributes"]), resource)});
-    data
-}
+use super::{CONNECTION, Definition, ENROLL, Identity, LOCATION, Models, as_data, to_document};
+use crate::inputs::from_variables;
 
 /// A draft for each definition that stands for a resource.
-pub(crate) fn convert_all(
-    definitions: Vec<Definition>,
+pub fn convert(
+    written: Vec<(Parsed, Scope)>,
     stack: &Stack,
+    options: &LoadOptions,
     problems: &mut Vec<Problem>,
 ) -> Vec<Option<(Draft, Origin)>> {
+    let given = from_variables(&options.vars);
+    let read: Vec<_> =
+        written.into_iter().map(|(file, scope)| Definition::new(file, &scope, &given, problems)).collect();
+    let definitions: Vec<_> = read.iter().flatten().cloned().collect();
     let foreign: Vec<_> = definitions.iter().filter(|definition| definition.kind.is_none()).collect();
     if let Some(first) = foreign.first() {
         let types: BTreeSet<_> = foreign.iter().map(|definition| definition.written_type()).collect();
@@ -56,7 +33,7 @@ pub(crate) fn convert_all(
         );
     }
     let models = Arc::new(Models::identify(&definitions, stack, problems));
-    definitions.into_iter().map(|definition| draft(definition, &models, problems)).collect()
+    read.into_iter().map(|definition| draft(definition?, &models, problems)).collect()
 }
 
 fn draft(definition: Definition, models: &Arc<Models>, problems: &mut Vec<Problem>) -> Option<(Draft, Origin)> {
@@ -108,6 +85,7 @@ fn need(query: &Query, models: &Models) -> Result<Needed, Fault> {
             location if location.kind == LOCATION => Needed::Fixed(as_data(location.attributes().into())),
             resource => Needed::Resource(resource.selector(), Reach::Stack),
         }),
+        other => models.fixed(other).map(Needed::Fixed),
     }
 }
 
@@ -136,7 +114,7 @@ impl Resolve for Template {
         let expansion = self.definition.expand(ENROLL, &mut |query| match (need(query, &self.models)?, query) {
             (Needed::Fixed(value), _) => Ok(value),
             (Needed::Resource(..), Query::Data { .. }) => supplied(query).map(as_data),
-            (Needed::Resource(..), Query::Resource(..)) => supplied(query),
+            (Needed::Resource(..), _) => supplied(query),
         });
         match self.definition.problems(&expansion) {
             problems if problems.is_empty() => Ok(to_document(&expansion.body, &self.identity)),

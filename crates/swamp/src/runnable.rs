@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 use windlass_catalog::nearest;
 use windlass_model::{FieldPath, Marked, Origin, Problem, Selector};
+use windlass_stack::expr::{Expansion, Fault, Query, graft, part};
+use windlass_stack::{Document, Draft, Stack, answers_from, distinct, is_gke};
 
-use crate::expr::{Fault, Query, graft, part};
-use crate::load::{Loader, distinct};
-use crate::manifest::is_gke;
-use crate::swamp::{CONNECTION, Definition, Identity, LOCATION, Models, as_data, known_kind, to_document};
-use crate::template::{Draft, answers_from};
-use crate::{Document, Stack, discretion};
+use crate::definition::{CONNECTION, Definition, Identity, LOCATION, Models, as_data, known_kind, to_document};
+use crate::{Input, Repository};
+
+/// Stands for a part of a name that only a run will tell.
+const ANY: &str = "any";
 
 /// The argument that names the resource in place of the definition.
 const IDENTIFIER: &str = "identifier";
@@ -76,58 +77,104 @@ enum Body {
     Definition { definition: Box<Definition>, method: String, queries: Vec<Query>, models: Models },
 }
 
-/// Finds a definition by its name, or a GKE On-Prem resource by its address. It needs no stack name.
-///
-/// Other definitions are not evaluated, so what only they need may be missing.
-pub fn find_runnable(
-    loader: Loader,
-    target: &str,
-    method: &str,
-    inputs: &[(String, String)],
-) -> Result<Runnable, Vec<Problem>> {
-    let Loader { config, documents, definitions, mut problems, root, options, .. } = loader;
-    root.budget.check().map_err(|excess| vec![excess])?;
-    let (stack, given) = (&config.stack, [&options.vars, inputs].concat());
-    let mut definitions: Vec<_> = definitions.into_iter().map(|(definition, _)| definition).collect();
-    let selector = target.parse::<Selector>().ok();
-    let is_meant = |identity: &Identity| selector.as_ref().is_some_and(|selector| names(selector, identity));
-    let by_address = || {
-        let candidates: Vec<_> = definitions.iter().map(|definition| definition.with_inputs(&given)).collect();
-        let models = Models::identify(&candidates, stack, &mut Vec::new());
-        candidates.iter().position(|definition| models.of(definition).is_ok_and(|identity| is_meant(&identity)))
-    };
-    let found = definitions.iter().position(|definition| definition.name == target).or_else(by_address);
-    // Another definition may have an input of the same name, which means something else there.
-    if let Some(found) = found {
-        definitions[found] = definitions[found].with_inputs(&given);
+/// A definition as far as it can be evaluated before a run. What needs the run is unknown.
+pub struct Rehearsal {
+    /// The resource, with a made-up name if its own is not known.
+    pub identity: Identity,
+    /// Its document.
+    pub body: Marked,
+    /// Locates the document's fields.
+    pub origin: Origin,
+}
+
+impl Repository {
+    /// Finds a definition by its name or id, or a GKE On-Prem resource by its address. It needs no stack name.
+    ///
+    /// Other definitions are not evaluated, so what only they need may be missing.
+    pub fn find(&self, target: &str, method: &str, inputs: &[(String, Input)]) -> Result<Runnable, Vec<Problem>> {
+        let (stack, given) = (&self.stack, [&self.variables, inputs].concat());
+        let selector = target.parse::<Selector>().ok();
+        let is_meant = |identity: &Identity| selector.as_ref().is_some_and(|selector| names(selector, identity));
+        let by_address = || {
+            let candidates: Vec<_> = self.definitions.iter().map(|definition| definition.with_inputs(&given)).collect();
+            let models = Models::identify(&candidates, stack, &mut Vec::new());
+            candidates.into_iter().find(|definition| models.of(definition).is_ok_and(|identity| is_meant(&identity)))
+        };
+        let documents: Vec<_> = gke_documents(stack, &self.documents).collect();
+        let known = Known { stack, documents: &documents };
+        if let Some(found) = self.definition(target).ok().map(|found| found.with_inputs(&given)).or_else(by_address) {
+            let is_identified = inputs.iter().any(|(name, _)| name == IDENTIFIER);
+            let models = self.models_with(&found);
+            return from_definition(found, method, is_identified, models, known);
+        }
+        if let Some((document, identity)) = documents.iter().find(|(_, identity)| is_meant(identity)) {
+            return Ok(from_document(document, identity.clone(), known));
+        }
+        if let Some(selector) = selector.filter(|selector| known_kind(&selector.kind).is_some()) {
+            return undeclared(&selector, known).map_err(|problem| vec![problem]);
+        }
+        let addresses = documents.iter().map(|(_, it)| Selector { group: None, ..it.selector() }.to_string());
+        let known: Vec<_> = self.definitions.iter().map(|it| it.name.clone()).chain(addresses).collect();
+        let hint = match nearest(target, known.iter().map(String::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if known.is_empty() => "run it in a stack's folder or a swamp repository, or name that with -C".into(),
+            None => format!("there are {}", known.iter().take(12).map(String::as_str).collect::<Vec<_>>().join(", ")),
+        };
+        let message = format!("there is no swamp model or GKE On-Prem resource `{target}` in {}", stack.root.display());
+        Err(vec![Problem::error(message).hint(hint)])
     }
-    let models = Models::identify(&definitions, stack, &mut problems);
-    problems.retain(Problem::is_error);
-    if !problems.is_empty() {
-        discretion::scrub(&mut problems, &config, &documents, &root);
-        return Err(distinct(problems));
+
+    /// Evaluates a definition with no request, and with inputs that may be unknown. Unless the method `needs_body`,
+    /// only its arguments and the connection are judged. `is_expected` knows the models that a step will make.
+    pub fn rehearse(
+        &self,
+        definition: &Definition,
+        (method, needs_body): (&str, bool),
+        inputs: &[(String, Input)],
+        is_expected: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<Rehearsal>, Vec<Problem>> {
+        let kind = definition.require_kind().map_err(|problem| vec![problem])?;
+        let definition = definition.with_inputs(&[&self.variables, inputs].concat());
+        let models = self.models_with(&definition);
+        let mut expansion = definition.expand(method, &mut |query| match query {
+            Query::Data { model, .. } if self.definition(model).is_err() && !is_expected(model) => {
+                Err(models.unknown(model))
+            }
+            Query::Data { .. } | Query::Resource(..) => Ok(Marked::wholly_unknown()),
+            other => models.fixed(other),
+        });
+        let is_open = inputs.iter().any(|(_, input)| input.is_unknown()) || !expansion.queries.is_empty();
+        expansion.faults.retain(|(fault, _)| !(is_open && fault.is_premature()));
+        if !needs_body {
+            return check_settings(&definition, &mut expansion).map(|()| None);
+        }
+        let problems = definition.problems(&expansion);
+        if !problems.is_empty() {
+            return Err(distinct(problems));
+        }
+        let mut identity = match models.of(&definition) {
+            Err(_) if is_open => Identity { kind: kind.into(), ..Identity::default() },
+            identity => identity.map_err(|problem| vec![problem])?,
+        };
+        identity.name.get_or_insert(ANY.into());
+        identity.parent = identity.parent.or(kind.ends_with("NodePool").then(|| ANY.into()));
+        let (body, origin) = (to_document(&expansion.body, &identity), definition.origin());
+        Ok((kind != LOCATION).then_some(Rehearsal { identity, body, origin }))
     }
-    let documents: Vec<_> = gke_documents(stack, &documents).collect();
-    let known = Known { stack, documents: &documents };
-    if let Some(found) = found {
-        let is_identified = inputs.iter().any(|(name, _)| name == IDENTIFIER);
-        return from_definition(definitions.swap_remove(found), method, is_identified, models, known);
+
+    /// Another definition may have an input of the same name, which means something else there.
+    fn models_with(&self, definition: &Definition) -> Models {
+        let others = self.definitions.iter().filter(|other| other.name != definition.name);
+        Models::identify(&Vec::from_iter(others.chain([definition]).cloned()), &self.stack, &mut Vec::new())
     }
-    if let Some((document, identity)) = documents.iter().find(|(_, identity)| is_meant(identity)) {
-        return Ok(from_document(document, identity.clone(), known));
-    }
-    if let Some(selector) = selector.filter(|selector| known_kind(&selector.kind).is_some()) {
-        return undeclared(&selector, known).map_err(|problem| vec![problem]);
-    }
-    let addresses = documents.iter().map(|(_, identity)| Selector { group: None, ..identity.selector() }.to_string());
-    let known: Vec<_> = definitions.iter().map(|definition| definition.name.clone()).chain(addresses).collect();
-    let hint = match nearest(target, known.iter().map(String::as_str)) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if known.is_empty() => "run it in a stack's folder or a swamp repository, or name that with -C".into(),
-        None => format!("there are {}", known.iter().take(12).map(String::as_str).collect::<Vec<_>>().join(", ")),
-    };
-    let message = format!("there is no swamp model or GKE On-Prem resource `{target}` in {}", stack.root.display());
-    Err(vec![Problem::error(message).hint(hint)])
+}
+
+/// A fault in the body waits for a method that needs the body.
+fn check_settings(definition: &Definition, expansion: &mut Expansion) -> Result<(), Vec<Problem>> {
+    let connection = CONNECTION.map(|key| FieldPath::keys(["globalArguments", key]));
+    let methods = FieldPath::keys(["methods"]);
+    expansion.faults.retain(|(_, site)| connection.iter().chain([&methods]).any(|path| path.covers(&site.path)));
+    if expansion.faults.is_empty() { Ok(()) } else { Err(definition.problems(expansion)) }
 }
 
 fn names(selector: &Selector, identity: &Identity) -> bool {
@@ -214,15 +261,19 @@ fn from_definition(
     models: Models,
     known: Known,
 ) -> Result<Runnable, Vec<Problem>> {
-    let need = |query: &Query| -> Result<Need, Fault> {
+    let need = |query: &Query| -> Result<Option<Need>, Fault> {
         Ok(match query {
-            Query::Resource(selector, _) => live(selector, known),
+            Query::Resource(selector, _) => Some(live(selector, known)),
             Query::Data { model, name, version } => {
-                Need { identity: models.data(model, name)?, state: version.map_or(State::Latest, State::Version) }
+                Some(Need { identity: models.data(model, name)?, state: version.map_or(State::Latest, State::Version) })
             }
+            _ => None,
         })
     };
-    let mut expansion = definition.expand(method, &mut |query| need(query).map(|_| Marked::wholly_unknown()));
+    let mut expansion = definition.expand(method, &mut |query| match need(query)? {
+        Some(_) => Ok(Marked::wholly_unknown()),
+        None => models.fixed(query),
+    });
     let is_identified = is_identified || !arguments(&expansion.body, method).value[IDENTIFIER].is_null();
     let nameless = models.nameless(&definition.name).filter(|_| is_identified || method == "list");
     let identity =
@@ -234,23 +285,17 @@ fn from_definition(
         })?;
 
     let mut connection = Marked::from(json!({}));
-    let paths = CONNECTION.map(|key| FieldPath::keys(["globalArguments", key]));
-    for (key, path) in CONNECTION.iter().zip(&paths) {
-        let setting = part(&expansion.body, path);
+    for key in CONNECTION {
+        let setting = part(&expansion.body, &FieldPath::keys(["globalArguments", key]));
         if !setting.value.is_null() && setting.unknown.is_empty() {
-            connection.value[key] = graft(&mut connection, &FieldPath::keys([*key]), setting);
+            connection.value[key] = graft(&mut connection, &FieldPath::keys([key]), setting);
         }
     }
     connection.secret.extend(["accessToken", "credentialsJson"].map(|key| FieldPath::keys([key])));
-    // A fault in the body waits for a method that needs the body.
-    let methods = FieldPath::keys(["methods"]);
-    expansion.faults.retain(|(_, site)| paths.iter().chain([&methods]).any(|path| path.covers(&site.path)));
-    if !expansion.faults.is_empty() {
-        return Err(definition.problems(&expansion));
-    }
+    check_settings(&definition, &mut expansion)?;
 
     let (queries, needs) =
-        expansion.queries.iter().filter_map(|(query, _)| Some((query.clone(), need(query).ok()?))).unzip();
+        expansion.queries.iter().filter_map(|(query, _)| Some((query.clone(), need(query).ok()??))).unzip();
     Ok(Runnable {
         model: Some(definition.name.clone()),
         declared: true,
@@ -287,6 +332,7 @@ impl Runnable {
                         models.data(model, name).and_then(|_| supplied(query)).map(as_data)
                     }
                     Query::Resource(..) => supplied(query),
+                    other => models.fixed(other),
                 });
                 match definition.problems(&expansion) {
                     problems if problems.is_empty() => Ok(Evaluated {

@@ -3,16 +3,16 @@
 use serde_json::{Map, Value, json};
 use windlass_catalog::{Node, builtin};
 use windlass_model::{FieldPath, Marked};
+use windlass_stack::GKE_GROUP;
+use windlass_stack::expr::{graft, part};
 
 use super::identity::id_key;
 use super::{ENROLL, Identity};
-use crate::expr::{graft, part};
-use crate::manifest::GKE_GROUP;
 
 /// Arguments that say how to reach the API.
 pub(crate) const CONNECTION: [&str; 5] = ["accessToken", "credentialsJson", "scopes", "quotaProject", "apiEndpoint"];
 /// Arguments that say which resource, or which version of it.
-const IDENTITY: [&str; 5] = ["name", "parent", "project", "location", "etag"];
+pub(super) const IDENTITY: [&str; 5] = ["name", "parent", "project", "location", "etag"];
 
 /// The document for an expanded definition.
 pub(crate) fn to_document(definition: &Marked, identity: &Identity) -> Marked {

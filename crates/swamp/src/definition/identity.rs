@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use windlass_catalog::nearest;
-use windlass_model::{FieldPath, Marked, Problem, Selector};
+use windlass_model::{FieldPath, Marked, Problem, Selector, Step};
+use windlass_stack::expr::{Expansion, Fault, Query};
+use windlass_stack::{GKE_GROUP, Stack, unsettled};
 
 use super::{Definition, ENROLL, as_data};
-use crate::Stack;
-use crate::expr::{Expansion, Fault, Query};
-use crate::manifest::GKE_GROUP;
-use crate::template::unsettled;
 
 /// The kind of the one model that is only read.
 pub(crate) const LOCATION: &str = "Location";
+
+pub(super) const ONLY_OURS: &str = "windlass runs only @swamp/gcp/gkeonprem models";
 
 /// Stands for a project or location that is not set, as it does in Google's own names.
 const UNSET: &str = "-";
@@ -82,6 +82,8 @@ struct Model {
     identity: Result<Identity, Problem>,
     /// The identity without the argument for the short name, which may be an input that was not given.
     nameless: Option<Identity>,
+    /// What `model[NAME]` holds.
+    description: Marked,
 }
 
 impl Models {
@@ -102,13 +104,15 @@ impl Models {
                 let Expansion { mut body, .. } = definition.expand(ENROLL, &mut |query| match query {
                     Query::Data { model, name, .. } => Ok(as_data(models.data(model, name)?.attributes().into())),
                     Query::Resource(..) => Ok(Marked::wholly_unknown()),
+                    other => models.fixed(other),
                 });
+                let description = describe(definition, body.clone());
                 let whole = identity(definition, kind, &body, stack);
                 let nameless = whole.is_err().then(|| {
                     forget_id(&mut body, kind);
                     identity(definition, kind, &body, stack).ok()
                 });
-                (definition.name.clone(), Model { identity: whole, nameless: nameless.flatten() })
+                (definition.name.clone(), Model { identity: whole, nameless: nameless.flatten(), description })
             };
             models = Self(ours().map(identify).collect());
             if models.0.values().all(|model| model.identity.is_ok()) {
@@ -119,10 +123,8 @@ impl Models {
     }
 
     pub fn of(&self, definition: &Definition) -> Result<Identity, Problem> {
-        self.0.get(&definition.name).map(|model| model.identity.clone()).unwrap_or_else(|| {
-            Err(Problem::error(format!("`{}` is a model of type {}", definition.name, definition.written_type()))
-                .hint("windlass runs only @swamp/gcp/gkeonprem models"))
-        })
+        definition.require_kind()?;
+        self.0.get(&definition.name).ok_or_else(|| self.unknown(&definition.name))?.identity.clone()
     }
 
     /// Where a model's resources are, if only its short name is not known.
@@ -157,12 +159,7 @@ impl Models {
                     "give the inputs that its name needs with --var, or correct its definition",
                 ));
             }
-            None => {
-                let near =
-                    nearest(model, self.0.keys().map(String::as_str)).map(|near| format!("did you mean `{near}`?"));
-                let hint = near.unwrap_or("give the `name` of a definition in this folder".into());
-                return Err(Fault::new(format!("there is no GKE On-Prem model named `{model}`"), hint));
-            }
+            None => return Err(self.unknown(model)),
         };
         if is_named {
             // swamp files a full name with `_` for each slash.
@@ -170,6 +167,34 @@ impl Models {
         }
         Ok(identity)
     }
+
+    /// The answer to a query that is about no resource.
+    pub fn fixed(&self, query: &Query) -> Result<Marked, Fault> {
+        let Query::Model(name) = query else {
+            return Err(Fault::new("this function works only in a workflow", "pass its result as an input"));
+        };
+        self.0.get(name).map(|model| model.description.clone()).ok_or_else(|| self.unknown(name))
+    }
+
+    pub fn unknown(&self, model: &str) -> Fault {
+        let near = nearest(model, self.0.keys().map(String::as_str)).map(|near| format!("did you mean `{near}`?"));
+        let hint = near.unwrap_or("give the `name` of a definition in this folder".into());
+        Fault::new(format!("there is no GKE On-Prem model named `{model}`"), hint)
+    }
+}
+
+/// A definition as others see it. It lacks the arguments that only its own run can work out.
+fn describe(definition: &Definition, mut expanded: Marked) -> Marked {
+    for mut mark in std::mem::take(&mut expanded.unknown) {
+        // Taking an item out of a list would move the others.
+        mark.0.truncate(mark.0.iter().take_while(|step| matches!(step, Step::Key(_))).count());
+        mark.remove(&mut expanded.value);
+    }
+    expanded.secret.extend(["accessToken", "credentialsJson"].map(|key| FieldPath::keys(["globalArguments", key])));
+    for key in ["id", "name", "version", "tags"] {
+        expanded.value[key] = definition.document.value[key].clone();
+    }
+    crate::inputs::map([("input".into(), expanded.clone()), ("definition".into(), expanded)])
 }
 
 /// Takes out the short name if it is not known.
