@@ -225,8 +225,11 @@ fn is_routine<'a>(world: &World<'a>, binding: Id<'a>, gain: &Gain<'a>) -> bool {
         && world.edits().any(|edit| matches!(edit.change.action, Action::Update | Action::Adopt))
 }
 
+/// A role's rules, and the change that alters them.
+type Aggregated<'a> = (Vec<&'a Value>, Option<Id<'a>>);
+
 /// What the aggregation controller will put into each role that has selectors.
-fn aggregate<'a>(world: &World<'a>) -> Known<HashMap<Id<'a>, (Vec<&'a Value>, Option<Id<'a>>)>> {
+fn aggregate<'a>(world: &World<'a>) -> Known<HashMap<Id<'a>, Aggregated<'a>>> {
     let roles = match world.list_after(CLUSTER_ROLE, None) {
         Err(Unknown::Unknowable) => world.edits_of(CLUSTER_ROLE, None).map(|edit| (edit.id, edit.after)).collect(),
         roles => roles?,

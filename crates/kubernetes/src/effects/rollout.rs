@@ -179,21 +179,15 @@ fn spread<'a>(
 }
 
 /// Tells the Pods that a pause, a partition or `OnDelete` has kept from an earlier change.
-fn held_back<'a>(
-    world: &World<'a>,
-    edit: Edit<'a>,
-    template: PodTemplate<'a>,
-) -> Known<Box<dyn Fn(&Pod) -> bool + 'a>> {
+fn held_back<'a>(world: &World<'a>, edit: Edit<'a>, template: PodTemplate<'a>) -> Known<impl Fn(&Pod) -> bool + 'a> {
     let status = world.live(edit.id)?.map_or(&Value::Null, |live| &live["status"]);
     let any = |fields: [&str; 2]| fields.iter().find_map(|field| status[field].as_u64()).unwrap_or(0);
     let (all, updated) =
         (any(["replicas", "currentNumberScheduled"]), any(["updatedReplicas", "updatedNumberScheduled"]));
-    Ok(Box::new(move |pod| {
-        match pod.object.labels().get("controller-revision-hash").zip(status.get("updateRevision")) {
-            Some((its, latest)) => its != latest,
-            None => updated < all && (updated == 0 || !fits(pod.object, template)),
-        }
-    }))
+    Ok(move |pod: &Pod| match pod.object.labels().get("controller-revision-hash").zip(status.get("updateRevision")) {
+        Some((its, latest)) => its != latest,
+        None => updated < all && (updated == 0 || !fits(pod.object, template)),
+    })
 }
 
 /// Whether a Pod could have been made from a template. Admission only adds to a Pod, as a rule.
