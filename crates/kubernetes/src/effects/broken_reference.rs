@@ -14,8 +14,8 @@ use super::world::{Edit, World, is_mask, is_masked};
 use crate::json::items;
 use crate::kinds::references::{Need, Part, Reference, needed_by, used_by};
 use crate::kinds::{
-    self, ACCOUNT, CLAIM, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, INGRESS, Id, JOB, Kind, NAMESPACE, POD,
-    PRIORITY_CLASS, RBAC, SECRET, SERVICE, STATEFUL_SET, STORAGE_CLASS,
+    self, ACCOUNT, CLAIM, CLUSTER_ROLE, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, INGRESS, Id, JOB, Kind,
+    NAMESPACE, POD, PRIORITY_CLASS, RBAC, ROLE, SECRET, SERVICE, STATEFUL_SET, STORAGE_CLASS,
 };
 
 const WORKLOADS: [Kind; 4] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB];
@@ -179,6 +179,8 @@ struct Makers<'a> {
     mentions: HashMap<&'a str, Vec<Id<'a>>>,
     /// The names that they build their objects' names on.
     stems: HashMap<String, Vec<Id<'a>>>,
+    /// What their roles name and let them create. A ClusterRole's has no namespace.
+    granted: HashSet<Id<'a>>,
 }
 
 impl<'a> Makers<'a> {
@@ -193,6 +195,9 @@ impl<'a> Makers<'a> {
             if is_operated || id.kind == STATEFUL_SET {
                 makers.stems.entry(id.name.to_owned()).or_default().push(id);
             }
+            if matches!(id.kind, ROLE | CLUSTER_ROLE) {
+                makers.note_role(id, items(&after["rules"]));
+            }
             // With the default account a Pod has no right to make anything.
             let may_write =
                 |pod: &windlass_catalog::PodTemplate| change.action == Action::Run || pod.account().is_some();
@@ -202,6 +207,18 @@ impl<'a> Makers<'a> {
             }
         }
         makers
+    }
+
+    /// A program may have a name built in. `create` cannot be limited to a name, so a rule beside it gives that away.
+    fn note_role(&mut self, role: Id<'a>, rules: &'a [Value]) {
+        let has = |rule: &Value, field: &str, word: &str| items(&rule[field]).iter().any(|it| it == word);
+        for (kind, resource) in [(SECRET, "secrets"), (CONFIG_MAP, "configmaps")] {
+            let rules = || rules.iter().filter(|rule| has(rule, "resources", resource));
+            if rules().any(|rule| has(rule, "verbs", "create")) {
+                let names = rules().flat_map(|rule| items(&rule["resourceNames"])).filter_map(Value::as_str);
+                self.granted.extend(names.map(|name| Id { kind, name, ..role }));
+            }
+        }
     }
 
     fn note_words(&mut self, maker: Id<'a>, value: &'a Value) {
@@ -237,7 +254,8 @@ impl<'a> Makers<'a> {
                 can(maker)
             }
         };
-        self.mentions.get(object.name).is_some_and(|makers| makers.iter().any(can))
+        [object.namespace, None].into_iter().any(|namespace| self.granted.contains(&Id { namespace, ..object }))
+            || self.mentions.get(object.name).is_some_and(|makers| makers.iter().any(can))
             || stems.any(|stem| self.stems.get(stem).is_some_and(|makers| makers.iter().any(names_so)))
     }
 }

@@ -229,6 +229,13 @@ fn a_secret_that_a_hook_or_an_operator_makes_is_not_missing() {
         scene().hooking(object("batch/v1", "Job", "make", json!({"spec": {"template": {"spec": pod}}}))).effects(),
         NONE
     );
+    let role = |verb: &str, name: &str| {
+        let named = json!({"resources": ["secrets"], "resourceNames": [name], "verbs": ["get"]});
+        scene().hooking(rbac("Role", "make", json!({"rules": [named, {"resources": ["secrets"], "verbs": [verb]}]})))
+    };
+    assert_eq!(role("create", "web-tls").effects(), NONE);
+    assert_eq!(role("create", "other").effects(), missing);
+    assert_eq!(role("list", "web-tls").effects(), missing);
     let certificate = object("cert-manager.io/v1", "Certificate", "site", json!({"spec": {"secretName": "web-tls"}}));
     assert_eq!(scene().applying(certificate).effects(), NONE);
     assert_eq!(
