@@ -32,9 +32,9 @@ const BUILT_INTO_A_CONTROL_PLANE: [&str; 3] = ["controlPlaneNode.cpus", "control
 
 /// Where clusters list their users, and what those become.
 const USERS: [(&str, &str); 3] = [
-    ("authorization.adminUsers", "administrator's"),
-    ("securityConfig.authorization.adminUsers", "administrator's"),
-    ("authorization.viewerUsers", "viewer's"),
+    ("authorization.adminUsers", "an administrator's"),
+    ("securityConfig.authorization.adminUsers", "an administrator's"),
+    ("authorization.viewerUsers", "a viewer's"),
 ];
 
 /// What comes of the changes to clusters and pools.
@@ -336,6 +336,6 @@ mod tests {
         let to = |spec| foreseen("VmwareCluster", cluster("1.32", &["ann", "bo"], false), spec);
         assert_eq!(to(cluster("1.33", &["ann"], false)), ["the upgrade drains the cluster's Nodes in turn"]);
         assert_eq!(to(cluster("1.33", &["bo", "ann"], true)), ["the upgrade replaces the control plane's Nodes"]);
-        assert_eq!(to(cluster("1.32", &["cy"], false)), ["cy gains administrator's rights over the cluster"]);
+        assert_eq!(to(cluster("1.32", &["cy"], false)), ["cy gains an administrator's rights over the cluster"]);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use windlass_engine::effect::listed;
+use windlass_engine::effect::{counted, listed};
 use windlass_engine::{Action, EffectKind};
 
 use super::Findings;
@@ -16,9 +16,16 @@ use crate::kinds::{CLUSTER_ROLE, Id, Kind, RBAC, ROLE, selectors};
 const BINDING: Kind = (RBAC, "RoleBinding");
 const CLUSTER_BINDING: Kind = (RBAC, "ClusterRoleBinding");
 
-/// What a message names first, since it leads to further rights.
-const SENSITIVE: &str = "* secrets pods/exec pods/attach nodes/proxy serviceaccounts/token clusterrolebindings
-    clusterroles rolebindings roles users groups mutatingwebhookconfigurations validatingwebhookconfigurations";
+/// What a message names first, since any verb on it leads to further rights.
+const SENSITIVE: &str = "* secrets pods/exec pods/attach nodes/proxy";
+
+/// What it names next, for a verb that does more than read.
+const SENSITIVE_TO_WRITE: &str =
+    "serviceaccounts/token clusterrolebindings clusterroles rolebindings roles users groups
+    mutatingwebhookconfigurations validatingwebhookconfigurations pods daemonsets deployments statefulsets jobs";
+
+/// The core resources whose names other groups use too.
+const NAMESAKES: [&str; 5] = ["events", "nodes", "pods", "secrets", "services"];
 
 /// The verbs in the order in which people list them.
 const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
@@ -112,6 +119,29 @@ impl<'a> Right<'a> {
             && (has("resources", self.resource)
                 || any("resources", &|it| part.is_some() && it.strip_prefix("*/") == part))
             && (items(&rule["resourceNames"]).is_empty() || any("resourceNames", &|it| Some(it) == self.name))
+    }
+
+    /// The gravest come first.
+    fn rank(self) -> (usize, bool, bool) {
+        let only_reads = matches!(self.verb, "get" | "list" | "watch");
+        let sensitive = [SENSITIVE, if only_reads { "" } else { SENSITIVE_TO_WRITE }];
+        let position = sensitive.into_iter().flat_map(str::split_whitespace).position(|it| it == self.resource);
+        (position.unwrap_or(usize::MAX), only_reads, self.group.is_none())
+    }
+
+    /// What it is a right on.
+    fn object(self) -> String {
+        let resource = match (self.resource, self.group) {
+            ("*", None) => "every URL".to_owned(),
+            ("*", Some("")) => "every core resource".to_owned(),
+            ("*", Some("*")) => "every resource".to_owned(),
+            ("*", Some(group)) => format!("all of {group}"),
+            (resource, Some(group)) if !matches!(group, "" | "*") && NAMESAKES.contains(&resource) => {
+                format!("{resource}.{group}")
+            }
+            (resource, _) => resource.to_owned(),
+        };
+        self.name.map_or(resource.clone(), |name| format!("{resource}/{name}"))
     }
 
     fn is_everything(self) -> bool {
@@ -313,7 +343,11 @@ impl<'a> Rbac<'_, 'a> {
         let were_bound: HashSet<_> = old.into_iter().flat_map(|old| Subject::all_in(id, old)).collect();
         // The API server lets this group do anything.
         for subject in Subject::all_in(id, binding).filter(|it| *it != Subject::Group("system:masters")) {
-            let held = self.held(When::Before, subject, id.namespace)?;
+            let mut held = self.held(When::Before, subject, id.namespace)?;
+            if id.namespace.is_some() {
+                // What it gains in the whole cluster is told there.
+                held.extend(self.held(When::After, subject, None)?);
+            }
             let rights = rules.as_ref().map(|rules| beyond(rules, &held, id.namespace));
             if rights.as_ref().map_or(!were_bound.contains(&subject), |rights| !rights.is_empty()) {
                 gain.subjects.insert(subject);
@@ -387,21 +421,16 @@ fn in_words(rights: &BTreeSet<Right>, namespace: Option<&str>) -> String {
     if rights.iter().any(|right| right.is_everything()) {
         return format!("an administrator's rights {}", place(namespace));
     }
-    let mut by_resource: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    let mut by_resource = BTreeMap::new();
     for right in rights {
-        let resource = match (right.resource, right.group, right.name) {
-            ("*", Some(""), _) => "every core resource".to_owned(),
-            ("*", Some("*"), _) => "every resource".to_owned(),
-            ("*", Some(group), _) => format!("all of {group}"),
-            (resource, _, Some(name)) => format!("{resource}/{name}"),
-            (resource, ..) => resource.to_owned(),
-        };
-        let rank = SENSITIVE.split_whitespace().position(|it| it == right.resource).unwrap_or(usize::MAX);
-        let order = VERBS.iter().position(|verb| *verb == right.verb);
-        by_resource.entry((rank, resource)).or_default().insert((order, right.verb));
+        let (rank, verbs) = by_resource.entry(right.object()).or_insert((right.rank(), BTreeSet::new()));
+        *rank = right.rank().min(*rank);
+        verbs.insert((VERBS.iter().position(|verb| *verb == right.verb), right.verb));
     }
+    let mut by_resource = Vec::from_iter(by_resource);
+    by_resource.sort_by_key(|(_, (rank, _))| *rank);
     let mut by_verbs: Vec<(String, Vec<String>)> = Vec::new();
-    for ((_, resource), verbs) in by_resource {
+    for (resource, (_, verbs)) in by_resource {
         let verbs: Vec<_> = verbs.into_iter().map(|(_, verb)| verb).collect();
         let verbs = if verbs.contains(&"*") { "every verb".to_owned() } else { verbs.join(", ") };
         match by_verbs.iter_mut().find(|(same, _)| *same == verbs) {
@@ -411,6 +440,6 @@ fn in_words(rights: &BTreeSet<Right>, namespace: Option<&str>) -> String {
     }
     let rest: usize = by_verbs.iter().skip(SHOWN).map(|(_, resources)| resources.len()).sum();
     let shown = by_verbs.into_iter().take(SHOWN).map(|(verbs, resources)| format!("{verbs} on {}", listed(resources)));
-    let more = (rest > 0).then(|| format!("more on {}", windlass_engine::effect::counted(rest, "other resource")));
+    let more = (rest > 0).then(|| format!("and rights on {}", counted(rest, "more resource")));
     format!("rights {}: {}", place(namespace), Vec::from_iter(shown.chain(more)).join("; "))
 }

@@ -8,6 +8,7 @@ use windlass_model::{Address, Origin, Resource, diff};
 use super::facts::{Answer, Facts, Question, Unknown};
 use super::{Files, SitePlan};
 use crate::json::set;
+use crate::kinds::RBAC;
 
 #[derive(Default)]
 struct Scene {
@@ -53,6 +54,16 @@ fn asking(cpus: u32) -> Value {
 
 fn rbac(kind: &str, name: &str, rest: Value) -> Value {
     object("rbac.authorization.k8s.io/v1", kind, name, rest)
+}
+
+/// Grants rules to the user ann, by a `Role` or a `ClusterRole`.
+fn granting(scene: Scene, kind: &str, rules: Value) -> Scene {
+    let binding = json!({"roleRef": {"kind": kind, "name": "ann"}, "subjects": [{"kind": "User", "name": "ann"}]});
+    scene.applying(rbac(kind, "ann", json!({"rules": rules}))).applying(rbac(&format!("{kind}Binding"), "ann", binding))
+}
+
+fn rule(verb: &str, group: &str, resource: &str) -> Value {
+    json!({"apiGroups": [group], "resources": [resource], "verbs": [verb]})
 }
 
 fn pool(before: usize, after: usize, cpus: u64) -> Pool {
@@ -288,4 +299,31 @@ fn a_service_is_exposed_only_by_what_widens_it() {
     assert_eq!(setting("spec.ports", json!([{"port": 80}, {"port": 22}])), reachable("outside, on port 22"));
     assert_eq!(setting("spec.ports", json!([{"port": 80, "name": "http", "protocol": "TCP"}])), NONE);
     assert_eq!(setting("spec.type", "NodePort".into()), NONE);
+}
+
+#[test]
+fn a_right_that_is_gained_in_the_whole_cluster_is_not_told_again_for_a_namespace() {
+    let everywhere = granting(Scene::default(), "ClusterRole", json!([rule("get", "", "pods")]));
+    assert_eq!(
+        granting(everywhere, "Role", json!([rule("get", "", "pods"), rule("get", "", "services")])).effects(),
+        [
+            "access: the user ann gains rights in the whole cluster: get on pods",
+            "access: the user ann gains rights in shop: get on services"
+        ]
+    );
+}
+
+#[test]
+fn the_gravest_rights_are_named_first_and_a_namesake_with_its_group() {
+    let effects = |rules| granting(Scene::default(), "Role", rules).effects();
+    assert_eq!(
+        effects(json!([rule("list", RBAC, "roles"), rule("delete", "", "services"), rule("create", "", "pods")])),
+        [
+            "access: the user ann gains rights in shop: create on pods; delete on services; and rights on 1 more resource"
+        ]
+    );
+    assert_eq!(
+        effects(json!([rule("get", "metrics.k8s.io", "pods")])),
+        ["access: the user ann gains rights in shop: get on pods.metrics.k8s.io"]
+    );
 }
