@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::Value;
 use windlass_catalog::PodTemplate;
-use windlass_engine::EffectKind;
 use windlass_engine::effect::listed;
+use windlass_engine::{Action, EffectKind};
 
 use super::Findings;
 use super::world::{World, is_mask};
@@ -44,6 +44,11 @@ enum Privilege<'a> {
 }
 
 impl Privilege<'_> {
+    /// Runtimes take a capability in spellings that Pod security does not know.
+    fn is_usual(self) -> bool {
+        matches!(self, Self::Capability(it) if is_among(USUAL_CAPABILITIES, it.to_uppercase().trim_start_matches("CAP_")))
+    }
+
     fn includes(self, other: Privilege) -> bool {
         match (self, other) {
             (Self::Privileged, Privilege::Capability(_) | Privilege::Unconfined(_)) => true,
@@ -73,8 +78,12 @@ impl fmt::Display for Privilege<'_> {
 pub(super) fn foresee(world: &World, found: &mut Findings) {
     for edit in world.edits().filter(|edit| edit.touches_template(&[])) {
         let (old, Some(new)) = edit.templates() else { continue };
-        let had = old.map(privileges).unwrap_or_default();
         let mut gained = privileges(new);
+        gained.retain(|it| !it.is_usual());
+        // A hook may have been left behind by its last run.
+        let is_hook = edit.change.action == Action::Run && !gained.is_empty();
+        let left = if is_hook { world.live(edit.id).ok().flatten() } else { None };
+        let had = old.or(left.and_then(|it| edit.id.pod_template(it))).map(privileges).unwrap_or_default();
         gained.retain(|new| !had.iter().any(|old| old.includes(*new)));
         if !gained.is_empty() {
             let message = format!("{}'s Pods gain privileges over their Nodes: {}", edit.id.name, listed(gained));

@@ -247,8 +247,10 @@ fn is_routine<'a>(world: &World<'a>, binding: Id<'a>, gain: &Gain<'a>) -> bool {
         }
         _ => false,
     };
-    // One that an earlier run left behind can be compared, so its gain is news.
+    // One that an earlier run left behind can be compared, so its gain is news. Argo CD's hooks do not say whether this
+    // is an install, so an update must show that it is not.
     is_hook(binding)
+        && world.edit(binding).is_some_and(|edit| !edit.change.reason.contains("-install"))
         && world.live(binding).ok().flatten().is_none()
         && gain.subjects.iter().all(is_its_own)
         && !gain.rights.iter().any(|right| right.is_everything())

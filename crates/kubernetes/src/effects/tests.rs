@@ -257,24 +257,26 @@ fn a_secret_that_a_hook_or_an_operator_makes_is_not_missing() {
 
 #[test]
 fn a_hook_s_own_rights_are_routine_at_an_upgrade_unless_they_are_all_rights() {
-    let effects = |resource: &str, is_upgrade: bool| {
+    let effects = |resource: &str, is_upgrade: bool, reason: &str| {
         let rules = json!([{"apiGroups": ["*"], "resources": [resource], "verbs": ["*"]}]);
         let binding = json!({"roleRef": {"kind": "Role", "name": "hook"}, "subjects": [{"kind": "ServiceAccount", "name": "hook"}]});
         let account = object("v1", "ServiceAccount", "web", json!({}));
         let scene = Scene { live: Vec::from_iter(is_upgrade.then(|| account.clone())), ..Scene::default() };
         let scene = scene.applying(with(account, "metadata.labels.a", "b".into()));
         let scene = scene.hooking(object("v1", "ServiceAccount", "hook", json!({})));
-        scene
-            .hooking(rbac("Role", "hook", json!({"rules": rules})))
-            .hooking(rbac("RoleBinding", "hook", binding))
-            .effects()
+        let scene = scene.hooking(rbac("Role", "hook", json!({"rules": rules})));
+        let mut scene = scene.hooking(rbac("RoleBinding", "hook", binding));
+        scene.hooks.iter_mut().for_each(|(change, _)| change.reason = reason.into());
+        scene.effects()
     };
+    let told = ["access: the account shop/hook gains rights in shop: every verb on secrets"];
+    assert_eq!(effects("secrets", false, "PreSync hook"), told);
+    assert_eq!(effects("secrets", true, "pre-install hook"), told);
+    assert_eq!(effects("secrets", true, "pre-upgrade hook"), NONE);
     assert_eq!(
-        effects("secrets", false),
-        ["access: the account shop/hook gains rights in shop: every verb on secrets"]
+        effects("*", true, "pre-upgrade hook"),
+        ["access: the account shop/hook gains an administrator's rights in shop"]
     );
-    assert_eq!(effects("secrets", true), NONE);
-    assert_eq!(effects("*", true), ["access: the account shop/hook gains an administrator's rights in shop"]);
 }
 
 #[test]
@@ -325,5 +327,20 @@ fn the_gravest_rights_are_named_first_and_a_namesake_with_its_group() {
     assert_eq!(
         effects(json!([rule("get", "metrics.k8s.io", "pods")])),
         ["access: the user ann gains rights in shop: get on pods.metrics.k8s.io"]
+    );
+}
+
+#[test]
+fn a_hook_gains_only_the_privileges_that_its_last_run_lacked() {
+    let job = |capabilities: Value| {
+        let container = json!({"securityContext": {"capabilities": {"add": capabilities}}});
+        let pod = json!({"restartPolicy": "Never", "containers": [container]});
+        object("batch/v1", "Job", "tune", json!({"spec": {"template": {"spec": pod}}}))
+    };
+    let again = |capabilities| Scene::default().having(job(json!(["NET_ADMIN"]))).hooking(job(capabilities)).effects();
+    assert_eq!(again(json!(["NET_ADMIN", "CAP_CHOWN", "net_bind_service"])), NONE);
+    assert_eq!(
+        again(json!(["NET_ADMIN", "SYS_TIME"])),
+        ["access: tune's Pods gain privileges over their Nodes: the capability SYS_TIME"]
     );
 }
