@@ -61,8 +61,9 @@ fn of_service(Edit { id, before, after, .. }: Edit) -> Option<String> {
     let (had, has) = (ranges(before), ranges(after));
     let wider: Vec<_> = has.iter().filter(|range| !had.iter().any(|old| contains(old, range))).collect();
     let is_limited = doors(new) == 2 && !had.is_empty() && !had.iter().any(|range| range.ends_with("/0"));
-    let on =
-        |ports: BTreeSet<String>| if ports.is_empty() { String::new() } else { format!(", on port {}", listed(ports)) };
+    let on = |ports: BTreeSet<String>| {
+        if ports.is_empty() { String::new() } else { format!(", on {}", ports_in_words(&ports)) }
+    };
     let how = if doors(new) > doors(old) {
         let way = if doors(new) == 2 { "through a load balancer" } else { "at every Node" };
         format!("from outside {way}{}", on(ports(new)))
@@ -88,6 +89,13 @@ fn port(number: &Value, holder: &Value) -> String {
         .as_str()
         .filter(|it| *it != "TCP")
         .map_or(number.clone(), |protocol| format!("{number}/{protocol}"))
+}
+
+/// Such as `port 80` or `ports 53/UDP, 80 and 443`.
+pub(super) fn ports_in_words<'p>(ports: impl IntoIterator<Item = &'p String>) -> String {
+    let mut ports = Vec::from_iter(ports);
+    ports.sort_by_key(|port| port.split('/').next().and_then(|number| number.parse::<u16>().ok()));
+    format!("port{} {}", if ports.len() == 1 { "" } else { "s" }, listed(&ports))
 }
 
 /// Each cloud has its own annotation for it, and each has the word in its key or as its value.
@@ -154,7 +162,7 @@ fn of_host_ports(workload: &str, old: Option<PodTemplate>, new: PodTemplate) -> 
     };
     let ports = &opened(new) - &old.map(opened).unwrap_or_default();
     (!ports.is_empty())
-        .then(|| format!("{workload}'s Pods become reachable at their Nodes' addresses, on port {}", listed(ports)))
+        .then(|| format!("{workload}'s Pods become reachable at their Nodes' addresses, on {}", ports_in_words(&ports)))
 }
 
 /// The port of its Node that one of a Pod's ports takes.

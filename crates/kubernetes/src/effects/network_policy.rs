@@ -9,6 +9,7 @@ use windlass_engine::EffectKind;
 use windlass_engine::effect::listed;
 
 use super::Findings;
+use super::exposure::ports_in_words;
 use super::facts::Known;
 use super::population::{Look, Member, Population, Populations, When};
 use super::world::{Edit, World, is_masked};
@@ -81,8 +82,8 @@ fn losses<'a>(world: &World<'a>, namespace: &'a str, populations: &mut Populatio
                 ("Ingress", Some((None, policy))) => (**policy, "now accept all traffic from anywhere".to_owned()),
                 (_, Some((None, policy))) => (**policy, "may now connect to anywhere".to_owned()),
                 ("Ingress", Some((_, policy))) => {
-                    let ports = listed(opened.iter().filter_map(|(port, _)| port.as_ref()));
-                    (**policy, format!("now accept traffic from anywhere on port {ports}"))
+                    let ports = ports_in_words(opened.iter().filter_map(|(port, _)| port.as_ref()));
+                    (**policy, format!("now accept traffic from anywhere on {ports}"))
                 }
                 _ => continue,
             };

@@ -300,6 +300,7 @@ fn a_service_is_exposed_only_by_what_widens_it() {
     assert_eq!(setting("spec.loadBalancerSourceRanges", json!(["10.0.3.0/24"])), NONE);
     assert_eq!(setting("spec.ports", json!([{"port": 80}, {"port": 22}])), reachable("outside, on port 22"));
     assert_eq!(setting("spec.ports", json!([{"port": 80, "name": "http", "protocol": "TCP"}])), NONE);
+    assert_eq!(setting("spec.ports", json!([{"port": 443}, {"port": 81}])), reachable("outside, on ports 81 and 443"));
     assert_eq!(setting("spec.type", "NodePort".into()), NONE);
 }
 
