@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use futures::{FutureExt, StreamExt, stream};
-use windlass_engine::effect::{NodeChanges, listed};
+use windlass_engine::effect::NodeChanges;
 use windlass_engine::{Action, Change, Decision, Effect, EffectKind, Plan, TargetId, TargetState};
 use windlass_kubernetes::effects::{Doubt, Forecast, SitePlan, Source};
 use windlass_model::{Address, Code, Failure, Problem};
@@ -111,8 +111,7 @@ pub(crate) fn gate(fail_on: &[EffectKind], report: &Report) -> Result<(), Failur
     let (message, cure) = if !found.is_empty() {
         (format!("the plan has effects that --fail-on refuses: {}", found.join(", ")), "mend the files")
     } else if report.problems.iter().any(|problem| problem.code == Code::Effect) {
-        let named = listed(fail_on.iter().map(|effect| effect.name()));
-        (format!("--fail-on cannot be sure that the plan is free of {named}"), "mend what the warning says")
+        ("--fail-on cannot be sure, as one of its effects could not be judged".into(), "mend what the warning says")
     } else {
         return Ok(());
     };

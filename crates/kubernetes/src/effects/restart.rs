@@ -5,9 +5,9 @@ use windlass_engine::{Action, Effect, EffectKind};
 
 use super::Findings;
 use super::facts::Known;
-use super::rollout::{Rollout, live_pods};
+use super::rollout::{Rollout, live_pods, moves};
 use super::world::{Edit, Pod, World, controller};
-use crate::kinds::{self, DAEMON_SET, DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET};
+use crate::kinds::{self, DAEMON_SET, DEPLOYMENT, NAMESPACE, NODE, POD, STATEFUL_SET};
 
 /// The fields of an operator's `spec` that it hands on to its Pods.
 const HANDED_ON: [&str; 7] = ["image", "imageName", "version", "template", "podTemplate", "containers", "resources"];
@@ -17,6 +17,10 @@ pub(super) fn foresee(world: &World, found: &mut Findings) {
         let rollout = || rollout.as_ref().map_err(Clone::clone);
         found.known(EffectKind::Outage, rollout());
         let Some(rollout) = found.known(EffectKind::Restart, rollout()) else { continue };
+        // With no Nodes to go by, it is taken to keep its Pods.
+        if moves(rollout.edit) && !rollout.edit.is_new() {
+            found.known(EffectKind::Outage, world.list(NODE, None));
+        }
         let restarts = running(&rollout.replaced);
         if restarts > 0 {
             let message = format!("{} {}", share(id.name, restarts, running(&rollout.kept)), verb(restarts, "restart"));

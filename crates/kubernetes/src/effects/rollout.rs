@@ -169,13 +169,17 @@ fn spread<'a>(
     template: PodTemplate<'a>,
     pods: &mut Vec<Pod<'a>>,
 ) -> Known<(usize, Vec<Pod<'a>>)> {
-    let moves = PLACEMENT.iter().any(|field| edit.touches_template(&["spec", field]));
-    let nodes = if moves { unless_pending(nodes::after(world))?.filter(|nodes| !nodes.is_empty()) } else { None };
+    let nodes = if moves(edit) { unless_pending(nodes::after(world))?.filter(|nodes| !nodes.is_empty()) } else { None };
     let Some(nodes) = nodes else { return Ok((pods.len().max(edit.is_new().into()), Vec::new())) };
     let selected: HashSet<_> =
         nodes.iter().filter(|it| it.refuses(template, true).is_none()).map(|it| &*it.name).collect();
     let is_outside = |pod: &mut Pod| pod.node().map_or(selected.is_empty(), |node| !selected.contains(node));
     Ok((selected.len(), pods.extract_if(.., is_outside).collect()))
+}
+
+/// Whether a change may give a DaemonSet other Nodes.
+pub(super) fn moves(edit: Edit) -> bool {
+    edit.id.kind == DAEMON_SET && PLACEMENT.iter().any(|field| edit.touches_template(&["spec", field]))
 }
 
 /// Tells the Pods that a pause, a partition or `OnDelete` has kept from an earlier change.

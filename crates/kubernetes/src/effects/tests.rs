@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use windlass_engine::effect::{Machine, NodeChanges, Pool};
-use windlass_engine::{Action, Change};
+use windlass_engine::{Action, Change, EffectKind};
 use windlass_model::{Address, Origin, Resource, diff};
 
 use super::facts::{Answer, Facts, Question, Unknown};
-use super::{Files, SitePlan};
+use super::{Files, Forecast, SitePlan};
 use crate::json::set;
 use crate::kinds::RBAC;
 
@@ -17,6 +17,8 @@ struct Scene {
     hooks: Vec<(Change, Resource)>,
     nodes: NodeChanges,
     is_blank: bool,
+    /// A kind that may not be read.
+    forbidden: &'static str,
 }
 
 fn address(object: &Value) -> Address {
@@ -130,6 +132,9 @@ impl Scene {
             Question::Object(kind, namespace, name) if !self.is_blank => (kind, namespace, Some(name)),
             _ => return Answer::None(Unknown::Unknowable),
         };
+        if kind.kind == self.forbidden {
+            return Answer::None(Unknown::Unread { kind: self.forbidden.into(), is_forbidden: true });
+        }
         let is_meant = |it: Address| {
             it.kind == kind.kind
                 && (namespace.is_none() || it.scope == *namespace)
@@ -142,6 +147,10 @@ impl Scene {
 
     /// Each effect as `kind: message`.
     fn effects(self) -> Vec<String> {
+        self.forecast().effects.iter().map(|it| format!("{}: {}", it.kind.name(), it.message)).collect()
+    }
+
+    fn forecast(self) -> Forecast {
         let plan = SitePlan {
             changes: self.changes.iter().collect(),
             hooks: self.hooks.iter().map(|(change, hook)| (change, hook)).collect(),
@@ -152,7 +161,7 @@ impl Scene {
         loop {
             let (forecast, questions) = plan.predict(&files, &facts);
             if questions.is_empty() {
-                return forecast.effects.iter().map(|it| format!("{}: {}", it.kind.name(), it.message)).collect();
+                return forecast;
             }
             facts.answers.extend(questions.into_keys().map(|question| (question.clone(), self.answer(&question))));
         }
@@ -344,4 +353,16 @@ fn a_hook_gains_only_the_privileges_that_its_last_run_lacked() {
         again(json!(["NET_ADMIN", "SYS_TIME"])),
         ["access: tune's Pods gain privileges over their Nodes: the capability SYS_TIME"]
     );
+}
+
+#[test]
+fn a_daemon_set_that_moves_may_have_an_outage_if_the_nodes_cannot_be_read() {
+    let agent = workload("DaemonSet", "agent", 2, asking(0));
+    let is_in_doubt = |path, value| {
+        let scene = Scene { forbidden: "Node", ..Scene::with_nodes(2) }.running(&agent);
+        let doubts = scene.applying(with(agent.clone(), path, value)).forecast().doubts;
+        doubts.iter().any(|doubt| doubt.effect == EffectKind::Outage)
+    };
+    assert!(is_in_doubt("spec.template.spec.nodeSelector", json!({"disk": "ssd"})));
+    assert!(!is_in_doubt("spec.template.metadata.labels.team", json!("shop")));
 }
