@@ -1,7 +1,7 @@
 //! `drain`: the Pods on Nodes that are taken out of service, and the disruption budgets that stand in the way.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 use windlass_engine::effect::{Drain, Drained, counted};
@@ -18,7 +18,7 @@ use crate::kinds::{DAEMON_SET, Id, Kind, NODE, POD};
 const BUDGET: Kind = ("policy", "PodDisruptionBudget");
 
 pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
-    let mut down = BTreeSet::new();
+    let mut down = BTreeMap::new();
     for drain in &world.machines.drains {
         let (mut message, mut pods) = (drain.message.clone(), None);
         // The drain is sure whatever can be read. What it leads to is not.
@@ -37,25 +37,30 @@ pub(super) fn foresee<'a>(world: &World<'a>, found: &mut Findings) {
                 };
             }
             pods = Some(count);
-            let budgets =
-                found.known(EffectKind::Drain, blocking(world, drain, &staying, &is_evicted)).unwrap_or_default();
+            let Protection { blocking: budgets, guarded } =
+                found.known(EffectKind::Drain, protection(world, drain, &staying, &is_evicted)).unwrap_or_default();
             if !budgets.is_empty() {
                 let noun = if budgets.len() == 1 { "budget" } else { "budgets" };
                 message += &format!("; the disruption {noun} {} would block this", budgets.join(", "));
             }
-            // A budget protects a lone Pod by blocking the drain, and a Pod that runs to an end serves nobody.
-            let is_alone = |pods: &[Pod]| matches!(pods, [pod] if pod.is_ready && is_evicted(pod) && pod.object.spec()["restartPolicy"] == "Always");
-            let alone = staying.iter().filter(|(id, pods)| world.declared(**id).is_some() && is_alone(pods));
-            down.extend(alone.map(|(id, _)| **id).filter(|_| is_sure && budgets.is_empty()));
+            // Nodes are drained in turn, and a Pod that runs to an end serves nobody.
+            let go_together = |pods: &[Pod]| {
+                pods.iter().all(|pod| is_evicted(pod) && pod.node() == pods[0].node())
+                    && pods.iter().any(|pod| pod.is_ready && pod.object.spec()["restartPolicy"] == "Always")
+            };
+            let open =
+                staying.iter().filter(|(id, _)| is_sure && world.declared(**id).is_some() && !guarded.contains(*id));
+            down.extend(open.filter(|(_, pods)| go_together(pods)).map(|(id, pods)| (**id, pods.len())));
         }
         found.forecast.effects.push(Effect { kind: EffectKind::Drain, address: drain.address.clone(), pods, message });
     }
     let is_told = |effect: &Effect| effect.kind == EffectKind::Outage;
     let told: Vec<_> = found.forecast.effects.iter().filter(|it| is_told(it)).map(|it| it.address.clone()).collect();
     let told: HashSet<_> = told.iter().map(Id::of).collect();
-    for id in down.into_iter().filter(|id| !told.contains(id)) {
-        let message = format!("{} has no ready Pod for a time: the Node of its only Pod is drained", id.name);
-        found.add(world, EffectKind::Outage, id, Some(1), message);
+    for (id, pods) in down.into_iter().filter(|(id, _)| !told.contains(id)) {
+        let whose = if pods == 1 { "its only Pod" } else { "all its Pods" };
+        let message = format!("{} has no ready Pod for a time: the Node of {whose} is drained", id.name);
+        found.add(world, EffectKind::Outage, id, Some(pods), message);
     }
 }
 
@@ -75,18 +80,26 @@ fn drained<'a>(world: &World<'a>, drain: &Drain) -> Known<(Workloads<'a>, HashSe
     Ok((by_workload(pods?), names))
 }
 
-/// The budgets that let none of their Pods go, and have one that must.
-fn blocking<'a>(
+/// What disruption budgets do about a drain.
+#[derive(Default)]
+struct Protection<'a> {
+    /// The budgets that let none of their Pods go, and have one that must.
+    blocking: Vec<String>,
+    /// The workloads whose budget keeps a Pod ready.
+    guarded: HashSet<Id<'a>>,
+}
+
+fn protection<'a>(
     world: &World<'a>,
     drain: &Drain,
     workloads: &[(&Id<'a>, &Vec<Pod<'a>>)],
     is_evicted: &dyn Fn(&Pod) -> bool,
-) -> Known<Vec<String>> {
+) -> Known<Protection<'a>> {
     let mut by_namespace: HashMap<_, Vec<Pod>> = HashMap::new();
     workloads.iter().for_each(|(id, pods)| by_namespace.entry(id.namespace).or_default().extend(*pods));
     by_namespace.retain(|_, pods| pods.iter().any(is_evicted));
     if by_namespace.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Protection::default());
     }
     let member = |pod: &Pod<'a>| {
         let before = Some(Look { labels: Cow::Borrowed(pod.object.labels()), pod: pod.object });
@@ -99,19 +112,21 @@ fn blocking<'a>(
         true => world.list_after(BUDGET, None)?,
         false => world.list(BUDGET, None)?.iter().map(|budget| (Id::listed(BUDGET, budget), budget)).collect(),
     };
-    let blocks = |(id, budget): &(Id<'a>, &Value)| {
-        let Some((population, pods)) = by_namespace.get(&id.namespace) else { return false };
+    let mut protection = Protection::default();
+    for (id, budget) in budgets {
+        let Some((population, pods)) = by_namespace.get(&id.namespace) else { continue };
         let selected: Vec<_> =
             population.select(When::Before, &budget["spec"]["selector"]).into_iter().map(|at| pods[at]).collect();
-        let ready = selected.iter().filter(|pod| pod.is_ready).count();
-        selected.iter().any(|pod| pod.is_running && is_evicted(pod))
-            && ready <= must_stay(&budget["spec"], selected.len())
-    };
-    Ok(budgets
-        .into_iter()
-        .filter(blocks)
-        .map(|(id, _)| format!("{}/{}", id.namespace.unwrap_or_default(), id.name))
-        .collect())
+        let (ready, least) =
+            (selected.iter().filter(|pod| pod.is_ready).count(), must_stay(&budget["spec"], selected.len()));
+        if least > 0 {
+            protection.guarded.extend(selected.iter().map(Pod::workload));
+        }
+        if selected.iter().any(|pod| pod.is_running && is_evicted(pod)) && ready <= least {
+            protection.blocking.push(format!("{}/{}", id.namespace.unwrap_or_default(), id.name));
+        }
+    }
+    Ok(protection)
 }
 
 /// How many of its Pods a budget wants ready.

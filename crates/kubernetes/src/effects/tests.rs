@@ -1,7 +1,7 @@
 //! The rules with no server, for situations that the sandbox cannot stage cheaply.
 
 use serde_json::{Value, json};
-use windlass_engine::effect::{Machine, NodeChanges, Pool};
+use windlass_engine::effect::{Drain, Drained, Machine, NodeChanges, Pool};
 use windlass_engine::{Action, Change, EffectKind};
 use windlass_model::{Address, Origin, Resource, diff};
 
@@ -365,4 +365,29 @@ fn a_daemon_set_that_moves_may_have_an_outage_if_the_nodes_cannot_be_read() {
     };
     assert!(is_in_doubt("spec.template.spec.nodeSelector", json!({"disk": "ssd"})));
     assert!(!is_in_doubt("spec.template.metadata.labels.team", json!("shop")));
+}
+
+#[test]
+fn a_drain_is_an_outage_for_pods_that_share_a_node_and_have_no_budget_of_their_own() {
+    let effects = |replicas, node: &str, guarded: &str| {
+        let (web, api) =
+            (workload("Deployment", "web", replicas, asking(0)), workload("Deployment", "api", 1, asking(0)));
+        let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": guarded}}});
+        let budget = object("policy/v1", "PodDisruptionBudget", "one", json!({"spec": spec}));
+        let mut scene = Scene::with_nodes(2).running(&web).running(&api).having(budget);
+        for pod in scene.live.iter_mut().filter(|it| it["metadata"]["name"] == "web-1") {
+            pod["spec"]["nodeName"] = node.into();
+        }
+        let nodes = Drained::Pool(("pool", "workers".into()));
+        scene.nodes.drains.push(Drain { address: address(&api), message: String::new(), nodes, comes_last: false });
+        let mut effects = scene.applying(with(web, "metadata.labels.a", "b".into())).effects();
+        effects.retain(|it| it.starts_with("outage"));
+        effects
+    };
+    let down = |whose: &str| [format!("outage: web has no ready Pod for a time: the Node of {whose} is drained")];
+    assert_eq!(effects(1, "", "api"), down("its only Pod"));
+    assert_eq!(effects(1, "", "web"), NONE);
+    assert_eq!(effects(2, "node-0", "api"), down("all its Pods"));
+    assert_eq!(effects(2, "node-0", "web"), NONE);
+    assert_eq!(effects(2, "node-1", "api"), NONE);
 }
