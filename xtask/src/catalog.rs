@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use windlass_catalog::{Api, Family, KubeVersion};
-use windlass_transport::{Client, Credentials, Request, Settings, StatusCode, Tls, Trust};
+use windlass_transport::{Client, ConnectionSettings, Credentials, Request, StatusCode, Tls, Trust};
 
 /// Regenerate one built-in API description, from a file or a running API server
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ async fn from_server(args: &Args) -> Result<Api> {
     };
     let tls = Tls { trust: Trust::Bundle(read(authority)?), ..Tls::default() };
     let credentials = Credentials::bearer(token.as_str());
-    let client = Client::new(server, Settings { tls, credentials, ..Settings::default() })?;
+    let client = Client::new(server, ConnectionSettings { tls, credentials, ..ConnectionSettings::default() })?;
     let get = async |path: &str| -> Result<Option<Value>> {
         let reply = client.send(Request::get(format!("/openapi/{path}"))).await?;
         match reply.status {

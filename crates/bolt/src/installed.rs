@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::failure::Failure;
+use crate::error::TaskError;
 
 const FLAG: &str = "--bolt-task=";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -60,7 +60,7 @@ pub fn required_version() -> Option<String> {
 }
 
 /// Refuses the module of a later release, whose tasks may mean more than this one knows.
-pub fn check_version() -> Result<(), Failure> {
+pub fn check_version() -> Result<(), TaskError> {
     let Some(required) = required_version().filter(|required| numbers(required) > numbers(VERSION)) else {
         return Ok(());
     };
@@ -76,8 +76,8 @@ fn upgrade(version: &str) -> String {
     format!("install on the target the windlass that wrote the module ({version}), or a later one")
 }
 
-fn failure(reason: &str, message: String, hint: &str) -> Failure {
-    Failure::new(message, hint).with_details([("reason".into(), reason.into())])
+fn failure(reason: &str, message: String, hint: &str) -> TaskError {
+    TaskError::new(message, hint).with_details([("reason".into(), reason.into())])
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
-mod failure;
+mod error;
 mod installed;
 mod module;
 mod old_syntax;

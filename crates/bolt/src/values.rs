@@ -7,7 +7,7 @@ use windlass_catalog::{Node, Shape};
 use windlass_model::secrecy::url;
 use windlass_model::{Problem, SECRET};
 
-use crate::failure::Failure;
+use crate::error::TaskError;
 use crate::old_syntax;
 
 /// The key of a result that holds its warnings.
@@ -19,7 +19,7 @@ pub const SENSITIVE: &str = "_sensitive";
 const FORMS: &str = "give a hash, JSON, YAML or the form {'name'=>'web';'labels'=>{'app'=>'web'}}";
 
 /// The value of one field of the body. The schema decides whether text is structure, a number or just text.
-pub fn field(name: &str, schema: Node<'_>, given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure> {
+pub fn field(name: &str, schema: Node<'_>, given: Value, warnings: &mut Vec<Problem>) -> Result<Value, TaskError> {
     match (given, schema.shape()) {
         (Value::String(text), Shape::Object(_) | Shape::List(_) | Shape::Any) => structure(name, &text, warnings),
         (Value::String(text), _) => Ok(schema.value_from_text(&text)),
@@ -28,7 +28,7 @@ pub fn field(name: &str, schema: Node<'_>, given: Value, warnings: &mut Vec<Prob
 }
 
 /// A whole body: a hash, the text of one, or the path of a file that holds one.
-pub fn body(given: Value, warnings: &mut Vec<Problem>) -> Result<Value, Failure> {
+pub fn body(given: Value, warnings: &mut Vec<Problem>) -> Result<Value, TaskError> {
     let text = match given {
         Value::String(text) => text,
         // A plan may send back what an earlier task returned.
@@ -68,12 +68,12 @@ fn unmask(copy: &mut Value, whole: &Value) {
 }
 
 /// Text in the old syntax, JSON or YAML.
-pub fn structure(name: &str, text: &str, warnings: &mut Vec<Problem>) -> Result<Value, Failure> {
+pub fn structure(name: &str, text: &str, warnings: &mut Vec<Problem>) -> Result<Value, TaskError> {
     if is_bracketed(text) {
         match old_syntax::parse(text) {
             Ok(value) => return Ok(value),
             Err(error) if old_syntax::has_arrow(text) => {
-                return Err(Failure::new(format!("`{name}` cannot be read: {error}"), FORMS));
+                return Err(TaskError::new(format!("`{name}` cannot be read: {error}"), FORMS));
             }
             Err(_) => {}
         }
@@ -85,10 +85,10 @@ fn is_bracketed(text: &str) -> bool {
     text.trim_start().starts_with(['{', '['])
 }
 
-fn only_document(source: &str, documents: Result<Vec<Value>, Problem>) -> Result<Value, Failure> {
+fn only_document(source: &str, documents: Result<Vec<Value>, Problem>) -> Result<Value, TaskError> {
     match <[Value; 1]>::try_from(documents?) {
         Ok([document]) => Ok(document),
-        Err(documents) => Err(Failure::new(
+        Err(documents) => Err(TaskError::new(
             format!("{source} holds {} documents, and a request takes exactly one", documents.len()),
             "give each object to a task of its own, or use the task `apply` for a whole file",
         )),

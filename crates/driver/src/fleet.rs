@@ -59,7 +59,7 @@ impl Fleet {
         let names: Arc<[String]> = stack.clusters.iter().map(|entry| entry.name.clone()).collect();
         let hosts = Hosts::new(bodies.iter().copied());
         let site = |entry: Option<&ClusterEntry>| {
-            let settings = windlass_kubernetes::Settings {
+            let settings = windlass_kubernetes::ClusterSettings {
                 stack: name.clone(),
                 namespace: stack.namespace.clone().unwrap_or_else(|| "default".into()),
                 entry: entry.map(|entry| entry.name.clone()),
@@ -111,7 +111,7 @@ impl Fleet {
         self.site(self.entries.target(name.as_deref())?)
     }
 
-    /// The provider of a site's cluster, connecting if need be.
+    /// A site's cluster, connecting if need be.
     pub async fn cluster(&self, name: &SiteName) -> Result<Arc<windlass_kubernetes::Cluster>, Problem> {
         self.site_named(name).ok_or_else(|| Problem::error("the stack has no such cluster"))?.cluster().await
     }
@@ -158,7 +158,7 @@ impl Fleet {
             true => self.session.google().await?.clone(),
             false => windlass_google::Client::new(windlass_google::ClientSettings::default()),
         };
-        let settings = windlass_google::Settings {
+        let settings = windlass_google::OnPremSettings {
             stack: self.name.clone(),
             defaults: self.defaults.clone(),
             ignore: self.ignore.clone(),

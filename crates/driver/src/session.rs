@@ -23,7 +23,7 @@ const DEFAULT_PARALLEL: usize = 32;
 
 /// The flags and variables that every command takes.
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct SessionSettings {
     /// kubectl's connection flags.
     pub kubernetes: ConnectOptions,
     /// Each `--context ENTRY=CONTEXT`.
@@ -48,7 +48,7 @@ pub struct Settings {
     pub stop: CancellationToken,
 }
 
-impl Settings {
+impl SessionSettings {
     /// Takes what the flags left out from the environment.
     pub fn or_environment(mut self) -> Self {
         self.google.endpoint = self.google.endpoint.or_else(|| variable("GCP_API_ENDPOINT"));
@@ -83,21 +83,21 @@ pub trait Sandbox: Send + Sync {
 /// What one run works with.
 pub struct Session {
     /// What it was given.
-    pub settings: Settings,
+    pub settings: SessionSettings,
     connections: Arc<Connections>,
     google: OnceCell<windlass_google::Client>,
 }
 
 impl Session {
     /// A session that has not connected to anything.
-    pub fn new(settings: Settings) -> Arc<Self> {
+    pub fn new(settings: SessionSettings) -> Arc<Self> {
         let connections = Arc::new(Connections::new(settings.parallel.unwrap_or(DEFAULT_PARALLEL)));
         Arc::new(Self { settings, connections, google: OnceCell::new() })
     }
 
     /// A session for another run, with the same connections and credentials. Stopping this one stops that one too.
     pub fn next_run(&self, events: Events) -> Arc<Self> {
-        let settings = Settings { events, stop: self.settings.stop.child_token(), ..self.settings.clone() };
+        let settings = SessionSettings { events, stop: self.settings.stop.child_token(), ..self.settings.clone() };
         Arc::new(Self { settings, connections: self.connections.clone(), google: OnceCell::new() })
     }
 

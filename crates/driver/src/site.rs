@@ -7,14 +7,11 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 use windlass_catalog::KubeVersion;
-use windlass_engine::{
-    Agenda, Change, Condition, Draft, Event, Freshness, Health, LockRequest, Moment, Observation, Provider, Purpose,
-    Snapshot, Survey, Turn, WriteError,
-};
+use windlass_engine::{Agenda, Draft, Event, Provider, Purpose, Reader, Snapshot, Survey};
 use windlass_google::Defaults;
 use windlass_kube_client::Client;
-use windlass_kubernetes::revision::{Entry, History};
-use windlass_kubernetes::{Cluster, Settings};
+use windlass_kubernetes::revision::{History, NextRevision};
+use windlass_kubernetes::{Cluster, ClusterSettings};
 use windlass_model::{Marked, Problem, Resource, Selector};
 
 use crate::{Connection, Session, SiteName};
@@ -39,32 +36,19 @@ struct Connected {
 pub(crate) struct Site {
     session: Arc<Session>,
     route: Route,
-    settings: Settings,
+    settings: ClusterSettings,
     connected: Mutex<Option<Arc<Connected>>>,
     /// Why its charts were rendered blind. It then stays out of reach, or their made-up values would replace the live ones.
     unseen: Mutex<Option<Problem>>,
     label: OnceLock<String>,
     is_new: AtomicBool,
-    /// Whether this run has locked or written the cluster. One that it has not keeps its inventory as it is.
-    engaged: AtomicBool,
-    /// The revision that the first write begins, until it has.
-    revision: Mutex<Option<Entry>>,
+    pub next_revision: NextRevision,
 }
 
 impl Site {
-    pub fn new(session: &Arc<Session>, route: Route, settings: Settings) -> Arc<Self> {
-        let (connected, unseen, label, is_new, engaged, revision) = Default::default();
-        Arc::new(Self {
-            session: session.clone(),
-            route,
-            settings,
-            connected,
-            unseen,
-            label,
-            is_new,
-            engaged,
-            revision,
-        })
+    pub fn new(session: &Arc<Session>, route: Route, settings: ClusterSettings) -> Arc<Self> {
+        let (connected, unseen, label, is_new, next_revision) = Default::default();
+        Arc::new(Self { session: session.clone(), route, settings, connected, unseen, label, is_new, next_revision })
     }
 
     /// Its entry of `clusters`.
@@ -111,7 +95,7 @@ impl Site {
         }
     }
 
-    /// Its provider, connecting if need be.
+    /// Its cluster, connecting if need be.
     pub async fn cluster(&self) -> Result<Arc<Cluster>, Problem> {
         Ok(self.connect().await?.cluster.clone())
     }
@@ -126,16 +110,10 @@ impl Site {
 
     /// Its revisions as the last survey found them.
     pub async fn surveyed_history(&self) -> History {
-        self.connected.lock().await.as_ref().map(|it| it.cluster.surveyed_history()).unwrap_or_default()
-    }
-
-    /// Says which revision the run's first write here begins.
-    pub async fn expect_revision(&self, entry: Entry) {
-        *self.revision.lock().await = Some(entry);
-    }
-
-    pub async fn has_begun_revision(&self) -> bool {
-        self.revision.lock().await.is_none()
+        match &*self.connected.lock().await {
+            Some(connected) => connected.cluster.surveyed_history().await,
+            None => History::default(),
+        }
     }
 
     /// From now on, the run takes back what it wrote. It keeps its lock.
@@ -184,7 +162,7 @@ impl Site {
         }
         let Connection { client, label, .. } = self.open().await?;
         self.label.get_or_init(|| label);
-        let cluster = Arc::new(Cluster::new(client.clone(), self.settings.clone()));
+        let cluster = Arc::new(Cluster::new(client.clone(), self.settings.clone(), self.next_revision.clone()));
         Ok(connected.insert(Arc::new(Connected { cluster, client })).clone())
     }
 
@@ -210,17 +188,26 @@ impl Site {
         self.route.host.as_ref().filter(|_| self.route.context.is_none() || self.session.settings.sandbox.is_some())
     }
 
-    async fn host_is_gone(&self) -> bool {
+    /// Whether Google says that its cluster does not exist.
+    pub async fn host_is_gone(&self) -> bool {
         let Some((host, defaults)) = &self.route.host else { return false };
         matches!(self.session.gateway(host, defaults).await, Ok(None))
     }
 
     /// The same problem, saying which cluster it is about.
-    pub fn name(&self, mut problem: Problem) -> Problem {
-        if let Some(entry) = self.entry() {
-            problem.message = format!("cluster {entry}: {}", problem.message);
+    pub fn name(&self, problem: Problem) -> Problem {
+        self.settings.name(problem)
+    }
+}
+
+#[async_trait]
+impl Reader for Site {
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        match self.connect().await {
+            Ok(connected) => connected.cluster.read(selector).await,
+            Err(_) if self.host_is_gone().await => Ok(None),
+            Err(problem) => Err(self.name(problem)),
         }
-        problem
     }
 }
 
@@ -252,90 +239,17 @@ impl Provider for Site {
         }
     }
 
-    async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
-        match self.connect().await {
-            Ok(connected) => connected.cluster.observe(resources, moment).await,
-            Err(problem) => resources
-                .iter()
-                .map(|_| Observation { problems: vec![problem.clone()], ..Observation::default() })
-                .collect(),
-        }
-    }
-
-    async fn tasks(&self, draft: &Draft<'_>) -> Agenda {
-        if draft.is_new {
-            return windlass_kubernetes::first_install(draft, &self.settings);
-        }
-        // A survey that found its cluster gone made no connection, and left nothing to do.
-        let connected = self.connected.lock().await.clone();
-        match connected {
-            Some(connected) => connected.cluster.tasks(draft).await,
-            None => Agenda::default(),
-        }
-    }
-
-    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
-        match self.connect().await {
-            Ok(connected) => connected.cluster.read(selector).await,
-            Err(_) if self.host_is_gone().await => Ok(None),
-            Err(problem) => Err(self.name(problem)),
-        }
+    fn first_tasks(&self, draft: &Draft<'_>) -> Agenda {
+        windlass_kubernetes::first_install(draft, &self.settings)
     }
 
     fn volatile_fields(&self) -> &'static [&'static str] {
         Cluster::VOLATILE_FIELDS
     }
 
-    async fn lock(&self, request: &LockRequest) -> Result<Freshness, Problem> {
-        let freshness = self.connect().await?.cluster.lock(request).await.map_err(|problem| self.name(problem))?;
-        self.engaged.store(true, Ordering::Relaxed);
-        Ok(freshness)
-    }
-
-    async fn lock_lost(&self) -> Problem {
-        let connected = self.connected.lock().await.clone();
-        match connected {
-            Some(connected) => self.name(connected.cluster.lock_lost().await),
-            None => std::future::pending().await,
-        }
-    }
-
-    async fn begin(&self) -> Result<(), Problem> {
-        let entry = self.revision.lock().await.take();
-        self.connect().await?.cluster.begin_revision(entry.as_ref()).await.map_err(|problem| self.name(problem))
-    }
-
-    async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {
-        self.connect().await?.cluster.write(change, resource, turn).await
-    }
-
-    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
-        self.connect().await?.cluster.wait(resource, turn).await
-    }
-
-    async fn wait_as_prerequisite(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
-        self.connect().await?.cluster.wait_as_prerequisite(resource, turn).await
-    }
-
-    async fn finish(&self) -> Result<(), Problem> {
-        if !self.engaged.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        self.connect().await?.cluster.finish().await.map_err(|problem| self.name(problem))
-    }
-
     async fn unlock(&self) {
         if let Some(connected) = self.connected.lock().await.clone() {
             connected.cluster.unlock().await;
-        }
-    }
-
-    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
-        match self.connect().await {
-            Ok(connected) => connected.cluster.health(resources).await,
-            Err(problem) => {
-                resources.iter().map(|resource| Health::new(&resource.address, Condition::Unknown, &problem)).collect()
-            }
         }
     }
 }

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde::Serialize;
-use windlass_engine::{
-    Cause, Change, Condition, Coverage, Drift, Graph, Health, Moment, Plan, Target, TargetId, TargetState,
-};
+use windlass_engine::{Cause, Change, Condition, Coverage, Drift, Graph, Health, Moment, Plan, TargetId, TargetState};
 use windlass_model::{Address, Failure, Origin, Problem, Resource};
 
 use crate::blueprint::Narrowing;
@@ -124,13 +122,15 @@ async fn health_on(graph: &Graph, plan: &Plan, target: TargetId) -> Vec<(usize, 
     let all = |condition, detail| {
         resources.iter().map(|resource| Health::new(&resource.address, condition, detail)).collect()
     };
-    let health = match plan.targets[target] {
-        TargetState::Surveyed(_) => graph.targets[target].provider.health(&resources).await,
-        TargetState::ToBeCreated => all(Condition::Missing, "its cluster is not running"),
-        TargetState::Skipped | TargetState::Unreachable(_) => all(Condition::Unknown, "out of reach"),
+    let health = match &plan.surveyed[target] {
+        Some(surveyed) => surveyed.health(&resources).await,
+        None if plan.targets[target] == TargetState::ToBeCreated => {
+            all(Condition::Missing, "its cluster is not running")
+        }
+        None => all(Condition::Unknown, "out of reach"),
     };
     // A hook is only worth a line while a run has left it undone.
-    let is_surveyed = matches!(plan.targets[target], TargetState::Surveyed(_));
+    let is_surveyed = plan.surveyed[target].is_some();
     let is_shown = |(_, health): &(usize, Health)| {
         health.address.task.is_none() || (is_surveyed && health.condition != Condition::Healthy)
     };
@@ -167,23 +167,20 @@ fn describe(graph: &Graph, plan: &Plan, node: usize, health: Health) -> Resource
 
 /// The resources of a target that have left the files, and still run until they are pruned.
 async fn orphans_on(graph: &Graph, plan: &Plan, target: TargetId) -> Vec<ResourceStatus> {
-    let Target { provider, host, .. } = &graph.targets[target];
     let changes: Vec<_> = plan.removals.iter().filter(|it| it.target == target).map(|it| &it.change).collect();
-    if changes.is_empty() {
-        return Vec::new();
-    }
+    let Some(surveyed) = plan.surveyed[target].as_ref().filter(|_| !changes.is_empty()) else { return Vec::new() };
     let stand_in = async |change: &&Change| {
         // An address does not say in which project a cluster is.
         let live = if target == TargetId::Platform {
-            provider.read(&(&change.address).into()).await.ok().flatten()
+            surveyed.read(&(&change.address).into()).await.ok().flatten()
         } else {
             None
         };
         let body = live.map(|live| windlass_google::bare_document(&live.value)).unwrap_or_default();
         Arc::new(Resource { address: change.address.clone(), body: Arc::new(body.into()), origin: Origin::default() })
     };
-    let healths = provider.health(&join_all(changes.iter().map(stand_in)).await).await;
-    let parent = host.map(|host| &graph.nodes[host].resource.address);
+    let healths = surveyed.health(&join_all(changes.iter().map(stand_in)).await).await;
+    let parent = graph.targets[target].host.map(|host| &graph.nodes[host].resource.address);
     let describe = |(change, health): (&Change, _)| ResourceStatus {
         pending: Some(change.reason.clone()),
         ..ResourceStatus::new(&change.address, parent, health)

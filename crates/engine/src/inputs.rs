@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use windlass_model::{Marked, Problem, Reference, Resource, Selector};
 
-use crate::{Graph, Input, TargetId};
+use crate::{Graph, Input, Reader, TargetId};
 
 /// The target that an input is on, and what to read there.
 pub(crate) fn source(graph: &Graph, input: &Input) -> (TargetId, Selector) {
@@ -18,9 +18,8 @@ pub(crate) fn source(graph: &Graph, input: &Input) -> (TargetId, Selector) {
 }
 
 /// The live value of an input, which must exist.
-pub(crate) async fn read(graph: &Graph, input: &Input, reference: &Reference) -> Result<Marked, Problem> {
-    let (target, selector) = source(graph, input);
-    let value = graph.targets[target].provider.read(&selector).await.and_then(|found| {
+pub(crate) async fn read(reader: &dyn Reader, selector: &Selector, reference: &Reference) -> Result<Marked, Problem> {
+    let value = reader.read(selector).await.and_then(|found| {
         found.ok_or_else(|| {
             Problem::error(format!("{} does not exist", reference.selector))
                 .hint("create it first, or declare it in this stack")

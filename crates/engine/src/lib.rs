@@ -34,7 +34,9 @@ pub use journal::{Journal, NoJournal, Stage};
 pub use observation::{Comparison, Drift, Finding, Loss, Memo, Needed, Observation, Orphan, Owner, Survey};
 pub use plan::{Decision, Plan, PlannedNode, Removal, Summary, TargetState, Timing};
 pub use planner::{Goal, plan};
-pub use provider::{Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Turn, WriteError};
+pub use provider::{
+    Condition, Freshness, Health, LockRequest, Moment, Provider, Purpose, Reader, Surveyed, Turn, WriteError, Writer,
+};
 pub use rights::READ_ONLY;
 pub use snapshot::{Recorded, Snapshot};
 pub use target::{ByTarget, Target, TargetId};

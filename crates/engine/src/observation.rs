@@ -13,6 +13,8 @@ use crate::Action;
 /// What a provider knows of a target before it looks at single resources.
 #[derive(Debug, Default)]
 pub struct Survey {
+    /// What can be asked about single resources. A destroy may find that there is no target left.
+    pub target: Option<std::sync::Arc<dyn crate::Surveyed>>,
     /// Tells this target from every other, such as a cluster's UID. Saved plans are bound to it.
     pub identity: Option<String>,
     /// What the stack owns here and no longer declares; for a destroy, all that it owns.

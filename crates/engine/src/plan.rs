@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use windlass_model::secrecy::Secrets;
 use windlass_model::{Phase, Problem, Provenance, Resource, Safeguards};
 
-use crate::{Action, ByTarget, Change, Drift, Graph, Needed, Order, PlannedTask, Purpose, TargetId};
+use crate::{Action, ByTarget, Change, Drift, Graph, Needed, Order, PlannedTask, Purpose, Reader, Surveyed, TargetId};
 
 /// What a run would do.
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub struct Plan {
     pub secrets: Secrets,
     /// How each target of the graph stands.
     pub targets: ByTarget<TargetState>,
+    /// The targets that it surveyed. It can be carried out only through these.
+    pub surveyed: ByTarget<Option<Arc<dyn Surveyed>>>,
     /// The entries of `clusters` that the targets remember.
     pub remembered_clusters: Vec<String>,
     /// Warnings, and errors that forbid applying the plan.
@@ -156,6 +158,14 @@ impl Summary {
 }
 
 impl Plan {
+    /// What reads from a target best. A survey knows how the files declare a resource, and so what is secret in it.
+    pub fn reader<'a>(&'a self, graph: &'a Graph, target: TargetId) -> &'a dyn Reader {
+        match &self.surveyed[target] {
+            Some(surveyed) => surveyed.as_ref(),
+            None => graph.targets[target].provider.as_ref(),
+        }
+    }
+
     /// The changes that users are shown: those of nodes, then the removals, with the other tasks in their places.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         self.changes_in_order(0..self.nodes.len())

@@ -50,6 +50,7 @@ pub async fn plan(graph: &Graph, goal: Goal<'_>) -> Plan {
         secrets: Secrets::distinctive(bodies.map(Arc::as_ref)),
         safeguards: goal.safeguards.clone(),
         targets: graph.targets.map(|_| TargetState::Skipped),
+        surveyed: graph.targets.map(|_| None),
         remembered_clusters: Vec::new(),
         problems: Vec::new(),
     };
@@ -139,9 +140,9 @@ impl Planner<'_> {
     async fn host_is_being_mended(&self, target: TargetId) -> bool {
         let Some(host) = self.graph.targets[target].host else { return false };
         let PlannedNode { resource, decision, .. } = &self.plan.nodes[host];
-        let provider = &self.graph.targets[self.graph.nodes[host].target].provider;
+        let Some(platform) = &self.plan.surveyed[self.graph.nodes[host].target] else { return false };
         let is_down = |health: &Health| matches!(health.condition, Condition::Progressing | Condition::Unhealthy);
-        decision.change().is_some() && provider.health(std::slice::from_ref(resource)).await.iter().any(is_down)
+        decision.change().is_some() && platform.health(std::slice::from_ref(resource)).await.iter().any(is_down)
     }
 
     fn take(&mut self, target: TargetId, survey: Survey) -> TargetState {
@@ -167,6 +168,7 @@ impl Planner<'_> {
         }
         self.plan.problems.extend(survey.problems);
         self.remembered.extend(survey.remembered_clusters);
+        self.plan.surveyed[target] = survey.target;
         TargetState::Surveyed(survey.identity)
     }
 
@@ -198,16 +200,18 @@ impl Planner<'_> {
         let mut removals = graph.targets.map(|_| Vec::new());
         plan.removals.iter().for_each(|removal| removals[removal.target].push(&removal.change));
         let is_planned =
-            |&target: &TargetId| matches!(plan.targets[target], TargetState::Surveyed(_) | TargetState::ToBeCreated);
+            |&target: &TargetId| plan.surveyed[target].is_some() || plan.targets[target] == TargetState::ToBeCreated;
         let choose = async |target: TargetId| {
             let draft = Draft {
                 purpose: goal.purpose,
-                is_new: plan.targets[target] == TargetState::ToBeCreated,
                 nodes: nodes_on[target].iter().map(|&node| (&graph.nodes[node], &plan.nodes[node])).collect(),
                 removals: removals[target].clone(),
                 prunes: &|address| (goal.prunes)(address, None),
             };
-            (target, graph.targets[target].provider.tasks(&draft).await)
+            match &plan.surveyed[target] {
+                Some(surveyed) => (target, surveyed.tasks(&draft).await),
+                None => (target, graph.targets[target].provider.first_tasks(&draft)),
+            }
         };
         let agendas = join_all(graph.targets.ids().filter(is_planned).map(choose).collect::<Vec<_>>()).await;
         for (target, agenda) in agendas {
@@ -274,19 +278,21 @@ impl Planner<'_> {
 
     /// An input's live value, read once for the whole plan. A failure is told at each reference, so it is not shared.
     async fn read(&self, input: &Input, reference: &Reference) -> Result<Marked, Problem> {
-        let shared = self.read.lock().await.entry(inputs::source(self.graph, input)).or_default().clone();
+        let (target, selector) = inputs::source(self.graph, input);
+        let read = || inputs::read(self.plan.reader(self.graph, target), &selector, reference);
+        let shared = self.read.lock().await.entry((target, selector.clone())).or_default().clone();
         let mut own = None;
-        let first = async { own.insert(inputs::read(self.graph, input, reference).await).clone().ok() };
+        let first = async { own.insert(read().await).clone().ok() };
         let value = shared.get_or_init(|| first).await;
         match (own, value) {
             (Some(own), _) => own,
             (None, Some(value)) => Ok(value.clone()),
-            (None, None) => inputs::read(self.graph, input, reference).await,
+            (None, None) => read().await,
         }
     }
 
     async fn observe(&self, target: TargetId, nodes: &[usize]) -> Vec<Observation> {
-        if self.plan.targets[target] == TargetState::ToBeCreated {
+        let Some(surveyed) = &self.plan.surveyed[target] else {
             let on_new_cluster = |_| Observation {
                 finding: Finding::Absent { enroll: false, reason: Some("its cluster is not there yet".into()) },
                 unchecked: Some("its cluster is not running yet".into()),
@@ -294,9 +300,9 @@ impl Planner<'_> {
                 ..Observation::default()
             };
             return nodes.iter().map(on_new_cluster).collect();
-        }
+        };
         let resources: Vec<_> = nodes.iter().map(|&node| self.plan.nodes[node].resource.clone()).collect();
-        self.graph.targets[target].provider.observe(&resources, self.goal.moment).await
+        surveyed.observe(&resources, self.goal.moment).await
     }
 
     fn decision(&mut self, node: usize, mut observation: Observation) -> Decision {

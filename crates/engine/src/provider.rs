@@ -1,4 +1,10 @@
 //! What the engine asks of an API.
+//!
+//! Each step hands over what the next one needs, so a wrong order does not compile:
+//!
+//! ```text
+//! Provider ──survey──► Surveyed ──lock──► Writer
+//! ```
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,18 +15,42 @@ use windlass_model::{Address, FieldPath, Marked, Problem, Resource, Selector};
 
 use crate::{Agenda, Change, Draft, Journal, Observation, Survey};
 
-/// One target of one stack: a cluster, or a cloud API.
-///
-/// A plan calls `survey`, `observe` and `tasks`. An apply goes on with `lock`, `begin`, `write` and `wait` for many resources
-/// at once, `finish` and `unlock`. If the lock shows the plan to be stale, `survey` is called again with the lock held.
+/// Reads single resources, for references to them.
 #[async_trait]
-pub trait Provider: Send + Sync {
-    /// Lists what the stack owns here, forgetting any earlier survey. An error means that the target is unreachable.
+pub trait Reader: Send + Sync {
+    /// A live resource as the API returns it now, with its secret parts marked; `None` only if it surely does not exist.
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem>;
+}
+
+/// One target of one stack: a cluster, or a cloud API.
+#[async_trait]
+pub trait Provider: Reader {
+    /// Lists what the stack owns here. An error means that the target is unreachable.
     ///
     /// `declared` is all that the files put on this target, also when the run is narrowed. Bodies may have unknown parts.
     async fn survey(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem>;
 
-    /// Compares resources with the live system, without writing. Returns one observation for each, in order.
+    /// The tasks that are due on a target that this run makes, and that therefore cannot be asked anything.
+    fn first_tasks(&self, _draft: &Draft<'_>) -> Agenda {
+        Agenda::default()
+    }
+
+    /// The dotted paths of a live resource that any update may change, such as its status.
+    fn volatile_fields(&self) -> &'static [&'static str];
+
+    /// Where a field of a change is found in what `read` returns.
+    fn live_path(&self, changed: FieldPath) -> FieldPath {
+        changed
+    }
+
+    /// Gives up the lock, if it is held. A lock outlives the survey that took it, since a stale plan is made again.
+    async fn unlock(&self) {}
+}
+
+/// A target as one survey found it. Nothing here writes a resource.
+#[async_trait]
+pub trait Surveyed: Reader {
+    /// Compares resources with the live system. Returns one observation for each, in order.
     ///
     /// A plan calls this once for all that refer to nothing, and again for each layer of references.
     async fn observe(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation>;
@@ -31,23 +61,31 @@ pub trait Provider: Send + Sync {
         Agenda::default()
     }
 
-    /// A live resource as the API returns it now, with its secret parts marked; `None` only if it surely does not exist.
-    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem>;
+    /// Waits until the resource is ready, whether or not this run wrote it. The future may be dropped at any point.
+    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem>;
 
-    /// The dotted paths of a live resource that any update may change, such as its status.
-    fn volatile_fields(&self) -> &'static [&'static str];
-
-    /// Where a field of a change is found in what `read` returns.
-    fn live_path(&self, changed: FieldPath) -> FieldPath {
-        changed
+    /// The same, where a later write or removal rests on the answer, so that a doubt is worth more time.
+    async fn wait_as_prerequisite(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
+        self.wait(resource, turn).await
     }
 
-    /// Keeps other runs from writing this stack here, waiting for one that does. Does nothing if the lock is already ours.
-    async fn lock(&self, _request: &LockRequest) -> Result<Freshness, Problem> {
-        Ok(Freshness::Current)
-    }
+    /// How each resource is doing right now, in order, without waiting.
+    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health>;
 
-    /// Resolves when another run has taken the lock that this one held, and never otherwise.
+    /// Keeps other runs from writing this stack here, waiting for one that does. The lock may be ours already.
+    async fn lock(self: Arc<Self>, request: &LockRequest) -> Result<(Arc<dyn Writer>, Freshness), Problem>;
+}
+
+impl std::fmt::Debug for dyn Surveyed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Surveyed")
+    }
+}
+
+/// A surveyed target whose lock this run holds.
+#[async_trait]
+pub trait Writer: Send + Sync {
+    /// Resolves when another run has taken the lock, and never otherwise.
     async fn lock_lost(&self) -> Problem {
         std::future::pending().await
     }
@@ -62,25 +100,11 @@ pub trait Provider: Send + Sync {
     /// It includes the waits that order always requires: for a long operation, or for a new kind to be served.
     async fn write(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError>;
 
-    /// Waits until the resource is ready, whether or not this run wrote it. The future may be dropped at any point.
-    async fn wait(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem>;
-
-    /// The same, where a later write or removal rests on the answer, so that a doubt is worth more time.
-    async fn wait_as_prerequisite(&self, resource: &Resource, turn: &Turn) -> Result<(), Problem> {
-        self.wait(resource, turn).await
-    }
-
     /// Called once after the last write, also after a failure, to record what the stack still owns: the declared
-    /// resources, and every orphan that was not removed. It is also called, with no `begin`, if the lock was taken.
+    /// resources, and every orphan that was not removed. With nothing to write here, it comes with no `begin`.
     async fn finish(&self) -> Result<(), Problem> {
         Ok(())
     }
-
-    /// Gives up the lock, if it is held.
-    async fn unlock(&self) {}
-
-    /// How each resource is doing right now, in order, without waiting.
-    async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health>;
 }
 
 /// What a survey is for.

@@ -56,6 +56,11 @@ impl<T> ByTarget<T> {
         [&self.platform].into_iter().chain(&self.clusters)
     }
 
+    /// Another value for each target, made from its id.
+    pub fn by_id<U>(&self, make: impl Fn(TargetId) -> U) -> ByTarget<U> {
+        ByTarget { platform: make(TargetId::Platform), clusters: self.ids().skip(1).map(make).collect() }
+    }
+
     /// Another value for each target.
     pub fn map<U>(&self, make: impl Fn(&T) -> U) -> ByTarget<U> {
         ByTarget { platform: make(&self.platform), clusters: self.clusters.iter().map(make).collect() }

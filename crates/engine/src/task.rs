@@ -10,8 +10,6 @@ use crate::{Action, Change, Node, PlannedNode, Purpose};
 pub struct Draft<'a> {
     /// Converging or destroying.
     pub purpose: Purpose,
-    /// Whether this run makes the target, so that it cannot be asked anything.
-    pub is_new: bool,
     /// The target's nodes. Those that are tasks are resolved, and so far left alone.
     pub nodes: Vec<(&'a Node, &'a PlannedNode)>,
     /// What is let go of.

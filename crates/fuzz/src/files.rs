@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use windlass_catalog::KubeVersion;
-use windlass_driver::{Files, Session, Settings};
+use windlass_driver::{Files, Session, SessionSettings};
 use windlass_model::Problem;
 use windlass_stack::{CONFIG_FILE, LoadOptions};
 
@@ -68,7 +68,7 @@ pub fn manifest(input: &[u8]) -> bool {
         return false;
     }
     let files = Files { path: stack.0.path().into(), ..Files::default() };
-    let session = Session::new(Settings::default());
+    let session = Session::new(SessionSettings::default());
     !crate::block_on(windlass_driver::validate(&session, &files, Some(KubeVersion::default()))).report.failed()
 }
 

@@ -253,7 +253,7 @@ impl Client {
             return Err(transport::Error::Settings(why));
         }
         let account = account?;
-        let settings = transport::Settings {
+        let settings = transport::ConnectionSettings {
             credentials: account.credentials.clone(),
             headers: quota_header(account.quota_project.as_deref())?,
             budget: Budget::new(self.0.settings.parallel),

@@ -17,7 +17,7 @@ use crate::client::{Client, ON_PREM};
 use crate::error::ApiError;
 use crate::live::Live;
 use crate::name::{Name, url_path};
-use crate::operation::{DEFAULT_TIMEOUT, Operation, Polling, Progress, Unfinished};
+use crate::operation::{DEFAULT_TIMEOUT, Operation, OperationProgress, Polling, Unfinished};
 use crate::requests::Write;
 
 /// How many replies may be lost before giving up.
@@ -224,7 +224,8 @@ impl<'a> Job<'a> {
     async fn follow(&mut self, operation: Operation, prefix: &str) -> Result<Option<Operation>, WriteError> {
         self.has_followed = true;
         let (name, address) = (operation.name().to_owned(), self.address());
-        let show = |Progress { text, counts }| self.events.progress(&address, format!("{prefix}{text}"), counts);
+        let show =
+            |OperationProgress { text, counts }| self.events.progress(&address, format!("{prefix}{text}"), counts);
         let done = self.client.await_done((ON_PREM, "v1"), operation, self.timeout(), &show);
         match self.unless_stopped(done, Some(&name)).await? {
             Ok(done) => Ok(Some(done)),

@@ -44,5 +44,5 @@ pub use kind::{GROUP, is_kind};
 pub use live::secret_parts;
 pub use methods::{Invocation, LOCATION, Method, Reply, full_name};
 pub use name::Defaults;
-pub use operation::{OnProgress, Progress};
-pub use provider::{OnPrem, Settings};
+pub use operation::{OnProgress, OperationProgress};
+pub use provider::{OnPrem, OnPremSettings};

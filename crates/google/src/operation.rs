@@ -18,7 +18,7 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(10 * 60);
 
 /// How far an operation has got.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Progress {
+pub struct OperationProgress {
     /// Its stage, such as `deploy`.
     pub text: String,
     /// How many checks or nodes are done, and of how many.
@@ -26,7 +26,7 @@ pub struct Progress {
 }
 
 /// Receives each change of progress.
-pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);
+pub type OnProgress<'a> = &'a (dyn Fn(OperationProgress) + Sync);
 
 /// A `google.longrunning.Operation`.
 #[derive(Clone, Debug)]
@@ -64,12 +64,15 @@ impl Operation {
         format!("{}: {}", self.0["metadata"]["verb"].as_str().unwrap_or("operation"), self.progress().text)
     }
 
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> OperationProgress {
         let metadata = &self.0["metadata"];
         let stages = || items(&metadata["progress"]["stages"]);
         let stage = stages().find(|stage| stage["state"] == "RUNNING");
         let Some(stage) = stage.or_else(|| stages().filter(|stage| stage["state"] != "PENDING").last()) else {
-            return Progress { text: metadata["statusMessage"].as_str().unwrap_or("started").into(), counts: None };
+            return OperationProgress {
+                text: metadata["statusMessage"].as_str().unwrap_or("started").into(),
+                counts: None,
+            };
         };
         let metric = |name: &str| {
             let metric = items(&stage["metrics"]).find(|metric| metric["metric"] == name)?;
@@ -78,7 +81,10 @@ impl Operation {
         let checks = metric("PREFLIGHTS_TOTAL").map(|total| (metric("PREFLIGHTS_COMPLETED").unwrap_or(0), total));
         let nodes_done = metric("NODES_UPGRADED").or_else(|| metric("NODES_HEALTHY")).unwrap_or(0);
         let counts = checks.or_else(|| Some((nodes_done, metric("NODES_TOTAL")?))).filter(|(_, total)| *total > 0);
-        Progress { text: stage["stage"].as_str().unwrap_or("running").to_lowercase().replace('_', " "), counts }
+        OperationProgress {
+            text: stage["stage"].as_str().unwrap_or("running").to_lowercase().replace('_', " "),
+            counts,
+        }
     }
 }
 
@@ -213,6 +219,6 @@ mod tests {
             {"stage": "HEALTH_CHECK", "state": "RUNNING", "metrics": metrics},
             {"stage": "UPDATE", "state": "PENDING"},
         ]}}}));
-        assert_eq!(operation.progress(), Progress { text: "health check".into(), counts: Some((0, 3)) });
+        assert_eq!(operation.progress(), OperationProgress { text: "health check".into(), counts: Some((0, 3)) });
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, OnceCell};
-use windlass_transport::{Budget, HeaderValue, Lines, Opened, Permit, Request, Response, Settings, header};
+use windlass_transport::{Budget, ConnectionSettings, HeaderValue, Lines, Opened, Permit, Request, Response, header};
 
 use crate::{ApiError, Discovery, Error, ServerVersion};
 
@@ -26,7 +26,7 @@ pub(crate) struct Known {
 
 impl Client {
     /// A client for `endpoint`, which may have a path prefix. It reads no kubeconfig and sends nothing yet.
-    pub fn new(endpoint: &str, mut settings: Settings) -> Result<Self, windlass_transport::Error> {
+    pub fn new(endpoint: &str, mut settings: ConnectionSettings) -> Result<Self, windlass_transport::Error> {
         settings.headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json, */*"));
         Ok(Self {
             http: windlass_transport::Client::new(endpoint, settings)?,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::error::Error;
 use crate::steps::Findings;
-use crate::table::{Fate, OldVersion, old_version};
+use crate::table::{OldVersion, Successor, old_version};
 
 /// An object in a later version, with the same meaning.
 #[derive(Debug, Clone, PartialEq)]
@@ -66,12 +66,12 @@ impl Chain {
         let mut steps = Vec::new();
         let mut next = Some(first);
         while let Some(row) = next {
-            match row.fate {
-                Fate::Moved(to) => {
+            match row.successor {
+                Successor::Moved(to) => {
                     steps.push(Step { row, to });
                     next = old_version(to, kind);
                 }
-                Fate::Replaced(hint) => {
+                Successor::Replaced(hint) => {
                     let what = if steps.is_empty() { what } else { kind.to_owned() };
                     let removed_in = row.removed_in.unwrap_or_default();
                     return Self { steps, dead_end: Error::NoSuccessor { what, removed_in, hint } };

@@ -13,4 +13,4 @@ mod table;
 pub use convert::{Converted, convert};
 pub use error::Error;
 pub use route::{Route, Successors, successors};
-pub use table::{Fate, OldVersion, canonical_group, old_version, old_versions};
+pub use table::{OldVersion, Successor, canonical_group, old_version, old_versions};

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::convert::{Chain, Converted, Scope, Step, walk};
 use crate::error::Error;
-use crate::table::{Fate, OldVersion, group_of, old_versions};
+use crate::table::{OldVersion, Successor, group_of, old_versions};
 
 const ROLLBACK: &str = "`kubectl rollout undo` replaced it, or apply the earlier Pod template again";
 const DUMMY_SCALE: &str = "the core API replaced it: use replaceCoreV1NamespacedReplicationControllerScale";
@@ -117,9 +117,9 @@ fn version_page(path: &str, api_version: &str) -> Option<Successors> {
         return Some(successors);
     }
     let later = |version: &str| {
-        rows_of(version).find_map(|row| match row.fate {
-            Fate::Moved(to) => Some(to),
-            Fate::Replaced(_) => None,
+        rows_of(version).find_map(|row| match row.successor {
+            Successor::Moved(to) => Some(to),
+            Successor::Replaced(_) => None,
         })
     };
     let routes = std::iter::successors(later(from), |version| later(version)).map(|to| Route {
@@ -137,13 +137,13 @@ fn version_page(path: &str, api_version: &str) -> Option<Successors> {
 /// A group is gone when none of its kinds has a later version within it.
 fn group_page(group: &str) -> Option<Successors> {
     let rows = || old_versions().iter().filter(|row| group_of(row.api_version) == group);
-    if rows().any(|row| matches!(row.fate, Fate::Moved(to) if group_of(to) == group)) {
+    if rows().any(|row| matches!(row.successor, Successor::Moved(to) if group_of(to) == group)) {
         return None;
     }
     let last = rows().max_by_key(|row| row.removed_in)?;
-    let hint = match last.fate {
-        Fate::Replaced(hint) => hint,
-        Fate::Moved(_) => EXTENSIONS,
+    let hint = match last.successor {
+        Successor::Replaced(hint) => hint,
+        Successor::Moved(_) => EXTENSIONS,
     };
     Some(removed(format!("the API group {group}"), last.removed_in?, hint))
 }

@@ -4,7 +4,7 @@ use crate::steps::{Reshape, access, autoscaler, cluster, crd, devices, network, 
 
 /// What became of an old version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum Successor {
     /// The same kinds live on under this `apiVersion`, which may be old in its turn.
     Moved(&'static str),
     /// Nothing succeeds it. The sentence says what to use instead.
@@ -21,7 +21,7 @@ pub struct OldVersion {
     /// The first minor release that stopped serving them, or `None` while they are only superseded.
     pub removed_in: Option<u32>,
     /// What became of them.
-    pub fate: Fate,
+    pub successor: Successor,
     /// What changes besides `apiVersion`.
     pub(crate) reshape: Option<Reshape>,
 }
@@ -40,8 +40,8 @@ pub fn old_version(api_version: &str, kind: &str) -> Option<&'static OldVersion>
 /// are one object.
 pub fn canonical_group<'a>(group: &'a str, kind: &str) -> &'a str {
     let mut rows = TABLE.iter().filter(|row| group_of(row.api_version) == group && row.kinds.contains(&kind));
-    match rows.next().map(|row| row.fate) {
-        Some(Fate::Moved(to)) => group_of(to),
+    match rows.next().map(|row| row.successor) {
+        Some(Successor::Moved(to)) => group_of(to),
         _ => group,
     }
 }
@@ -56,7 +56,7 @@ const fn moved(
     removed_in: Option<u32>,
     to: &'static str,
 ) -> OldVersion {
-    OldVersion { api_version, kinds, removed_in, fate: Fate::Moved(to), reshape: None }
+    OldVersion { api_version, kinds, removed_in, successor: Successor::Moved(to), reshape: None }
 }
 
 const fn gone(
@@ -65,7 +65,7 @@ const fn gone(
     removed_in: u32,
     hint: &'static str,
 ) -> OldVersion {
-    OldVersion { api_version, kinds, removed_in: Some(removed_in), fate: Fate::Replaced(hint), reshape: None }
+    OldVersion { api_version, kinds, removed_in: Some(removed_in), successor: Successor::Replaced(hint), reshape: None }
 }
 
 impl OldVersion {

@@ -13,7 +13,7 @@ use crate::kinds;
 use crate::marks::Mark;
 use crate::normalise::normalise;
 use crate::secrecy::{SecretPath, shown};
-use crate::{Settings, rejection};
+use crate::{ClusterSettings, rejection};
 
 pub(crate) struct Desired<'r> {
     pub resource: &'r Resource,
@@ -34,7 +34,11 @@ pub(crate) struct Desired<'r> {
 
 impl<'r> Desired<'r> {
     /// Prepares a resource for a server. `None` if the server serves neither its version nor a successor.
-    pub fn served(resource: &'r Resource, discovery: &Discovery, settings: &Settings) -> Result<Option<Self>, Problem> {
+    pub fn served(
+        resource: &'r Resource,
+        discovery: &Discovery,
+        settings: &ClusterSettings,
+    ) -> Result<Option<Self>, Problem> {
         let at_version = |problem| resource.locate(problem, &FieldPath::keys(["apiVersion"]), Part::Value);
         let is_served = |api_version: &str, kind: &str| !matches!(discovery.find(api_version, kind), Ok(None));
         let converted = convert(&resource.body.value, is_served).map_err(|error| {
@@ -57,7 +61,7 @@ impl<'r> Desired<'r> {
     }
 
     /// Prepares a resource whose version is not served yet, to be looked up in another one.
-    pub fn through(resource: &'r Resource, api: &ApiResource, settings: &Settings) -> Result<Self, Problem> {
+    pub fn through(resource: &'r Resource, api: &ApiResource, settings: &ClusterSettings) -> Result<Self, Problem> {
         Self::prepare(resource, Marked::clone(&resource.body), api, settings)
     }
 
@@ -65,7 +69,7 @@ impl<'r> Desired<'r> {
         resource: &'r Resource,
         mut body: Marked,
         api: &ApiResource,
-        settings: &Settings,
+        settings: &ClusterSettings,
     ) -> Result<Self, Problem> {
         let key = scoped(&resource.address, api, &settings.namespace);
         match &key.scope {

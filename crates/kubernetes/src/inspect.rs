@@ -20,7 +20,8 @@ use crate::kinds::{self, GroupKind};
 use crate::readiness::{FOR_A_PREREQUISITE, Patience, Readiness, Subject};
 use crate::rejection::failed;
 use crate::secrecy::{SecretPath, guard};
-use crate::survey::api_of;
+use crate::survey::{View, api_of};
+use crate::surveyed::SurveyedCluster;
 use crate::write::DEFAULT_TIMEOUT;
 use crate::{Cluster, json};
 
@@ -42,7 +43,12 @@ struct Name {
 }
 
 impl Cluster {
-    pub(crate) async fn read_one(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+    /// A live object, with no knowledge of the files.
+    pub async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        self.read_as_declared(selector, &View::default()).await
+    }
+
+    pub(crate) async fn read_as_declared(&self, selector: &Selector, view: &View) -> Result<Option<Marked>, Problem> {
         let mut discovery = self.discovery().await?;
         if !matches!(self.api_for(selector, &discovery), Ok(Some(_))) {
             discovery =
@@ -52,7 +58,6 @@ impl Cluster {
         let address =
             Address::new(canonical_group(&api.group, &api.kind), &api.kind, selector.scope.as_deref(), &selector.name);
         let address = self.here(scoped(&address, api, &self.settings.namespace));
-        let view = self.view();
         let declared = view.declared.resources.get(&address);
         // A declared object is read in the version that its author knows.
         let desired =
@@ -84,7 +89,9 @@ impl Cluster {
             }
         }
     }
+}
 
+impl SurveyedCluster {
     pub(crate) async fn await_ready(
         &self,
         resource: &Resource,
@@ -94,13 +101,15 @@ impl Cluster {
         if resource.address.task.is_some() {
             return self.await_hook(resource, turn).await;
         }
-        let discovery = self.discovery_with(resource).await?;
+        let discovery = self.cluster.discovery_with(resource).await?;
         let found = api_of(&discovery, &GroupKind::of(&resource.address)).map_err(Problem::error)?;
-        let Some(api) = found.filter(|api| self.waiter.needs_wait(api, &resource.body.value)) else { return Ok(()) };
+        let Some(api) = found.filter(|api| self.cluster.waiter.needs_wait(api, &resource.body.value)) else {
+            return Ok(());
+        };
         // The version in the file may need no conversion webhook where the preferred one does.
         let own_version = discovery.find(resource.body.value["apiVersion"].as_str().unwrap_or_default(), &api.kind);
         let api = own_version.ok().flatten().filter(|_| !kinds::is_built_in(&resource.address)).unwrap_or(api);
-        let key = scoped(&resource.address, api, &self.settings.namespace);
+        let key = scoped(&resource.address, api, &self.cluster.settings.namespace);
         let receipt = self.progress.lock().written.get(&resource.address).cloned();
         let subject = Subject {
             resource: api,
@@ -109,29 +118,30 @@ impl Cluster {
             uid: receipt.as_ref().map(|receipt| receipt.uid.as_str()),
             resource_version: receipt.as_ref().map(|receipt| receipt.resource_version.as_str()),
         };
-        let progress = |text: &str| self.settings.events.progress(&resource.address, resource.body.scrub(text), None);
+        let progress =
+            |text: &str| self.cluster.settings.events.progress(&resource.address, resource.body.scrub(text), None);
         let age = if receipt.is_some() { Duration::ZERO } else { self.time_since_write(&key) };
-        let first_report = self.waiter.first_report(api, age, is_prerequisite).await;
+        let first_report = self.cluster.waiter.first_report(api, age, is_prerequisite).await;
         let patience =
             Patience { limit: turn.timeout.unwrap_or(DEFAULT_TIMEOUT), first_report, may_vanish: vanishes(resource) };
-        let waited = self.waiter.ready(subject, patience, &progress).await;
+        let waited = self.cluster.waiter.ready(subject, patience, &progress).await;
         if first_report.is_expected && waited == Ok(Readiness::Assumed) {
             let seconds = FOR_A_PREREQUISITE.as_secs();
             let warning =
                 Problem::warning(format!("no controller has reported on it in {seconds}s, so it counts as ready"))
                     .hint("check that its controller is running, or say in `health` when this kind is ready");
-            self.settings.events.emit(Event::Warning(warning.about(&resource.address)));
+            self.cluster.settings.events.emit(Event::Warning(warning.about(&resource.address)));
         }
         if waited.is_err() && vanishes(resource) {
             // It has not been seen to succeed, so once it is gone it runs again.
-            self.inventory.edit(|contents| drop(contents.jobs.remove(&job_key(&key)))).await?;
+            self.cluster.inventory.edit(|contents| drop(contents.jobs.remove(&job_key(&key)))).await?;
         }
         waited.map(drop).map_err(|problem| resource.blame(problem))
     }
 
     /// How long ago an earlier run last wrote an object, by the server's note of it.
     fn time_since_write(&self, key: &Address) -> Duration {
-        let view = self.view();
+        let view = &self.view;
         let entry = view.live.get(key).and_then(|listed| listed.metadata.our_entry());
         let written = entry.and_then(|entry| entry.time.as_deref()?.parse::<jiff::Timestamp>().ok());
         written.map_or(Duration::MAX, |written| {
@@ -140,21 +150,22 @@ impl Cluster {
     }
 
     pub(crate) async fn health_of(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
-        let discovery = match self.discovery().await {
+        let discovery = match self.cluster.discovery().await {
             Ok(discovery) => discovery,
             Err(problem) => {
                 return resources.iter().map(|it| plain(&it.address, Condition::Unknown, &problem.message)).collect();
             }
         };
         let api = |resource: &Resource| api_of(&discovery, &GroupKind::of(&resource.address));
-        let mut namespaces = self.namespaces_of(&self.view());
+        let mut namespaces = self.cluster.namespaces_of(&self.view);
         namespaces.extend(resources.iter().filter_map(|resource| resource.address.scope.clone()));
         let mut lists: HashMap<&ApiResource, Texts> = resources
             .iter()
             .filter(|it| it.address.task.is_none())
             .filter_map(|resource| Some((api(resource).ok()??, HashMap::new())))
             .collect();
-        let listed = join_all(lists.keys().map(|api| self.list_as_text(api, &namespaces)).collect::<Vec<_>>()).await;
+        let listed =
+            join_all(lists.keys().map(|api| self.cluster.list_as_text(api, &namespaces)).collect::<Vec<_>>()).await;
         for (list, (objects, _)) in lists.values_mut().zip(listed) {
             let named = |text: Box<RawValue>| Some((serde_json::from_str::<Named>(text.get()).ok()?.metadata, text));
             list.extend(objects.into_iter().filter_map(named));
@@ -178,7 +189,7 @@ impl Cluster {
             Ok(None) => return plain(address, Condition::Missing, "its kind is not served"),
             Err(reason) => return plain(address, Condition::Unknown, &reason),
         };
-        let key = scoped(address, api, &self.settings.namespace);
+        let key = scoped(address, api, &self.cluster.settings.namespace);
         let (namespace, name) = (key.scope.as_deref(), key.name.as_str());
         let listed =
             lists.get(api).and_then(|list| list.get(&Name { namespace: key.scope.clone(), name: name.into() }));
@@ -189,7 +200,7 @@ impl Cluster {
                 Some(object)
             }
             // Absence from a labelled list proves nothing.
-            None => match self.client.get(api.object(namespace, name)).await {
+            None => match self.cluster.client.get(api.object(namespace, name)).await {
                 Ok(object) => object,
                 Err(error) => return plain(address, Condition::Unknown, &error.to_string()),
             },
@@ -197,11 +208,11 @@ impl Cluster {
         if live.is_none() && address.task.is_some() {
             return plain(address, Condition::Progressing, "the next apply runs this hook");
         }
-        if live.is_none() && vanishes(resource) && self.view().inventory.jobs.contains_key(&job_key(&key)) {
+        if live.is_none() && vanishes(resource) && self.view.inventory.jobs.contains_key(&job_key(&key)) {
             return plain(address, Condition::Healthy, "finished and removed");
         }
         let live = live.map(|object| guard(object, &SecretPath::all_in(&resource.body)));
-        let health = self.waiter.health(address, api, live.as_ref().map(|live| &live.value)).await;
+        let health = self.cluster.waiter.health(address, api, live.as_ref().map(|live| &live.value)).await;
         let scrub = |text: String| live.iter().fold(text, |text, live| live.scrub(&text));
         Health { detail: health.detail.map(scrub), version: health.version.map(scrub), ..health }
     }

@@ -1,7 +1,7 @@
 //! The Kubernetes provider: observe, dry-run, apply, wait and prune.
 //!
-//! A [`Cluster`] works in three stages. `survey` lists what the stack owns, `observe` compares the files with it, and
-//! `write` carries out the plan under the `lock`. The functions beside it need no connection.
+//! A run has three stages. [`Cluster::survey`] lists what the stack owns, and gives a value that can `observe`, which
+//! compares the files with that. Locking it gives the one that can `write`. The functions beside them need no connection.
 //!
 //! Internal to windlass: this crate offers no Rust API to outsiders, and any release may change it.
 
@@ -36,10 +36,11 @@ pub mod revision;
 mod secrecy;
 pub mod stacks;
 mod survey;
+mod surveyed;
 mod write;
 
 pub use annotations::{RESTART_DIGEST, check_annotations};
-pub use cluster::{Cluster, Settings};
+pub use cluster::{Cluster, ClusterSettings};
 pub use fuzzing::read_marks;
 pub use hooks::{first_install, is_hook, release_order, skipped_hook, tasks_of};
 pub use identify::identify;

@@ -42,7 +42,7 @@ pub const KUSTOMIZE: Package = Package {
 
 /// How far one download has come.
 #[derive(Clone, Copy, Debug)]
-pub struct Progress {
+pub struct Download {
     /// The archive's name.
     pub package: &'static str,
     /// Bytes received so far.
@@ -52,7 +52,7 @@ pub struct Progress {
 }
 
 /// Receives the progress of downloads, several of which may run at once.
-pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);
+pub type OnProgress<'a> = &'a (dyn Fn(Download) + Sync);
 
 /// Why a package could not be installed.
 #[derive(Debug, thiserror::Error)]
@@ -145,7 +145,7 @@ impl Package {
             file.write_all(&chunk).map_err(Error::file("write", archive))?;
             digest.update(&chunk);
             received += chunk.len() as u64;
-            progress(Progress { package: self.file, received, total: self.size });
+            progress(Download { package: self.file, received, total: self.size });
         }
         let sha256 = digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         if sha256 != self.sha256 {

@@ -28,7 +28,7 @@ async fn channel(body: &'static [u8]) -> (String, Arc<AtomicU64>) {
 #[tokio::test]
 async fn concurrent_installs_download_once() {
     let (cache, (url, downloads), received) = (tempfile::tempdir().unwrap(), channel(ARCHIVE).await, AtomicU64::new(0));
-    let progress = |progress: Progress| received.store(progress.received, Relaxed);
+    let progress = |progress: Download| received.store(progress.received, Relaxed);
     let installs = (0..4).map(|_| SAMPLE.install_from(&url, cache.path(), &progress));
     for folder in futures::future::try_join_all(installs).await.unwrap() {
         assert_eq!(std::fs::read_to_string(folder.join("tool")).unwrap(), "wanted\n");

@@ -15,8 +15,8 @@ use crate::control_plane::end_leftovers;
 use crate::home::{Home, Launch, Presence};
 use crate::install::{KUBERNETES, OnProgress, Programs};
 use crate::private_files::{self, POLL};
-use crate::protocol::{self, Failure, Open};
-use crate::{Cluster, Error, Settings, Status, Upstream};
+use crate::protocol::{self, ErrorReply, Open};
+use crate::{Cluster, Error, SandboxSettings, Status, Upstream};
 
 /// How long the background process gets for what takes it a moment.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -65,7 +65,7 @@ impl Sandbox {
     /// `adjust` may change the settings, which restarts a running sandbox. Its clusters and their data are kept.
     pub async fn ensure_running(
         &self,
-        adjust: impl FnOnce(&mut Settings),
+        adjust: impl FnOnce(&mut SandboxSettings),
         progress: OnProgress<'_>,
     ) -> Result<Google, Error> {
         private_files::create_dir(self.home.folder())?;
@@ -236,6 +236,6 @@ async fn reply<T: DeserializeOwned>(request: reqwest::RequestBuilder) -> Result<
     if response.status().is_success() {
         Ok(response.json().await?)
     } else {
-        Err(response.json::<Failure>().await?.into())
+        Err(response.json::<ErrorReply>().await?.into())
     }
 }

@@ -16,14 +16,14 @@ const FORMAT: u32 = 1;
 
 /// How the sandbox behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Settings {
+pub struct SandboxSettings {
     /// The least time that a GKE On-Prem operation takes.
     pub operation_time: Duration,
     /// What Connect Gateway allows.
     pub quota: Quota,
 }
 
-impl Default for Settings {
+impl Default for SandboxSettings {
     fn default() -> Self {
         Self { operation_time: Duration::from_secs(2), quota: Quota::default() }
     }
@@ -42,7 +42,7 @@ pub struct Quota {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub programs: Programs,
-    pub settings: Settings,
+    pub settings: SandboxSettings,
 }
 
 /// What stays the same between starts, so that a shell's exports remain good.

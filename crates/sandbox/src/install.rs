@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-pub use windlass_programs::{OnProgress, Package, Progress};
+pub use windlass_programs::{Download, OnProgress, Package};
 
 use crate::Error;
 

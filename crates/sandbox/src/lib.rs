@@ -17,6 +17,6 @@ mod upstream;
 
 pub use error::Error;
 pub use handle::{Google, Sandbox, Setup};
-pub use home::{Quota, Settings};
+pub use home::{Quota, SandboxSettings};
 pub use protocol::{Cluster, ClusterState, DEFAULT_CLUSTER, Status};
 pub use upstream::Upstream;

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Settings};
+use crate::{Error, SandboxSettings};
 
 pub(crate) const STATUS: &str = "/sandbox/v1/status";
 pub(crate) const OPEN: &str = "/sandbox/v1/open";
@@ -35,7 +35,7 @@ pub struct Status {
     /// The root URL of its Google APIs.
     pub endpoint: String,
     /// How it behaves.
-    pub settings: Settings,
+    pub settings: SandboxSettings,
     /// Requests to Connect Gateway since the process started.
     pub gateway_requests: u64,
     /// How many of those were over the quota.
@@ -74,31 +74,31 @@ pub enum ClusterState {
 
 /// An error on its way from the background process to a command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
+pub(crate) struct ErrorReply {
     pub message: String,
     pub hint: Option<String>,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for ErrorReply {
     fn from(error: Error) -> Self {
         Self { message: error.to_string(), hint: error.hint() }
     }
 }
 
-impl From<Failure> for Error {
-    fn from(Failure { message, hint }: Failure) -> Self {
+impl From<ErrorReply> for Error {
+    fn from(ErrorReply { message, hint }: ErrorReply) -> Self {
         Self::Failed { message, hint }
     }
 }
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for ErrorReply {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.message)?;
         self.hint.iter().try_for_each(|hint| write!(formatter, "; {hint}"))
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ErrorReply {
     fn into_response(self) -> Response {
         (StatusCode::CONFLICT, Json(self)).into_response()
     }

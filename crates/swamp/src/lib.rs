@@ -17,5 +17,5 @@ pub use definition::{Definition, Direct, Identity, convert};
 pub use files::{MARKER_FILE, new_uuid, repository_folder, uuid_of};
 pub use inputs::{Input, Schema, map};
 pub use repository::Repository;
-pub use runnable::{Evaluated, Need, Rehearsal, Runnable, Settings, State};
+pub use runnable::{DefinitionSettings, Evaluated, Need, Rehearsal, Runnable, State};
 pub use vault::{LOCAL_ENCRYPTION, Vault, Vaults};

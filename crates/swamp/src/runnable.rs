@@ -30,7 +30,7 @@ pub struct Runnable {
     /// The other resources whose values [`Runnable::evaluate`] needs.
     pub needs: Vec<Need>,
     /// The method's arguments and the connection's settings, as far as they are known without `needs`.
-    pub settings: Settings,
+    pub settings: DefinitionSettings,
     body: Body,
 }
 
@@ -56,7 +56,7 @@ pub enum State {
 
 /// What a definition sets beside the resource's body. Both are maps, and empty for a document.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct DefinitionSettings {
     /// `methods.METHOD.arguments`.
     pub arguments: Marked,
     /// Those of `accessToken`, `credentialsJson`, `scopes`, `quotaProject` and `apiEndpoint` that are set.
@@ -234,7 +234,7 @@ fn undeclared(selector: &Selector, known: Known) -> Result<Runnable, Problem> {
         origin: Origin::default(),
         inputs: Vec::new(),
         needs: Vec::new(),
-        settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
+        settings: DefinitionSettings { arguments: json!({}).into(), connection: json!({}).into() },
         body: Body::Document(Draft { body: to_document(&Marked::default(), &identity), template: None }),
         identity,
     })
@@ -249,7 +249,7 @@ fn from_document(document: &Document, identity: Identity, known: Known) -> Runna
         origin: document.origin.clone(),
         inputs: Vec::new(),
         needs: references.map(|reference| live(&reference.selector, known)).collect(),
-        settings: Settings { arguments: json!({}).into(), connection: json!({}).into() },
+        settings: DefinitionSettings { arguments: json!({}).into(), connection: json!({}).into() },
         body: Body::Document(Draft { body: Marked::clone(&document.body), template: document.template.clone() }),
     }
 }
@@ -303,7 +303,7 @@ fn from_definition(
         origin: definition.origin(),
         inputs: definition.inputs(),
         needs,
-        settings: Settings { arguments: arguments(&expansion.body, method), connection },
+        settings: DefinitionSettings { arguments: arguments(&expansion.body, method), connection },
         body: Body::Definition { definition: Box::new(definition), method: method.to_owned(), queries, models },
     })
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_sandbox::Error;
 use windlass_sandbox::control_plane::{Components, ControlPlane, Options, Purpose, Rights, User, kubeconfig};
-use windlass_sandbox::simulator::{self, Site};
+use windlass_sandbox::simulator::{self, Infrastructure};
 
 use crate::runtime::{RUNTIME, wait};
 use crate::{Version, kubectl_path};
@@ -48,9 +48,9 @@ pub fn second_cluster_with_nodes() -> &'static Cluster {
 fn start_with_nodes() -> Cluster {
     let cluster = Cluster::start_with(Version::V1_34, Components::All);
     let api = cluster.plane.api();
-    let prepared = wait(async move { simulator::prepare(&api, &Site::standard()).await.map(|()| api) });
+    let prepared = wait(async move { simulator::prepare(&api, &Infrastructure::standard()).await.map(|()| api) });
     let api = prepared.expect("the Nodes register");
-    RUNTIME.spawn(async move { simulator::run(&api, &Site::standard()).await });
+    RUNTIME.spawn(async move { simulator::run(&api, &Infrastructure::standard()).await });
     cluster
 }
 

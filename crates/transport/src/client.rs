@@ -19,7 +19,7 @@ use crate::{Budget, Credentials, Error, Lines, Request, Response, Tls};
 
 /// Everything about a connection but its address.
 #[derive(Debug, Clone, Default)]
-pub struct Settings {
+pub struct ConnectionSettings {
     /// Whom to trust, and the client certificate.
     pub tls: Tls,
     /// An `http`, `https` or `socks5` proxy. Without one, the environment's is used, except for loopback.
@@ -69,14 +69,14 @@ pub struct Client(Arc<Shared>);
 
 struct Shared {
     endpoint: Endpoint,
-    settings: Settings,
+    settings: ConnectionSettings,
     connector: Arc<Connector>,
     contact: Contact,
 }
 
 impl Client {
     /// Checks the settings. Nothing is sent until the first request.
-    pub fn new(base_url: &str, settings: Settings) -> Result<Self, Error> {
+    pub fn new(base_url: &str, settings: ConnectionSettings) -> Result<Self, Error> {
         let endpoint = Endpoint::parse(base_url)?;
         let client = Self(Arc::new(Shared {
             connector: settings.connections.clone().unwrap_or_default().to(&endpoint, &settings)?,

@@ -29,7 +29,7 @@ use crate::endpoint::Endpoint;
 use crate::error::root_cause;
 use crate::proxy::Proxy;
 use crate::tls::Handshake;
-use crate::{Error, Identity, Settings, Tls, TlsFault};
+use crate::{ConnectionSettings, Error, Identity, Tls, TlsFault};
 
 /// How often an idle connection is probed. This is what ends a watch whose VPN has gone away.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
@@ -42,7 +42,7 @@ type Pool = Client<Dialer, Full<Bytes>>;
 pub struct Connections(Arc<Mutex<HashMap<String, Arc<Connector>>>>);
 
 impl Connections {
-    pub(crate) fn to(&self, endpoint: &Endpoint, settings: &Settings) -> Result<Arc<Connector>, Error> {
+    pub(crate) fn to(&self, endpoint: &Endpoint, settings: &ConnectionSettings) -> Result<Arc<Connector>, Error> {
         Ok(match self.0.lock().entry(endpoint.server.clone()) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => new.insert(Arc::new(Connector::new(endpoint, settings)?)).clone(),
@@ -64,7 +64,7 @@ pub(crate) struct Connector {
 }
 
 impl Connector {
-    fn new(endpoint: &Endpoint, settings: &Settings) -> Result<Self, Error> {
+    fn new(endpoint: &Endpoint, settings: &ConnectionSettings) -> Result<Self, Error> {
         let (tls, identity) = (settings.tls.clone(), settings.tls.identity.clone());
         let dialer = Dialer {
             endpoint: endpoint.clone(),

@@ -28,7 +28,7 @@ mod retry;
 mod tls;
 
 pub use budget::Budget;
-pub use client::{Client, Opened, Settings, Timeouts};
+pub use client::{Client, ConnectionSettings, Opened, Timeouts};
 pub use connector::Connections;
 pub use credentials::{Credentials, Token, TokenError, TokenSource};
 pub use endpoint::is_loopback;

@@ -5,19 +5,19 @@ use std::time::Duration;
 use serde_json::Value;
 use windlass_catalog::{Arguments, Catalog};
 use windlass_driver::call::{Call, CallError, Reply, collect};
-use windlass_driver::{Home, Session, Settings};
+use windlass_driver::{Home, Session, SessionSettings};
 use windlass_model::Problem;
 
 use super::input::Input;
 use super::{Fields, connection};
-use crate::failure::Failure;
+use crate::error::TaskError;
 use crate::values::{self, SENSITIVE, WARNINGS};
 
 /// A task has one result, so a watch must end.
 const WATCH_TIME: Duration = Duration::from_secs(60);
 
 /// The task `call`.
-pub async fn general(mut input: Input) -> Result<Fields, Failure> {
+pub async fn general(mut input: Input) -> Result<Fields, TaskError> {
     let operation = input.required("operation")?;
     let (mut arguments, mut warnings) = (Arguments::default(), Vec::new());
     for (name, value) in input.hash("arguments")? {
@@ -27,7 +27,7 @@ pub async fn general(mut input: Input) -> Result<Fields, Failure> {
             _ if name == "body" => arguments.set_body(values::body(value, &mut warnings)?),
             _ if name.starts_with("body.") => {
                 let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                arguments.set_text(&name, &text).map_err(|error| Failure::new(&error, error.hint()))?;
+                arguments.set_text(&name, &text).map_err(|error| TaskError::new(&error, error.hint()))?;
             }
             _ => arguments.set(&name, value),
         }
@@ -46,7 +46,7 @@ pub async fn send(
     mut arguments: Arguments,
     mut input: Input,
     warnings: Vec<Problem>,
-) -> Result<Fields, Failure> {
+) -> Result<Fields, TaskError> {
     if let Some(kind) = input.text("patch_type")? {
         arguments.set_content_type(match kind.as_str() {
             "json" => "application/json-patch+json",
@@ -77,7 +77,7 @@ pub async fn send(
         return Err(connection::no_server());
     }
     let kubernetes = server.as_ref().map(|server| server.options.clone()).unwrap_or_default();
-    let session = Session::new(Settings { kubernetes, google, ..Settings::default() }.or_environment());
+    let session = Session::new(SessionSettings { kubernetes, google, ..SessionSettings::default() }.or_environment());
     let reply = collect(&session, catalog, call).await.map_err(failure)?;
     let warnings: Vec<_> = warnings.iter().chain(&reply.warnings).map(ToString::to_string).collect();
     let mut result = result(reply);
@@ -101,8 +101,8 @@ fn as_object(value: Value) -> Fields {
     }
 }
 
-fn failure(error: CallError) -> Failure {
+fn failure(error: CallError) -> TaskError {
     let mut details = error.status.as_object().cloned().unwrap_or_default();
     details.extend(error.code.map(|code| ("code".into(), code.into())));
-    Failure::from(error.problem).with_details(details)
+    TaskError::from(error.problem).with_details(details)
 }

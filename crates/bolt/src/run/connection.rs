@@ -8,7 +8,7 @@ use windlass_driver::{ClientSettings, ConnectOptions};
 use windlass_google::Credentials;
 
 use super::input::Input;
-use crate::failure::Failure;
+use crate::error::TaskError;
 
 /// The API server in `kube_api`. It comes with a kubeconfig of its own, so that nothing is borrowed from the user's.
 pub struct Server {
@@ -16,7 +16,7 @@ pub struct Server {
     _kubeconfig: NamedTempFile,
 }
 
-pub fn server(input: &mut Input) -> Result<Option<Server>, Failure> {
+pub fn server(input: &mut Input) -> Result<Option<Server>, TaskError> {
     let of_target = input.target.get("kube_api").and_then(|url| url.as_str()).map(str::to_owned);
     let url = input.text("kube_api")?.or(of_target.clone());
     // A target's token is for the target's server alone.
@@ -31,7 +31,7 @@ pub fn server(input: &mut Input) -> Result<Option<Server>, Failure> {
         return if token.is_some() || ca_file.is_some() || insecure { Err(no_server()) } else { Ok(None) };
     };
     let kubeconfig = write_kubeconfig(url.trim(), insecure).map_err(|error| {
-        Failure::new(
+        TaskError::new(
             format!("cannot write a temporary file: {error}"),
             "set TMPDIR to a folder that the task may write to",
         )
@@ -46,8 +46,11 @@ pub fn server(input: &mut Input) -> Result<Option<Server>, Failure> {
     Ok(Some(Server { options, _kubeconfig: kubeconfig }))
 }
 
-pub fn no_server() -> Failure {
-    Failure::new("`kube_api` is missing", "give the API server's URL as kube_api, on the task or on its remote target")
+pub fn no_server() -> TaskError {
+    TaskError::new(
+        "`kube_api` is missing",
+        "give the API server's URL as kube_api, on the task or on its remote target",
+    )
 }
 
 fn write_kubeconfig(url: &str, insecure: bool) -> io::Result<NamedTempFile> {
@@ -61,7 +64,7 @@ fn write_kubeconfig(url: &str, insecure: bool) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-pub fn google(input: &mut Input) -> Result<ClientSettings, Failure> {
+pub fn google(input: &mut Input) -> Result<ClientSettings, TaskError> {
     let endpoint = input.text("google_endpoint")?;
     let of_target = input.target.get("google_endpoint").and_then(|url| url.as_str()).map(str::to_owned);
     if endpoint.is_none() || endpoint == of_target {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use windlass_catalog::nearest;
 
 use super::Fields;
-use crate::failure::Failure;
+use crate::error::TaskError;
 use crate::values;
 
 /// Many times the largest request that an API server takes.
@@ -26,9 +26,9 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn read(reader: impl Read) -> Result<Self, Failure> {
+    pub fn read(reader: impl Read) -> Result<Self, TaskError> {
         let unreadable =
-            |cause: &dyn std::fmt::Display| Failure::new(format!("the task's input cannot be read: {cause}"), USAGE);
+            |cause: &dyn std::fmt::Display| TaskError::new(format!("the task's input cannot be read: {cause}"), USAGE);
         let mut bytes = Vec::new();
         let mut reader = reader.take(LARGEST_MIB << 20);
         reader.read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
@@ -59,7 +59,7 @@ impl Input {
         }
     }
 
-    pub fn text(&mut self, name: &str) -> Result<Option<String>, Failure> {
+    pub fn text(&mut self, name: &str) -> Result<Option<String>, TaskError> {
         match self.take(name) {
             None => Ok(None),
             Some(Value::String(text)) if !text.is_empty() => Ok(Some(text)),
@@ -67,22 +67,22 @@ impl Input {
         }
     }
 
-    pub fn required(&mut self, name: &str) -> Result<String, Failure> {
+    pub fn required(&mut self, name: &str) -> Result<String, TaskError> {
         self.text(name)?.ok_or_else(|| self.wrong(name, "given"))
     }
 
-    pub fn flag(&mut self, name: &str) -> Result<Option<bool>, Failure> {
+    pub fn flag(&mut self, name: &str) -> Result<Option<bool>, TaskError> {
         let flag = |value: Value| value.as_bool().or_else(|| value.as_str()?.parse().ok());
         self.take(name).map(|value| flag(value).ok_or_else(|| self.wrong(name, "true or false"))).transpose()
     }
 
-    pub fn duration(&mut self, name: &str) -> Result<Option<Duration>, Failure> {
+    pub fn duration(&mut self, name: &str) -> Result<Option<Duration>, TaskError> {
         let text = self.text(name)?;
         text.map(|text| humantime::parse_duration(&text).map_err(|_| self.wrong(name, "a duration such as 90s")))
             .transpose()
     }
 
-    pub fn hash(&mut self, name: &str) -> Result<Fields, Failure> {
+    pub fn hash(&mut self, name: &str) -> Result<Fields, TaskError> {
         let value = match self.take(name) {
             Some(Value::String(text)) => values::structure(name, &text, &mut Vec::new())?,
             other => other.unwrap_or_else(|| Fields::new().into()),
@@ -91,15 +91,15 @@ impl Input {
     }
 
     /// Refuses a parameter that nothing took. Those that start with `_` are Bolt's own.
-    pub fn finish(&self) -> Result<(), Failure> {
+    pub fn finish(&self) -> Result<(), TaskError> {
         let Some(name) = self.given.keys().find(|name| !name.starts_with('_')) else { return Ok(()) };
         let suggestion = nearest(name, self.asked_for.iter().map(String::as_str));
         let hint = suggestion.map_or_else(|| self.where_to_look(), |right| format!("did you mean `{right}`?"));
-        Err(Failure::new(format!("unknown parameter `{name}`"), hint))
+        Err(TaskError::new(format!("unknown parameter `{name}`"), hint))
     }
 
-    pub fn wrong(&self, name: &str, expected: &str) -> Failure {
-        Failure::new(format!("`{name}` must be {expected}"), self.where_to_look())
+    pub fn wrong(&self, name: &str, expected: &str) -> TaskError {
+        TaskError::new(format!("`{name}` must be {expected}"), self.where_to_look())
     }
 
     fn where_to_look(&self) -> String {

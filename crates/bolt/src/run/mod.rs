@@ -12,7 +12,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use self::input::Input;
-use crate::failure::Failure;
+use crate::error::TaskError;
 use crate::installed;
 use crate::tasks::ENGINE;
 
@@ -48,7 +48,7 @@ pub async fn run_task(input: impl Read) -> Outcome {
     Outcome { result: result.unwrap_or_else(|failure| Fields::from_iter([failure.into_entry()])).into() }
 }
 
-async fn dispatch(input: Input) -> Result<Fields, Failure> {
+async fn dispatch(input: Input) -> Result<Fields, TaskError> {
     match input.task.as_str() {
         "call" => call::general(input).await,
         "plan" => stack::plan(input).await,

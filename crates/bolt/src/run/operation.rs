@@ -6,13 +6,13 @@ use windlass_model::Problem;
 
 use super::input::Input;
 use super::{Fields, call};
-use crate::failure::Failure;
+use crate::error::TaskError;
 use crate::tasks::{Role, roles};
 use crate::values;
 
-pub async fn run(mut input: Input) -> Result<Fields, Failure> {
+pub async fn run(mut input: Input) -> Result<Fields, TaskError> {
     let catalog = Catalog::builtin();
-    let operation = catalog.operation(&input.task).map_err(|unknown| Failure::new(&unknown, unknown.hint()))?;
+    let operation = catalog.operation(&input.task).map_err(|unknown| TaskError::new(&unknown, unknown.hint()))?;
     let mut warnings = Vec::new();
     let arguments = arguments(operation, &mut input, &mut warnings)?;
     call::send(&catalog, &operation.id, arguments, input, warnings).await
@@ -22,7 +22,7 @@ fn arguments(
     operation: OperationRef<'_>,
     input: &mut Input,
     warnings: &mut Vec<Problem>,
-) -> Result<Arguments, Failure> {
+) -> Result<Arguments, TaskError> {
     let (mut arguments, mut body, mut fields) = (Arguments::default(), None, Fields::new());
     let mut identity = Fields::new();
     for (parameter, role) in roles(operation) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use windlass_driver::{
-    ApplyOptions, ConnectOptions, Defaults, Files, Narrowing, PlanOptions, Report, Review, Session, Settings,
+    ApplyOptions, ConnectOptions, Defaults, Files, Narrowing, PlanOptions, Report, Review, Session, SessionSettings,
 };
 use windlass_engine::{Consent, Consents};
 use windlass_model::Problem;
@@ -16,7 +16,7 @@ use windlass_model::Problem;
 use super::Fields;
 use super::connection::{self, Server};
 use super::input::Input;
-use crate::failure::Failure;
+use crate::error::TaskError;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(300);
 const CONSENTS: [(&str, Consent); 4] = [
@@ -26,12 +26,12 @@ const CONSENTS: [(&str, Consent); 4] = [
     ("allow_data_loss", Consent::AllowDataLoss),
 ];
 
-pub async fn plan(mut input: Input) -> Result<Fields, Failure> {
+pub async fn plan(mut input: Input) -> Result<Fields, TaskError> {
     let stack = Stack::take(&mut input)?;
     Ok(result(&windlass_driver::plan(&stack.session, &stack.options, None).await))
 }
 
-pub async fn apply(mut input: Input) -> Result<Fields, Failure> {
+pub async fn apply(mut input: Input) -> Result<Fields, TaskError> {
     let how = ApplyOptions {
         consents: consents(&mut input)?,
         no_wait: input.flag("wait")? == Some(false),
@@ -66,7 +66,7 @@ struct Stack {
 
 impl Stack {
     /// Takes all of the parameters that are left.
-    fn take(input: &mut Input) -> Result<Self, Failure> {
+    fn take(input: &mut Input) -> Result<Self, TaskError> {
         let as_typed = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let files = Files {
             path: input.required("path")?.into(),
@@ -81,7 +81,7 @@ impl Stack {
         let (kubeconfig, context) = (input.text("kubeconfig")?, input.text("context")?);
         let kubernetes = match &server {
             Some(_) if kubeconfig.is_some() || context.is_some() => {
-                return Err(Failure::new(
+                return Err(TaskError::new(
                     "`kube_api` cannot go with `kubeconfig` or `context`",
                     "name the cluster in one way",
                 ));
@@ -89,13 +89,13 @@ impl Stack {
             Some(server) => server.options.clone(),
             None => ConnectOptions { kubeconfig: kubeconfig.map(Into::into), context, ..ConnectOptions::default() },
         };
-        let settings = Settings {
+        let settings = SessionSettings {
             kubernetes,
             google: connection::google(input)?,
             namespace: input.text("namespace")?,
             defaults: Defaults { project: input.text("project")?, location: input.text("location")? },
             state: input.text("state")?,
-            ..Settings::default()
+            ..SessionSettings::default()
         };
         input.finish()?;
         let options = PlanOptions { files, narrowing, prune, thorough, ..PlanOptions::default() };
@@ -103,7 +103,7 @@ impl Stack {
     }
 }
 
-fn consents(input: &mut Input) -> Result<Consents, Failure> {
+fn consents(input: &mut Input) -> Result<Consents, TaskError> {
     let mut consents = Consents::default();
     for (name, consent) in CONSENTS {
         match input.take(name) {
@@ -115,12 +115,12 @@ fn consents(input: &mut Input) -> Result<Consents, Failure> {
     Ok(consents)
 }
 
-fn names<T: FromStr<Err: Display>>(input: &mut Input, name: &str) -> Result<Vec<T>, Failure> {
+fn names<T: FromStr<Err: Display>>(input: &mut Input, name: &str) -> Result<Vec<T>, TaskError> {
     input.take(name).map_or(Ok(Vec::new()), |given| parse_names(input, name, &given))
 }
 
 /// An empty list is refused, since it would go on to mean "all".
-fn parse_names<T: FromStr<Err: Display>>(input: &Input, name: &str, given: &Value) -> Result<Vec<T>, Failure> {
+fn parse_names<T: FromStr<Err: Display>>(input: &Input, name: &str, given: &Value) -> Result<Vec<T>, TaskError> {
     let texts: Option<Vec<&str>> = match given {
         Value::Array(items) if !items.is_empty() => items.iter().map(Value::as_str).collect(),
         other => other.as_str().map(|text| vec![text]),
@@ -135,7 +135,7 @@ fn result(report: &Report) -> Fields {
     let mut errors = report.problems.iter().filter(|problem| problem.is_error());
     if let Some(first) = errors.next() {
         let others = [("other_errors".to_owned(), errors.count().into())];
-        result.extend([Failure::from(first.clone()).with_details(others).into_entry()]);
+        result.extend([TaskError::from(first.clone()).with_details(others).into_entry()]);
     }
     result
 }

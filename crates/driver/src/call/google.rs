@@ -3,7 +3,7 @@
 use serde_json::Value;
 use windlass_catalog::{OperationRef, Request};
 use windlass_engine::Event;
-use windlass_google::{Client, Progress};
+use windlass_google::{Client, OperationProgress};
 use windlass_model::Problem;
 use windlass_transport::Pagination;
 
@@ -33,7 +33,7 @@ pub(super) async fn run(
     let mut reply = client.send(root_url(operation), on_the_wire(&request)?).await?;
     let is_operation = operation.response_schema().is_some_and(|reply| reply.fields().any(|(name, _)| name == "done"));
     if call.wait && is_operation {
-        let show = |Progress { text, counts }| {
+        let show = |OperationProgress { text, counts }| {
             let counts = counts.map(|(done, all)| format!(" {done}/{all}")).unwrap_or_default();
             session.settings.events.emit(Event::Notice(format!("{text}{counts}")));
         };

@@ -246,6 +246,7 @@ impl<'a> Run<'a> {
             consents: self.how.consents.clone(),
             rollout: self.rollout.clone(),
             gatekeeper: revisions.clone(),
+            writers: guard.writers_for(&plan),
             lock: guard.request.clone(),
             turn: Turn {
                 journal: recorder.journal(),

@@ -1,10 +1,11 @@
 //! The locks of one run: the store's for Google's resources, and a Lease in each cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use windlass_engine::{Event, Freshness, Graph, LockRequest, Plan, Purpose, TargetId, TargetState};
+use windlass_engine::{Event, Freshness, Graph, LockRequest, Plan, Purpose, Surveyed, TargetId, TargetState, Writer};
 use windlass_model::Problem;
 use windlass_store::{Attempt, Lock, RunStatus, Store};
 
@@ -17,7 +18,12 @@ pub(super) struct Guard<'a> {
     /// The stack's latest run before planning began. If it differs under the store's lock, the plan may be stale.
     latest_run: Option<(u64, RunStatus)>,
     store_lock: Option<Lock>,
-    locked: BTreeSet<TargetId>,
+    locked: BTreeMap<TargetId, Locked>,
+}
+
+struct Locked {
+    surveyed: Arc<dyn Surveyed>,
+    writer: Arc<dyn Writer>,
 }
 
 impl<'a> Guard<'a> {
@@ -28,7 +34,7 @@ impl<'a> Guard<'a> {
             Some(store) => latest_run(&store, wanted).await?,
             None => None,
         };
-        Ok(Self { wanted, request, latest_run, store_lock: None, locked: BTreeSet::new() })
+        Ok(Self { wanted, request, latest_run, store_lock: None, locked: BTreeMap::new() })
     }
 
     /// Takes the locks that are not ours yet. Every run takes them in the same order, so no two wait for each other.
@@ -50,18 +56,29 @@ impl<'a> Guard<'a> {
             .collect();
         // Google's API comes last. It has no lock, and only says whether it changed before the Leases were ours.
         for id in graph.targets.ids().filter(|id| id.is_cluster()).chain([TargetId::Platform]) {
-            let is_due =
-                matches!(plan.targets[id], TargetState::Surveyed(_)) && used.contains(&id) && self.locked.insert(id);
-            if is_due && graph.targets[id].provider.lock(&self.request).await? == Freshness::Stale {
+            let is_due = matches!(plan.targets[id], TargetState::Surveyed(_)) && used.contains(&id);
+            let Some(surveyed) = plan.surveyed[id].clone().filter(|_| is_due) else { continue };
+            let (writer, found) = surveyed.clone().lock(&self.request).await?;
+            let was_ours = self.locked.insert(id, Locked { surveyed, writer }).is_some();
+            if !was_ours && found == Freshness::Stale {
                 freshness = Freshness::Stale;
             }
         }
         Ok(freshness)
     }
 
+    /// The writers of a plan. One that an earlier plan got would record what that plan saw.
+    pub fn writers_for(&self, plan: &Plan) -> BTreeMap<TargetId, Arc<dyn Writer>> {
+        let is_current = |id: TargetId, locked: &Locked| {
+            matches!(plan.targets[id], TargetState::Surveyed(_))
+                && plan.surveyed[id].as_ref().is_some_and(|surveyed| Arc::ptr_eq(surveyed, &locked.surveyed))
+        };
+        self.locked.iter().filter(|(id, it)| is_current(**id, it)).map(|(id, it)| (*id, it.writer.clone())).collect()
+    }
+
     /// Resolves if any of the locks is lost, and never otherwise.
     pub async fn lost(&self) -> Problem {
-        let leases = self.locked.iter().map(|&target| self.wanted.graph.targets[target].provider.lock_lost());
+        let leases = self.locked.values().map(|it| it.writer.lock_lost());
         let store = self.store_lock.iter().map(|lock| lock.lost().map(Problem::from).boxed());
         match leases.chain(store).collect::<FuturesUnordered<_>>().next().await {
             Some(problem) => problem,

@@ -178,7 +178,7 @@ impl Gatekeeper for Revisions {
             admission.excused = unready.into_iter().map(|it| it.address).collect();
         }
         entry.revision.broken = admission.excused.iter().map(object_key).collect();
-        draft.site.expect_revision(entry.clone()).await;
+        draft.site.next_revision.expect(entry.clone());
         *draft.entry.lock() = entry;
         admission
     }
@@ -189,7 +189,7 @@ impl Draft {
         let Conclusion { verdict, summary, blamed, mut resources, secrets, removed, is_taken_back } = conclusion;
         let cluster = self.site.cluster().await?;
         let mut entry = self.entry.lock().clone();
-        let has_begun = self.site.has_begun_revision().await;
+        let has_begun = self.site.next_revision.has_begun();
         let is_news = entry.revision.changed || self.before.running() != Some(&entry.revision.files);
         if !has_begun && !is_news {
             return Ok(());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use windlass_catalog::KubeVersion;
-use windlass_engine::{Condition, Purpose, TargetId};
+use windlass_engine::{Purpose, TargetId};
 use windlass_kube_client::{Client, Discovery, Error};
 use windlass_model::{Problem, Resource};
 use windlass_transport::{Method, Request};
@@ -73,9 +73,10 @@ pub(super) async fn check(wanted: &DesiredState, target: TargetId, is_google_dow
 }
 
 async fn is_yet_to_be_made(wanted: &DesiredState, target: TargetId) -> bool {
-    let Some(host) = wanted.graph.targets[target].host else { return false };
-    let host = std::slice::from_ref(&wanted.graph.nodes[host].resource);
-    wanted.graph.targets.platform.provider.health(host).await.iter().any(|it| it.condition == Condition::Missing)
+    match wanted.fleet.site(target).filter(|_| wanted.graph.targets[target].host.is_some()) {
+        Some(site) => site.host_is_gone().await,
+        None => false,
+    }
 }
 
 fn explain(error: &Error, is_through_gateway: bool) -> Problem {

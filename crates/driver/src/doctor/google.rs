@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use windlass_engine::TargetId;
-use windlass_google::{Client, Obstacle, OnPrem, Settings};
+use windlass_google::{Client, Obstacle, OnPrem, OnPremSettings};
 use windlass_model::{Problem, Resource};
 
 use super::{Check, Checks, Verdict};
@@ -55,7 +55,7 @@ pub(super) async fn check(wanted: &DesiredState) -> Vec<Check> {
         let (stack, defaults) = (wanted.fleet.name.clone(), wanted.fleet.defaults.clone());
         let provider = OnPrem::new(
             client.clone(),
-            Settings { stack, defaults, ignore: wanted.stack.ignore.clone(), events: Default::default() },
+            OnPremSettings { stack, defaults, ignore: wanted.stack.ignore.clone(), events: Default::default() },
         );
         google.add("versions", "the service offers what the files ask for", provider.check_versions(&declared).await);
         google.add("replies", "they fit the API's description", misfits(client));

@@ -21,7 +21,7 @@ use windlass_swamp::{Evaluated, Identity, Input, Repository, Runnable};
 
 pub(crate) use self::needs::drop_masked_parts;
 use crate::files::{stop_at_errors, until_stopped};
-use crate::{Files, Session, Settings};
+use crate::{Files, Session, SessionSettings};
 
 /// Stands for a part of a name that was not given. No real name has it.
 const ANY: &str = "*";
@@ -69,7 +69,7 @@ pub async fn method(session: &Session, call: MethodCall) -> Result<MethodResult,
             Problem::error(format!("no file here describes {}, so there is nothing to {method}", call.resource));
         return Err(problem.hint("check the name, or name the stack's folder with -C").into());
     }
-    let Settings { events, stop, .. } = &session.settings;
+    let SessionSettings { events, stop, .. } = &session.settings;
     repository.scope.take_warnings().into_iter().for_each(|warning| events.emit(Event::Warning(warning)));
     let (store, connection) = (session.store().await?, &runnable.settings.connection);
     let runner = Runner::new(session, store, connection, stop.clone(), events.clone()).await?;

@@ -93,7 +93,7 @@ impl Connections {
         let (budget, connections) = (self.gateway_budget.clone(), Some(connections));
         let client = Client::new(
             &endpoint,
-            windlass_transport::Settings { credentials, connections, budget, ..Default::default() },
+            windlass_transport::ConnectionSettings { credentials, connections, budget, ..Default::default() },
         )?;
         Ok(gateways.entry(endpoint).or_insert(client).afresh())
     }

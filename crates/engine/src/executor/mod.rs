@@ -1,5 +1,6 @@
 //! Carries out a plan site by site: writes in order with bounded concurrency, waits for readiness, and only then prunes.
 
+mod gate;
 mod removal;
 mod schedule;
 mod site;
@@ -12,11 +13,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use windlass_model::{Problem, Resource};
 
+use self::gate::Gate;
 use self::removal::Removed;
 use self::schedule::{Schedule, Task};
 pub use self::site::{Admission, Gatekeeper};
@@ -25,7 +27,7 @@ use self::turn::Ending;
 pub use self::waves::{Pace, Rollout, SiteOutcome};
 use crate::{
     Action, ByTarget, Change, Consents, Decision, Event, Events, Graph, LockRequest, Outcome, Plan, PlannedNode,
-    TargetId, Turn,
+    TargetId, Turn, Writer,
 };
 
 /// How to carry out a plan.
@@ -37,7 +39,9 @@ pub struct Execution {
     pub rollout: Rollout,
     /// Is asked about each site as its turn begins.
     pub gatekeeper: Arc<dyn Gatekeeper>,
-    /// For targets that this run makes. The caller locks the others beforehand, and unlocks all of them afterwards.
+    /// The targets that the caller has locked.
+    pub writers: BTreeMap<TargetId, Arc<dyn Writer>>,
+    /// For the targets that this run makes. The caller unlocks these too.
     pub lock: LockRequest,
     /// Passed on to providers. Its `waits` decides whether everything is waited for.
     pub turn: Turn,
@@ -84,24 +88,11 @@ impl Run {
     }
 }
 
-/// The way into one target.
-struct Gate {
-    writers: Semaphore,
-    opened: OnceCell<Result<(), Problem>>,
-    /// How its opening tasks ended.
-    opening: OnceCell<Vec<(Change, Outcome)>>,
-}
-
-/// Carries out a plan that has no errors and all its consents, on targets that the caller has locked.
+/// Carries out a plan that has no errors and all its consents.
 pub async fn execute(graph: Arc<Graph>, plan: Plan, how: Execution) -> Results {
-    let gate = |target: &crate::Target| Gate {
-        writers: Semaphore::new(target.parallel.max(1)),
-        opened: OnceCell::new(),
-        opening: OnceCell::new(),
-    };
     let graph = Graph { order: plan.order.clone(), ..Graph::clone(&graph) };
     let (removed, halt) = (plan.removals.iter().map(|_| OnceCell::new()).collect(), how.turn.stop.child_token());
-    let gates = graph.targets.map(gate);
+    let gates = graph.targets.by_id(|target| Gate::new(&graph, &plan, &how, target));
     let run = Arc::new(Run { gates, removed, graph, plan, how, excused: Mutex::default(), halt });
     run.how.events.emit(Event::Begun { changes: run.plan.changes().count() });
     let mut executor = Executor {

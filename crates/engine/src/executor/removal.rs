@@ -7,7 +7,7 @@ use windlass_model::{Address, Phase, Problem, Severity};
 
 use super::turn::{Ending, Halt, explain};
 use super::{Results, Run};
-use crate::{Change, Event, Outcome, Removal, TargetId, Timing, WriteError};
+use crate::{Change, Event, Outcome, Removal, TargetId, Timing, WriteError, Writer};
 
 /// How a removal ended.
 #[derive(Clone)]
@@ -88,7 +88,7 @@ impl<'r> Pruning<'r> {
             _ if !self.all_well => (Removed::NotBegun, None),
             Some(cause) => (Removed::Postponed, Some(cause)),
             None => match self.run.enter(self.target).await {
-                Ok(_writing) => (self.run.remove_once(number).await.clone(), None),
+                Ok(admitted) => (self.run.remove_once(number, admitted.writer).await.clone(), None),
                 Err(Halt::NotBegun) => (Removed::NotBegun, None),
                 Err(Halt::Failed(mut problems)) => (problems.pop().map_or(Removed::NotBegun, Removed::Failed), None),
             },
@@ -130,9 +130,9 @@ impl Run {
     }
 
     /// Removes what blocks writes in general, and so perhaps the target's own bookkeeping too.
-    pub(super) async fn clear_the_way(&self, target: TargetId) {
+    pub(super) async fn clear_the_way(&self, target: TargetId, writer: &dyn Writer) {
         let first = self.removals(target).filter(|(_, removal)| removal.timing == Timing::First);
-        join_all(first.map(|(number, _)| self.remove_once(number))).await;
+        join_all(first.map(|(number, _)| self.remove_once(number, writer))).await;
     }
 
     /// Removes the orphans that block a change. If one stays, the change ends here.
@@ -141,7 +141,7 @@ impl Run {
             let is_it = |it: &Removal| it.timing < Timing::Prune && it.change.address == *blocker;
             let Some(number) = self.plan.removals.iter().position(is_it) else { continue };
             let halt = match self.enter(self.plan.removals[number].target).await {
-                Ok(_writing) => match self.remove_once(number).await {
+                Ok(admitted) => match self.remove_once(number, admitted.writer).await {
                     Removed::Gone => continue,
                     _ => Problem::error(format!("{blocker} is still in its way")).about(&change.address).into(),
                 },
@@ -152,8 +152,8 @@ impl Run {
         None
     }
 
-    async fn remove_once(&self, number: usize) -> &Removed {
-        let Removal { change, target, .. } = &self.plan.removals[number];
+    async fn remove_once(&self, number: usize, writer: &dyn Writer) -> &Removed {
+        let change = &self.plan.removals[number].change;
         let warn = |problem: Problem| {
             self.how
                 .events
@@ -161,7 +161,7 @@ impl Run {
         };
         let remove = async || {
             self.how.events.emit(Event::Started(change.address.clone(), change.action));
-            let removed = match self.graph.targets[*target].provider.write(change, None, &self.how.turn).await {
+            let removed = match writer.write(change, None, &self.how.turn).await {
                 Ok(()) => Removed::Gone,
                 Err(WriteError::Lingering(problem)) => {
                     warn(problem);

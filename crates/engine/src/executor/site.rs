@@ -12,7 +12,7 @@ use windlass_model::{Address, Code, Phase, Problem, Resource};
 use super::removal::Pruning;
 use super::tasks::Reached;
 use super::{Results, Run};
-use crate::{Condition, Event, Health, Purpose, TargetId, TargetState, Timing};
+use crate::{Condition, Event, Health, Purpose, TargetId, Timing};
 
 const LOOKS_IN_A_SOAK: u32 = 10;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
@@ -40,21 +40,19 @@ impl Run {
     /// failed.
     pub(super) async fn close(&self, target: TargetId, reached: &[Reached], may_prune: bool) -> (bool, Results) {
         let (is_settled, mut results) = self.settle_sources(target, reached).await;
-        let provider = &self.graph.targets[target].provider;
         let mut pruning = Pruning::new(self, target, may_prune && is_settled);
         pruning.run_tasks(Phase::BeforeRemoval).await;
         pruning.remove(&[Timing::First, Timing::ForSuccessor, Timing::Prune]).await;
         pruning.run_tasks(Phase::AfterRemoval).await;
-        let surveyed = matches!(self.plan.targets[target], TargetState::Surveyed(_));
-        if self.plan.writes() && (surveyed || matches!(self.gates[target].opened.get(), Some(Ok(())))) {
-            let failure = provider.finish().await.err();
+        if let Some(writer) = self.gates[target].writer().filter(|_| self.plan.writes()) {
+            let failure = writer.finish().await.err();
             pruning.all_well &= failure.is_none();
             pruning.results.problems.extend(failure);
         }
         pruning.remove(&[Timing::Last]).await;
         // A cluster that may be the next thing to go is unlocked now.
         if self.plan.purpose == Purpose::Destroy || self.graph.nodes.iter().all(|node| node.target != target) {
-            provider.unlock().await;
+            self.graph.targets[target].provider.unlock().await;
         }
         let went_well = is_settled && (pruning.all_well || !may_prune || pruning.results.changes.is_empty());
         results.changes.extend(pruning.results.changes);
@@ -104,8 +102,10 @@ impl Run {
             let is_watched = |node: usize| self.graph.nodes[node].target == target && !self.excused().contains(&node);
             let (here, resources): (Vec<_>, Vec<_>) =
                 nodes.iter().filter(|(node, _)| is_watched(*node)).cloned().unzip();
-            if !here.is_empty() {
-                unwell.extend(here.into_iter().zip(self.graph.targets[target].provider.health(&resources).await));
+            if !here.is_empty()
+                && let Ok(surveyed) = self.surveyed(target).await
+            {
+                unwell.extend(here.into_iter().zip(surveyed.health(&resources).await));
             }
         }
         unwell.retain(|(_, health)| health.condition != Condition::Healthy);

@@ -2,8 +2,9 @@
 
 use windlass_model::{Phase, Problem};
 
+use super::turn::{Ending, Halt, explain};
 use super::{Results, Run};
-use crate::{Action, Event, Node, Outcome, PlannedTask, TargetId};
+use crate::{Action, Event, Node, Outcome, PlannedTask, TargetId, Writer};
 
 /// How far a node has got, once nothing more will happen to it.
 #[derive(Clone, Copy)]
@@ -14,9 +15,9 @@ pub(super) struct Reached {
 
 impl Run {
     /// Runs a target's opening tasks, and keeps their results for [`Run::settle_sources`].
-    pub(super) async fn run_opening_tasks(&self, target: TargetId) -> Result<(), Problem> {
+    pub(super) async fn run_opening_tasks(&self, target: TargetId, writer: &dyn Writer) -> Result<(), Problem> {
         let mut results = Results::default();
-        self.run_tasks(target, self.plan.tasks_in(target, Phase::Opening).collect(), true, &mut results).await;
+        self.run_tasks(self.plan.tasks_in(target, Phase::Opening).collect(), Some(writer), &mut results).await;
         let failure = results.problems.pop();
         _ = self.gates[target].opening.set(results.changes);
         failure.map_or(Ok(()), Err)
@@ -49,7 +50,7 @@ impl Run {
             Some(changes) => results.changes.extend(changes.iter().cloned()),
             None => {
                 let unopened = self.plan.tasks_in(target, Phase::Opening).collect();
-                self.run_tasks(target, unopened, false, &mut results).await;
+                self.run_tasks(unopened, None, &mut results).await;
             }
         }
         (all_well, results)
@@ -60,38 +61,35 @@ impl Run {
         &self,
         target: TargetId,
         tasks: Vec<&PlannedTask>,
-        mut all_well: bool,
+        all_well: bool,
         results: &mut Results,
     ) -> bool {
-        if all_well && !tasks.is_empty() {
-            let entered = self.enter(target).await.map(drop);
-            all_well = entered.is_ok();
-            results.problems.extend(super::turn::Ending::new(entered, None).problems);
+        if tasks.is_empty() {
+            return all_well;
         }
-        self.run_tasks(target, tasks, all_well, results).await
+        let entered = if all_well { self.enter(target).await.map(|it| it.writer) } else { Err(Halt::NotBegun) };
+        let writer = entered.as_ref().ok().copied();
+        results.problems.extend(Ending::new(entered.map(drop), None).problems);
+        self.run_tasks(tasks, writer, results).await
     }
 
-    async fn run_tasks(
-        &self,
-        target: TargetId,
-        tasks: Vec<&PlannedTask>,
-        mut all_well: bool,
-        results: &mut Results,
-    ) -> bool {
+    /// With no writer, the tasks are only reported as skipped.
+    async fn run_tasks(&self, tasks: Vec<&PlannedTask>, writer: Option<&dyn Writer>, results: &mut Results) -> bool {
+        let mut all_well = writer.is_some();
         for PlannedTask { change, .. } in tasks {
             let is_shown = change.action != Action::Refresh;
             let mut outcome = Outcome::Skipped;
-            if all_well {
+            if let Some(writer) = writer.filter(|_| all_well) {
                 if is_shown {
                     self.how.events.emit(Event::Started(change.address.clone(), change.action));
                 }
-                let written = self.graph.targets[target].provider.write(change, None, &self.how.turn).await;
+                let written = writer.write(change, None, &self.how.turn).await;
                 all_well = written.is_ok();
                 outcome = if all_well { Outcome::Done } else { Outcome::Failed };
                 if is_shown {
                     self.how.events.emit(Event::Ended(change.address.clone(), Some(change.action), outcome));
                 }
-                results.problems.extend(written.err().map(|error| super::turn::explain(error, change)));
+                results.problems.extend(written.err().map(|error| explain(error, change)));
             }
             results.changes.extend(is_shown.then(|| (change.clone(), outcome)));
         }

@@ -7,9 +7,7 @@ use windlass_model::{Code, Problem, Resource};
 
 use super::Run;
 use crate::decide::decide;
-use crate::{
-    Action, Change, Decision, Event, Moment, Outcome, PlannedNode, Purpose, TargetId, TargetState, WriteError, inputs,
-};
+use crate::{Action, Change, Decision, Event, Moment, Outcome, PlannedNode, TargetId, WriteError, inputs};
 
 /// How often a resource that others keep touching is observed again.
 const ATTEMPTS: usize = 5;
@@ -57,10 +55,12 @@ impl Run {
     }
 
     pub(super) async fn wait(&self, node: usize, resource: &Resource, is_prerequisite: bool) -> Ending {
-        let provider = &self.graph.targets[self.graph.nodes[node].target].provider;
         let turn = &self.how.turn;
-        let wait =
-            if is_prerequisite { provider.wait_as_prerequisite(resource, turn) } else { provider.wait(resource, turn) };
+        let wait = async {
+            let target = self.surveyed(self.graph.nodes[node].target).await?;
+            if is_prerequisite { target.wait_as_prerequisite(resource, turn) } else { target.wait(resource, turn) }
+                .await
+        };
         let result = match turn.stop.run_until_cancelled(wait).await {
             Some(result) => result.map_err(|problem| name(problem, resource).code(Code::NotReady).into()),
             None => Err(Problem::warning("interrupted before it was ready")
@@ -74,17 +74,16 @@ impl Run {
     async fn write_node(&self, node: usize, planned: &mut PlannedNode) -> Result<(), Halt> {
         let Decision::Changed(reviewed) = &self.plan.nodes[node].decision else { return Ok(()) };
         let target = self.graph.nodes[node].target;
-        let _writing = self.enter(target).await?;
+        let admitted = self.enter(target).await?;
         if reviewed.action != Action::Refresh {
             self.how.events.emit(Event::Started(reviewed.address.clone(), reviewed.action));
         }
         if reviewed.deferred {
-            let values =
-                inputs::of(&self.graph, node).map(|(input, reference)| inputs::read(&self.graph, input, reference));
+            let values = inputs::of(&self.graph, node).map(|(input, reference)| self.read(input, reference));
             planned.resource = inputs::resolve(&self.graph, node, join_all(values).await).map_err(Halt::Failed)?;
         }
         if reviewed.action == Action::Run {
-            let started = self.graph.targets[target].provider.write(reviewed, Some(&planned.resource), &self.how.turn);
+            let started = admitted.writer.write(reviewed, Some(&planned.resource), &self.how.turn);
             return started.await.map_err(|error| explain(error, reviewed).into());
         }
         if reviewed.deferred {
@@ -92,7 +91,7 @@ impl Run {
         }
         for _ in 0..ATTEMPTS {
             let Decision::Changed(change) = &planned.decision else { return Ok(()) };
-            match self.graph.targets[target].provider.write(change, Some(&planned.resource), &self.how.turn).await {
+            match admitted.writer.write(change, Some(&planned.resource), &self.how.turn).await {
                 Ok(()) => return Ok(()),
                 Err(WriteError::Stale) => {}
                 Err(error) => return Err(explain(error, change).into()),
@@ -108,41 +107,10 @@ impl Run {
         Err(explain(WriteError::Stale, reviewed).into())
     }
 
-    /// Takes a place among the target's writers, and prepares the target if this is its first write.
-    pub(super) async fn enter(&self, target: TargetId) -> Result<tokio::sync::SemaphorePermit<'_>, Halt> {
-        let gate = &self.gates[target];
-        let permit = gate.writers.acquire().await.map_err(|_| Halt::NotBegun)?;
-        if self.how.turn.stop.is_cancelled() {
-            return Err(Halt::NotBegun);
-        }
-        gate.opened.get_or_init(|| self.open(target)).await.clone()?;
-        Ok(permit)
-    }
-
-    async fn open(&self, target: TargetId) -> Result<(), Problem> {
-        let provider = &self.graph.targets[target].provider;
-        if self.plan.targets[target] == TargetState::ToBeCreated {
-            let survey = provider.survey(&self.graph.declared(target), Purpose::Converge).await?;
-            if let Some(error) = survey.problems.into_iter().find(Problem::is_error) {
-                return Err(error);
-            }
-            if !survey.orphans.is_empty() {
-                let warning =
-                    Problem::warning("a cluster that the plan could not see holds objects that are not in the files");
-                self.how.events.emit(Event::Warning(warning.hint("run the command again to prune them")));
-            }
-            // Whether the survey is fresh does not matter here: every resource is observed again under the lock.
-            provider.lock(&self.how.lock).await?;
-        }
-        self.clear_the_way(target).await;
-        provider.begin().await?;
-        self.run_opening_tasks(target).await
-    }
-
     async fn plan_again(&self, target: TargetId, resource: &Arc<Resource>) -> Result<Decision, Halt> {
-        let provider = &self.graph.targets[target].provider;
+        let surveyed = self.surveyed(target).await?;
         let mut observation =
-            provider.observe(std::slice::from_ref(resource), Moment::Turn).await.pop().unwrap_or_default();
+            surveyed.observe(std::slice::from_ref(resource), Moment::Turn).await.pop().unwrap_or_default();
         let (errors, warnings): (Vec<_>, Vec<_>) = observation.problems.drain(..).partition(Problem::is_error);
         warnings.into_iter().for_each(|warning| self.how.events.emit(Event::Warning(warning)));
         if !errors.is_empty() {

@@ -90,7 +90,7 @@ pub(super) enum Settled {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Progress {
+enum SitePhase {
     #[default]
     Waiting,
     Entering,
@@ -102,7 +102,7 @@ enum Progress {
 
 /// An entry of `clusters`, or all that belongs to none.
 #[derive(Default)]
-pub(super) struct Site {
+pub(super) struct SiteRun {
     pub name: Option<String>,
     pub cluster: Option<TargetId>,
     /// Its nodes that the run covers.
@@ -110,7 +110,7 @@ pub(super) struct Site {
     /// `None` for what belongs to no site, which waits for none.
     wave: Option<usize>,
     unsettled: usize,
-    progress: Progress,
+    progress: SitePhase,
     /// Whether some of it could not be planned, so that it will never be ready.
     is_unplanned: bool,
     has_excuses: bool,
@@ -118,11 +118,11 @@ pub(super) struct Site {
     must_soak: bool,
 }
 
-impl Site {
+impl SiteRun {
     pub fn outcome(&self) -> SiteOutcome {
         match self {
-            Self { progress: Progress::Waiting, .. } => SiteOutcome::NotStarted,
-            _ if self.has_failed || self.progress < Progress::Pruned => SiteOutcome::Failed,
+            Self { progress: SitePhase::Waiting, .. } => SiteOutcome::NotStarted,
+            _ if self.has_failed || self.progress < SitePhase::Pruned => SiteOutcome::Failed,
             _ if self.has_excuses || self.is_unplanned => SiteOutcome::Blocked,
             _ if self.must_soak => SiteOutcome::Unsoaked,
             _ => SiteOutcome::Done,
@@ -136,20 +136,20 @@ impl Site {
 
     /// Whether all that could be planned came out well.
     pub fn is_complete(&self) -> bool {
-        self.progress == Progress::Pruned && !(self.has_failed || self.has_excuses || self.must_soak)
+        self.progress == SitePhase::Pruned && !(self.has_failed || self.has_excuses || self.must_soak)
     }
 
     fn is_busy(&self) -> bool {
-        !matches!(self.progress, Progress::Waiting | Progress::Pruned)
+        !matches!(self.progress, SitePhase::Waiting | SitePhase::Pruned)
     }
 
     fn counts_as_failed(&self) -> bool {
-        self.has_failed && self.progress != Progress::Waiting
+        self.has_failed && self.progress != SitePhase::Waiting
     }
 }
 
 pub(super) struct Waves {
-    pub sites: Vec<Site>,
+    pub sites: Vec<SiteRun>,
     site_of: Vec<Option<usize>>,
     paces: Vec<Pace>,
     current: usize,
@@ -160,7 +160,7 @@ pub(super) struct Waves {
 impl Waves {
     pub fn new(graph: &Graph, plan: &Plan, rollout: &Rollout) -> Self {
         let key = |name: &Option<String>| (name.as_ref().map(|name| rollout.stage_of(name)), name.clone());
-        let mut sites: BTreeMap<_, Site> = BTreeMap::new();
+        let mut sites: BTreeMap<_, SiteRun> = BTreeMap::new();
         for target in graph.targets.ids().filter(|it| it.is_cluster() && plan.targets[*it] != TargetState::Skipped) {
             let site = sites.entry(key(&graph.targets[target].site)).or_default();
             site.cluster = Some(target);
@@ -175,8 +175,8 @@ impl Waves {
                 }
             }
         }
-        let complete = |((wave, name), site): (_, Site)| Site { name, wave, unsettled: site.nodes.len(), ..site };
-        let sites: Vec<Site> = sites.into_iter().map(complete).collect();
+        let complete = |((wave, name), site): (_, SiteRun)| SiteRun { name, wave, unsettled: site.nodes.len(), ..site };
+        let sites: Vec<SiteRun> = sites.into_iter().map(complete).collect();
         let mut site_of = vec![None; graph.nodes.len()];
         for (number, site) in sites.iter().enumerate() {
             site.nodes.iter().for_each(|&node| site_of[node] = Some(number));
@@ -202,7 +202,7 @@ impl Waves {
     /// Takes note that a site's nodes may start.
     pub fn entered(&mut self, site: usize, soaks: bool) {
         self.sites[site].must_soak = soaks && !self.soak_time(site).is_zero();
-        self.sites[site].progress = Progress::Writing;
+        self.sites[site].progress = SitePhase::Writing;
         self.review(site);
     }
 
@@ -217,7 +217,7 @@ impl Waves {
     }
 
     pub fn pruned(&mut self, site: usize, went_well: bool) {
-        self.sites[site].progress = Progress::Pruned;
+        self.sites[site].progress = SitePhase::Pruned;
         self.sites[site].has_failed |= !went_well;
         self.review(site);
     }
@@ -233,7 +233,7 @@ impl Waves {
         if let Some(task) = self.due.pop_front() {
             return Some(task);
         }
-        let is_free = |site: &Site| site.wave.is_none() && site.progress == Progress::Waiting;
+        let is_free = |site: &SiteRun| site.wave.is_none() && site.progress == SitePhase::Waiting;
         if let Some(site) = self.sites.iter().position(is_free) {
             return Some(self.admit(site));
         }
@@ -241,19 +241,19 @@ impl Waves {
             let (wave, pace) = (Some(self.current), *self.paces.get(self.current)?);
             let members = || self.sites.iter().filter(|site| site.wave == wave);
             let is_passable = members().filter(|it| it.is_unplanned || it.has_failed).count() <= pace.max_failures;
-            let waiting = self.sites.iter().position(|site| site.progress == Progress::Waiting);
+            let waiting = self.sites.iter().position(|site| site.progress == SitePhase::Waiting);
             if let Some(site) = waiting.filter(|&site| self.sites[site].wave == wave) {
                 let has_room = members().filter(|site| site.is_busy()).count() < pace.max_sites.unwrap_or(usize::MAX);
                 return (has_room || idle).then(|| self.admit(site));
             }
-            let is_written = members().all(|site| site.progress >= Progress::Pruned);
+            let is_written = members().all(|site| site.progress >= SitePhase::Pruned);
             let is_unsoaked =
-                |it: &Site| it.wave == wave && it.progress == Progress::Pruned && it.must_soak && !it.has_failed;
+                |it: &SiteRun| it.wave == wave && it.progress == SitePhase::Pruned && it.must_soak && !it.has_failed;
             if let Some(site) = self.sites.iter().position(is_unsoaked).filter(|_| is_written) {
-                self.sites[site].progress = Progress::Soaking;
+                self.sites[site].progress = SitePhase::Soaking;
                 return Some(Task::Soak(site));
             }
-            if members().any(Site::is_busy) {
+            if members().any(SiteRun::is_busy) {
                 // An idle run with sites under way means that those depend on a later site, which is let in early.
                 return waiting.filter(|_| idle && is_passable).map(|site| self.admit(site));
             }
@@ -266,14 +266,14 @@ impl Waves {
     }
 
     fn admit(&mut self, site: usize) -> Task {
-        self.sites[site].progress = Progress::Entering;
+        self.sites[site].progress = SitePhase::Entering;
         Task::Admit(site)
     }
 
     fn review(&mut self, number: usize) {
         let site = &mut self.sites[number];
-        if site.progress == Progress::Writing && site.unsettled == 0 {
-            site.progress = Progress::Pruning;
+        if site.progress == SitePhase::Writing && site.unsettled == 0 {
+            site.progress = SitePhase::Pruning;
             self.due.push_back(Task::Prune(number));
         }
         let site = &self.sites[number];

@@ -70,7 +70,7 @@ impl World {
             sources: Vec::new(),
         };
         let target = |site: &'static str| Target {
-            provider: Arc::new(Site { world: self.clone(), site }),
+            provider: Arc::new(FakeCluster { world: self.clone(), site }),
             site: Some(site.into()),
             host: None,
             parallel: 2,
@@ -118,6 +118,7 @@ pub fn carry_out_excusing(graph: &Graph, plan: Plan, rollout: Rollout, excused: 
         consents: Consents::default(),
         rollout,
         gatekeeper: Arc::new(Excuses(excused)),
+        writers: BTreeMap::new(),
         lock: LockRequest { holder: "test".into(), timeout: Duration::ZERO },
         turn: Turn { journal: Arc::new(NoJournal), stop: Default::default(), timeout: None, waits: true },
         events: Events::default(),
@@ -133,13 +134,14 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }
 
-struct Site {
+#[derive(Clone)]
+struct FakeCluster {
     world: World,
     site: &'static str,
 }
 
 #[async_trait]
-impl Provider for Site {
+impl Provider for FakeCluster {
     async fn survey(&self, declared: &[Arc<Resource>], _: Purpose) -> Result<Survey, Problem> {
         let state = self.world.state();
         if state.unreachable.contains(self.site) {
@@ -163,7 +165,22 @@ impl Provider for Site {
             revision: None,
             memo: Memo::default(),
         };
-        Ok(Survey { orphans: state.live.keys().filter(is_orphan).map(orphan).collect(), ..Survey::default() })
+        Ok(Survey {
+            target: Some(Arc::new(self.clone())),
+            orphans: state.live.keys().filter(is_orphan).map(orphan).collect(),
+            ..Survey::default()
+        })
+    }
+
+    fn volatile_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+}
+
+#[async_trait]
+impl Surveyed for FakeCluster {
+    async fn lock(self: Arc<Self>, _: &LockRequest) -> Result<(Arc<dyn Writer>, Freshness), Problem> {
+        Ok((self, Freshness::Current))
     }
 
     async fn observe(&self, resources: &[Arc<Resource>], _: Moment) -> Vec<Observation> {
@@ -182,35 +199,6 @@ impl Provider for Site {
         resources.iter().map(observe).collect()
     }
 
-    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
-        Ok(self
-            .world
-            .state()
-            .live
-            .iter()
-            .find(|(address, _)| selector.matches(address))
-            .map(|(_, value)| value.clone().into()))
-    }
-
-    fn volatile_fields(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    async fn write(&self, change: &Change, resource: Option<&Resource>, _: &Turn) -> Result<(), WriteError> {
-        tokio::task::yield_now().await;
-        let (mut state, name) = (self.world.state(), change.address.name.clone());
-        if state.rejects.contains(&name) {
-            return Err(Problem::error("rejected").into());
-        }
-        match resource {
-            Some(_) if state.live.get(&change.address).map(digest) != change.revision => return Err(WriteError::Stale),
-            Some(resource) => state.live.insert(change.address.clone(), resource.body.value.clone()),
-            None => state.live.remove(&change.address),
-        };
-        state.deeds.push(if resource.is_some() { Deed::Wrote(name) } else { Deed::Removed(name) });
-        Ok(())
-    }
-
     async fn wait(&self, resource: &Resource, _: &Turn) -> Result<(), Problem> {
         for _ in 0..3 {
             tokio::task::yield_now().await;
@@ -225,5 +213,36 @@ impl Provider for Site {
 
     async fn health(&self, resources: &[Arc<Resource>]) -> Vec<Health> {
         resources.iter().map(|resource| Health::new(&resource.address, Condition::Healthy, "fine")).collect()
+    }
+}
+
+#[async_trait]
+impl Reader for FakeCluster {
+    async fn read(&self, selector: &Selector) -> Result<Option<Marked>, Problem> {
+        Ok(self
+            .world
+            .state()
+            .live
+            .iter()
+            .find(|(address, _)| selector.matches(address))
+            .map(|(_, value)| value.clone().into()))
+    }
+}
+
+#[async_trait]
+impl Writer for FakeCluster {
+    async fn write(&self, change: &Change, resource: Option<&Resource>, _: &Turn) -> Result<(), WriteError> {
+        tokio::task::yield_now().await;
+        let (mut state, name) = (self.world.state(), change.address.name.clone());
+        if state.rejects.contains(&name) {
+            return Err(Problem::error("rejected").into());
+        }
+        match resource {
+            Some(_) if state.live.get(&change.address).map(digest) != change.revision => return Err(WriteError::Stale),
+            Some(resource) => state.live.insert(change.address.clone(), resource.body.value.clone()),
+            None => state.live.remove(&change.address),
+        };
+        state.deeds.push(if resource.is_some() { Deed::Wrote(name) } else { Deed::Removed(name) });
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::{Node, builtin, nearest};
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::Report;
+use super::Problems;
 use crate::document::spec_path;
 use crate::kind::{ADMIN_MEMBERSHIP, API_VERSION};
 use crate::marks::KEEP;
@@ -14,7 +14,7 @@ const TOP: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "options", "en
 const METADATA: [&str; 5] = ["name", "parent", "project", "location", "annotations"];
 const ANNOTATIONS: [&str; 3] = ["windlass/depends-on", KEEP, windlass_model::secrecy::LITERAL];
 
-pub(super) fn check(report: &mut Report) {
+pub(super) fn check(report: &mut Problems) {
     let document = report.document;
     let body = &document.resource.body.value;
     if body["apiVersion"] != API_VERSION {
@@ -58,7 +58,7 @@ fn is_flag(value: &Value) -> bool {
     value.is_boolean() || matches!(value.as_str(), Some("true" | "false"))
 }
 
-fn only_keys(report: &mut Report, path: &FieldPath, known: &[&str], hint: &str) {
+fn only_keys(report: &mut Problems, path: &FieldPath, known: &[&str], hint: &str) {
     let body = &report.document.resource.body;
     match path.get(&body.value) {
         Some(Value::Object(fields)) => {
@@ -78,7 +78,7 @@ fn only_keys(report: &mut Report, path: &FieldPath, known: &[&str], hint: &str) 
     }
 }
 
-fn check_options(report: &mut Report) {
+fn check_options(report: &mut Problems) {
     let document = report.document;
     let methods = || ["create", "patch", "delete"].into_iter().filter_map(|method| document.kind.method(method));
     let parameter = |option: &str| methods().find_map(|method| method.operation.parameter(option));
@@ -102,7 +102,7 @@ fn check_options(report: &mut Report) {
     }
 }
 
-fn check_enroll(report: &mut Report) {
+fn check_enroll(report: &mut Problems) {
     let document = report.document;
     let Some((enroll, schema)) = document.enroll().zip(document.kind.method("enroll").and_then(|it| it.body_schema()))
     else {

@@ -48,7 +48,7 @@ pub(crate) fn check_all(resources: &[&Resource], is_partial: bool) -> Vec<Proble
 fn check_envelopes<'r>(resources: impl Iterator<Item = &'r Resource>) -> Vec<Problem> {
     let mut problems = Vec::new();
     for document in resources.filter_map(Document::of) {
-        envelope::check(&mut Report { document, problems: &mut problems });
+        envelope::check(&mut Problems { document, problems: &mut problems });
     }
     problems
 }
@@ -61,24 +61,24 @@ fn check_specs(resources: &[&Resource], is_partial: impl Fn(&Resource) -> bool) 
     }
     let mut problems = Vec::new();
     for document in documents {
-        let mut report = Report { document, problems: &mut problems };
+        let mut report = Problems { document, problems: &mut problems };
         check_spec(&mut report, is_partial(document.resource) || document.enroll().is_some());
         let pools = pools.get(&document.resource.address).map_or(&[][..], Vec::as_slice);
         network::check(&mut report, pools);
         for pool in pools {
-            check_place(&mut Report { document: *pool, problems: &mut problems }, document);
+            check_place(&mut Problems { document: *pool, problems: &mut problems }, document);
         }
     }
     problems
 }
 
 /// Collects the problems of one document.
-struct Report<'a> {
+struct Problems<'a> {
     document: Document<'a>,
     problems: &'a mut Vec<Problem>,
 }
 
-impl Report<'_> {
+impl Problems<'_> {
     fn add(&mut self, path: &FieldPath, part: Part, problem: Problem) {
         self.problems.push(self.document.resource.locate(problem, path, part));
     }
@@ -106,7 +106,7 @@ impl Report<'_> {
     }
 }
 
-fn check_spec(report: &mut Report, is_partial: bool) {
+fn check_spec(report: &mut Problems, is_partial: bool) {
     let document = report.document;
     let kind = document.kind;
     let nothing = Value::Object(Default::default());
@@ -152,7 +152,7 @@ fn check_spec(report: &mut Report, is_partial: bool) {
     }
 }
 
-fn check_place(pool: &mut Report, cluster: Document) {
+fn check_place(pool: &mut Problems, cluster: Document) {
     let (own, wanted) = (pool.document.defaults(), cluster.defaults());
     for (key, own, wanted) in [("project", own.project, wanted.project), ("location", own.location, wanted.location)] {
         if let Some(wanted) = wanted.filter(|wanted| own.as_ref().is_some_and(|own| own != wanted)) {

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::Report;
+use super::Problems;
 use super::addresses::{Form, Span};
 use crate::client::items;
 use crate::document::{Document, spec_path};
@@ -86,7 +86,7 @@ struct Use<'a> {
 }
 
 /// Checks one document's addresses. A cluster is checked together with its pools.
-pub(super) fn check(report: &mut Report, pools: &[Document]) {
+pub(super) fn check(report: &mut Problems, pools: &[Document]) {
     let own = uses(report.document);
     for found in own.iter().filter(|it| it.span.is_none() && !it.text.is_empty()) {
         report.error(
@@ -165,7 +165,7 @@ fn overlaps<'a>(uses: impl Iterator<Item = &'a Use<'a>>) -> Vec<Problem> {
 }
 
 /// What each machine is told about its network.
-fn check_hosts(report: &mut Report) {
+fn check_hosts(report: &mut Problems) {
     let document = report.document;
     let mut address = |path: &FieldPath| {
         let text = document.known(path)?.as_str().filter(|text| !text.is_empty())?;
@@ -191,7 +191,7 @@ fn check_hosts(report: &mut Report) {
     }
 }
 
-fn check_ingress(report: &mut Report, uses: &[Use]) {
+fn check_ingress(report: &mut Problems, uses: &[Use]) {
     let Some(pools) = spans(uses, Role::BalancerPool) else { return };
     let is_outside = |vip: &&Use| vip.span.is_some_and(|span| !pools.iter().any(|pool| pool.overlaps(span)));
     for vip in uses.iter().filter(|it| it.role == Role::IngressVip).filter(is_outside) {
@@ -206,7 +206,7 @@ fn check_ingress(report: &mut Report, uses: &[Use]) {
 }
 
 /// On VMware, machines take their addresses from static blocks.
-fn check_supply(report: &mut Report, uses: &[Use], pools: &[Document]) {
+fn check_supply(report: &mut Problems, uses: &[Use], pools: &[Document]) {
     let count = |document: Document, field: &str| document.known(&spec_path(field)).and_then(integer).unwrap_or(0);
     let supply =
         |role| spans(uses, role).map(|spans| spans.iter().map(|span| span.size()).fold(0, u64::saturating_add));

@@ -24,7 +24,7 @@ impl Endpoint {
     pub fn new(url: &str, credentials: transport::Credentials) -> Result<Self, TokenError> {
         let url =
             Url::parse(url).map_err(|error| TokenError::new(format!("the credentials hold a bad URL: {error}")))?;
-        let settings = transport::Settings { credentials, ..Default::default() };
+        let settings = transport::ConnectionSettings { credentials, ..Default::default() };
         let client = transport::Client::new(&url.origin().ascii_serialization(), settings).map_err(no_token)?;
         Ok(Self { client, url })
     }

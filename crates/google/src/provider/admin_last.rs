@@ -7,7 +7,7 @@ use serde_json::json;
 use windlass_engine::{Change, Event, Turn, WriteError};
 use windlass_model::{Problem, Resource};
 
-use super::OnPrem;
+use super::SurveyedOnPrem;
 use super::inventory::Inventory;
 use crate::delta::{Patch, REQUIRED_BUNDLE, has_bundle};
 use crate::document::Document;
@@ -44,7 +44,7 @@ impl Inventory {
     }
 }
 
-impl OnPrem {
+impl SurveyedOnPrem {
     /// Installs the new version's bundle, and keeps the update for [`Self::upgrade_admins`].
     pub(super) async fn postpone(
         &self,
@@ -54,7 +54,7 @@ impl OnPrem {
         turn: &Turn,
     ) -> Result<(), WriteError> {
         let version = document.version().unwrap_or_default();
-        let mut job = Job::new(&self.client, &self.settings.events, turn, name, Some(document.resource));
+        let mut job = Job::new(&self.api.client, &self.api.settings.events, turn, name, Some(document.resource));
         let mut sent = Sent::Refused;
         while sent != Sent::Done {
             let found = job.settle(Quiet::Cluster).await?.ok_or(WriteError::Stale)?;
@@ -85,7 +85,8 @@ impl OnPrem {
             if !behind.is_empty() {
                 return Err(not_yet(format!("{} must go first", behind.join(", "))));
             }
-            self.settings
+            self.api
+                .settings
                 .events
                 .emit(Event::Notice(format!("Upgrading {}, after its user clusters.", resource.address)));
             self.put(change, document, &name, turn, true).await.map_err(|error| match error {

@@ -7,7 +7,7 @@ use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 use windlass_model::{Ignore, Problem, Resource, Selector};
 
-use super::Settings;
+use super::OnPremSettings;
 use crate::client::Client;
 use crate::document::Document;
 use crate::error::ApiError;
@@ -43,7 +43,7 @@ impl Inventory {
     /// Lists every cluster, and the pools of those that matter. Each warning stands for a part that could not be read.
     pub async fn take(
         client: &Client,
-        settings: &Settings,
+        settings: &OnPremSettings,
         declared: &[Arc<Resource>],
         matters: &(dyn Fn(&Name) -> bool + Sync),
     ) -> Result<(Self, Vec<Problem>), Problem> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
-use windlass_engine::{Action, Comparison, Finding, Moment, Observation, Owner, Provider, Purpose};
+use windlass_engine::{Action, Comparison, Finding, Moment, Observation, Owner, Purpose};
 use windlass_model::{FieldChange, FieldPath, Part, Problem, Resource};
 use windlass_transport::Request;
 
 use super::inventory::Inventory;
-use super::{OnPrem, orphans, pools};
+use super::{OnPrem, SurveyedOnPrem, orphans, pools};
 use crate::client::ON_PREM;
 use crate::delta::{Delta, REQUIRED_BUNDLE, creation, is_enrolment_of};
 use crate::document::{Document, spec_path};
@@ -49,11 +49,12 @@ struct Observer<'a> {
 impl OnPrem {
     /// What a plan would say against the versions in the files. Unlike a plan, it starts no preflight checks.
     pub async fn check_versions(&self, declared: &[Arc<Resource>]) -> Vec<Problem> {
-        let mut problems = match self.survey(declared, Purpose::Converge).await {
-            Ok(survey) => survey.problems,
+        let (surveyed, mut problems) = match self.look(declared, Purpose::Converge).await {
+            Ok((surveyed, survey)) => (surveyed, survey.problems),
             Err(problem) => return vec![problem],
         };
-        for (resource, observation) in declared.iter().zip(self.observe_all(declared, Moment::Preview, false).await) {
+        for (resource, observation) in declared.iter().zip(surveyed.observe_all(declared, Moment::Preview, false).await)
+        {
             problems.extend(observation.problems);
             if matches!(observation.finding, Finding::Absent { enroll: false, .. }) {
                 let warning = Document::of(resource).and_then(|it| Some(at_version(it, support::of_creation(it)?.0)));
@@ -62,7 +63,9 @@ impl OnPrem {
         }
         problems
     }
+}
 
+impl SurveyedOnPrem {
     pub(super) async fn observe_all(
         &self,
         resources: &[Arc<Resource>],
@@ -73,7 +76,7 @@ impl OnPrem {
         let drafts: Vec<_> = {
             let inventory = self.inventory();
             let mut observer =
-                Observer { inventory: &inventory, stack: &self.settings.stack, moment, bases: HashMap::new() };
+                Observer { inventory: &inventory, stack: &self.api.settings.stack, moment, bases: HashMap::new() };
             let draft = |named: Result<_, _>| {
                 named.and_then(|(document, name)| Ok((observer.draft(document, &name)?, document, name)))
             };
@@ -107,7 +110,7 @@ impl OnPrem {
 
     pub(super) async fn note_if_only_recorded(&self, name: &Name, live: Option<&Value>) {
         match live {
-            Some(live) if self.client.is_only_recorded(name, Live(live)).await => {
+            Some(live) if self.api.client.is_only_recorded(name, Live(live)).await => {
                 self.inventory().only_recorded.insert(name.clone())
             }
             _ => self.inventory().only_recorded.remove(name),
@@ -116,10 +119,15 @@ impl OnPrem {
 
     async fn reread(&self, name: &Name) -> Result<(), ApiError> {
         let cluster = name.lane();
-        let pools = async { if name.kind.tier == Tier::User { self.client.pools(name).await } else { Ok(Vec::new()) } };
-        let parent = async { if cluster == *name { Ok(None) } else { self.client.get(&cluster).await.map(Some) } };
-        let (running, live, parent, pools) =
-            tokio::try_join!(self.client.running_operations(&name.place), self.client.get(name), parent, pools)?;
+        let pools =
+            async { if name.kind.tier == Tier::User { self.api.client.pools(name).await } else { Ok(Vec::new()) } };
+        let parent = async { if cluster == *name { Ok(None) } else { self.api.client.get(&cluster).await.map(Some) } };
+        let (running, live, parent, pools) = tokio::try_join!(
+            self.api.client.running_operations(&name.place),
+            self.api.client.get(name),
+            parent,
+            pools
+        )?;
         let mut inventory = self.inventory();
         inventory.set_running(&name.place, running);
         parent.into_iter().for_each(|parent| inventory.set(&cluster, parent));
@@ -134,15 +142,15 @@ impl OnPrem {
         if moment == Moment::Status || observation.problems.iter().any(Problem::is_error) {
             return observation;
         }
-        if doubts_admin && let Err(problem) = require_admin(&self.client, name, document.admin_membership()).await {
+        if doubts_admin && let Err(problem) = require_admin(&self.api.client, name, document.admin_membership()).await {
             observation.problems.push(document.resource.locate(problem, &spec_path(ADMIN_MEMBERSHIP), Part::Value));
         }
-        if moves && let Err(error) = self.client.send(ON_PREM, Request::get(url_path("v1", &name.place))).await {
+        if moves && let Err(error) = self.api.client.send(ON_PREM, Request::get(url_path("v1", &name.place))).await {
             let problem = Problem::error(format!("its new location cannot be found: {error}"))
                 .hint("check the project and the location");
             observation.problems.push(document.resource.blame(problem));
         }
-        if let Some(problem) = async { version?.check(&self.client, name).await.err() }.await {
+        if let Some(problem) = async { version?.check(&self.api.client, name).await.err() }.await {
             observation.problems.push(at_version(document, problem));
         }
         for write in validation {

@@ -6,12 +6,12 @@ use windlass_engine::{Moment, Observation};
 use windlass_model::{Problem, Severity};
 use windlass_transport::Request;
 
-use super::OnPrem;
+use super::SurveyedOnPrem;
 use crate::client::ON_PREM;
 use crate::document::Document;
 use crate::job::locate;
 use crate::name::Name;
-use crate::operation::{Operation, Progress};
+use crate::operation::{Operation, OperationProgress};
 use crate::requests::Write;
 
 /// How long a plan that is only shown waits for its checks.
@@ -25,7 +25,7 @@ enum Verdict {
     Failed(Problem),
 }
 
-impl OnPrem {
+impl SurveyedOnPrem {
     /// Adds the outcome of `validateOnly` to the observation.
     pub(super) async fn preflight(
         &self,
@@ -55,7 +55,7 @@ impl OnPrem {
         let lane = self.lane(name);
         let _turn = lane.lock().await;
         let resource = document.resource;
-        let operation = match self.client.send(ON_PREM, request).await {
+        let operation = match self.api.client.send(ON_PREM, request).await {
             Ok(operation) => Operation(operation),
             // A plan must also work for someone who may only read, and while others are at work.
             Err(error) if error.is_transient() || matches!(error.status(), Some(403 | 409 | 501)) => {
@@ -63,8 +63,9 @@ impl OnPrem {
             }
             Err(error) => return Verdict::Failed(locate(resource, error)),
         };
-        let show = |Progress { text, counts }| self.settings.events.progress(&resource.address, text, counts);
-        let done = match self.client.await_done((ON_PREM, "v1"), operation, APPLY_PATIENCE, &show).await {
+        let show =
+            |OperationProgress { text, counts }| self.api.settings.events.progress(&resource.address, text, counts);
+        let done = match self.api.client.await_done((ON_PREM, "v1"), operation, APPLY_PATIENCE, &show).await {
             Ok(done) => done,
             Err(unfinished) => return Verdict::Unchecked(unfinished.problem("its preflight checks").message),
         };

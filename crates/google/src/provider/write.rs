@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_engine::{Action, Change, Condition, Event, Owner, Turn, WriteError};
 use windlass_model::{Code, Problem, Resource, Severity};
 
-use super::{Doomed, OnPrem};
+use super::{Doomed, SurveyedOnPrem};
 use crate::delta::{Delta, Patch, creation, is_enrolment_of};
 use crate::document::Document;
 use crate::job::{Job, Quiet, Sent};
@@ -14,7 +14,7 @@ use crate::name::Name;
 use crate::requests::{Removal, Write};
 use crate::update::StepsDone;
 
-impl OnPrem {
+impl SurveyedOnPrem {
     pub(super) async fn carry_out(
         &self,
         change: &Change,
@@ -42,10 +42,10 @@ impl OnPrem {
         turn: &Turn,
         has_begun: bool,
     ) -> Result<(), WriteError> {
-        self.client.gateways().forget(name);
+        self.api.client.gateways().forget(name);
         let lane = self.lane(name);
         let _turn = turn.stop.run_until_cancelled(lane.lock()).await.ok_or(WriteError::Interrupted(None))?;
-        let mut job = Job::new(&self.client, &self.settings.events, turn, name, Some(document.resource));
+        let mut job = Job::new(&self.api.client, &self.api.settings.events, turn, name, Some(document.resource));
         let live = self.converge(&mut job, change, document, name, has_begun).await?;
         let verdict = Live(&live).verdict();
         let mut inventory = self.inventory();
@@ -128,17 +128,18 @@ impl OnPrem {
         let fields = if fields.is_empty() { "windlass's annotations".to_owned() } else { fields.join(", ") };
         let warning = Problem::warning(format!("the service accepted the request but did not keep {fields}"))
             .hint("the next plan shows what it has instead");
-        self.settings.events.emit(Event::Warning(document.resource.blame(warning)));
+        self.api.settings.events.emit(Event::Warning(document.resource.blame(warning)));
     }
 
     /// Deletes, unenrolls or releases an orphan, or deletes what `replacement` is to take the place of.
     async fn remove(&self, change: &Change, replacement: Option<Document<'_>>, turn: &Turn) -> Result<(), WriteError> {
         let doomed: Doomed = change.memo.read().ok_or(WriteError::Stale)?;
         let name = Name::parse(&doomed.name).ok_or(WriteError::Stale)?;
-        self.client.gateways().forget(&name);
+        self.api.client.gateways().forget(&name);
         let lane = self.lane(&name);
         let _turn = turn.stop.run_until_cancelled(lane.lock()).await.ok_or(WriteError::Interrupted(None))?;
-        let mut job = Job::new(&self.client, &self.settings.events, turn, &name, replacement.map(|it| it.resource));
+        let mut job =
+            Job::new(&self.api.client, &self.api.settings.events, turn, &name, replacement.map(|it| it.resource));
         let mut sent = Sent::Refused;
         while let Some(found) = job.settle(Quiet::Operations).await? {
             let live = Live(&found);
@@ -170,7 +171,7 @@ impl OnPrem {
         if name.kind.tier != Tier::User {
             return Ok(false);
         }
-        let pools = self.client.pools(name).await.map_err(|error| job.failure(error.into()))?;
+        let pools = self.api.client.pools(name).await.map_err(|error| job.failure(error.into()))?;
         if let Some((newcomer, _)) = pools.iter().find(|(pool, _)| !doomed.pools.contains(&pool.id)) {
             let problem =
                 Problem::error(format!("{} appeared after the plan, and would go with it", newcomer.address()));
@@ -188,7 +189,7 @@ impl OnPrem {
                 return Ok(());
             }
         }
-        let mut job = Job::new(&self.client, &self.settings.events, turn, &name, Some(resource));
+        let mut job = Job::new(&self.api.client, &self.api.settings.events, turn, &name, Some(resource));
         let live = match job.settle(Quiet::Itself).await {
             Ok(Some(live)) => live,
             Ok(None) => return Err(resource.blame(Problem::error("it does not exist").hint("apply it first"))),
@@ -203,7 +204,7 @@ impl OnPrem {
         match verdict {
             // A run that covers the cluster has failed on it before now. One that does not may be changing a pool to mend it.
             Err(problem) if still_serves => {
-                self.settings.events.emit(Event::Warning(Problem {
+                self.api.settings.events.emit(Event::Warning(Problem {
                     severity: Severity::Warning,
                     hint: None,
                     ..problem

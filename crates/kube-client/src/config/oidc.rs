@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use url::{Position, Url, form_urlencoded};
 use windlass_transport::{
-    Client, Credentials, Method, Request, Response, Settings, Tls, Token, TokenError, TokenSource, Trust,
+    Client, ConnectionSettings, Credentials, Method, Request, Response, Tls, Token, TokenError, TokenSource, Trust,
 };
 
 use super::kubeconfig::{AuthProvider, Kubeconfig};
@@ -113,7 +113,8 @@ impl Oidc {
         let (data, file) = (self.get("idp-certificate-authority-data"), self.get("idp-certificate-authority"));
         let authority = settings::pem("idp-certificate-authority", data, file.map(Path::new));
         let trust = authority.map_err(|error| error.to_string())?.map_or(Trust::System, Trust::Bundle);
-        let settings = Settings { tls: Tls { trust, ..Tls::default() }, credentials, ..Settings::default() };
+        let settings =
+            ConnectionSettings { tls: Tls { trust, ..Tls::default() }, credentials, ..ConnectionSettings::default() };
         let client = Client::new(&url[..Position::BeforePath], settings).map_err(|error| error.to_string())?;
         if !client.is_private() {
             return Err("the issuer's address must start with https://".into());

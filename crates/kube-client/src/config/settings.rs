@@ -5,7 +5,9 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
-use windlass_transport::{Budget, Credentials, HeaderMap, HeaderName, HeaderValue, Identity, Settings, Tls, Trust};
+use windlass_transport::{
+    Budget, ConnectionSettings, Credentials, HeaderMap, HeaderName, HeaderValue, Identity, Tls, Trust,
+};
 
 use super::exec::Plugin;
 use super::kubeconfig::{Impersonation, User};
@@ -13,7 +15,7 @@ use super::oidc::Oidc;
 use super::token_file::TokenFile;
 use super::{ConfigError, Target, kuberc};
 
-pub(super) fn build(target: &Target, budget: Budget) -> Result<Settings, ConfigError> {
+pub(super) fn build(target: &Target, budget: Budget) -> Result<ConnectionSettings, ConfigError> {
     let Target { cluster, user, .. } = target;
     let authority = pem(
         "certificate-authority",
@@ -32,13 +34,13 @@ pub(super) fn build(target: &Target, budget: Budget) -> Result<Settings, ConfigE
         let url = url::Url::parse(text).ok().filter(|url| url.has_host());
         url.ok_or(setting("proxy-url", "must be an http, https or socks5 URL"))
     });
-    Ok(Settings {
+    Ok(ConnectionSettings {
         tls: Tls { trust, identity, server_name: cluster.tls_server_name.clone() },
         proxy: proxy.transpose()?,
         credentials,
         headers: impersonation(&user.impersonation)?,
         budget,
-        ..Settings::default()
+        ..ConnectionSettings::default()
     })
 }
 

@@ -5,12 +5,13 @@ use windlass_kube_client::{
     ApiResource, Client, DeleteOptions, Deletion, ListOptions, PatchType, WatchEvent, WriteOptions,
 };
 use windlass_testkit::{Cluster, Fault, FaultProxy, Version, cluster};
-use windlass_transport::{Credentials, Settings};
+use windlass_transport::{ConnectionSettings, Credentials};
 
 /// A client that reaches the cluster through a proxy, which can count and fail its requests.
 fn proxied(cluster: &Cluster) -> (FaultProxy, Client) {
     let proxy = FaultProxy::for_cluster(cluster);
-    let settings = Settings { credentials: Credentials::bearer(cluster.token()), ..Settings::default() };
+    let settings =
+        ConnectionSettings { credentials: Credentials::bearer(cluster.token()), ..ConnectionSettings::default() };
     let client = Client::new(proxy.url(), settings).unwrap();
     (proxy, client)
 }

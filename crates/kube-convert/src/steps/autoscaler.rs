@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Findings;
 use super::edit::{fill, get, get_mut, items, relocate, take};
-use crate::table::{Fate, old_version};
+use crate::table::{Successor, old_version};
 
 const SOURCES: [&str; 5] = ["object", "pods", "resource", "containerResource", "external"];
 
@@ -63,7 +63,7 @@ fn identify(source: &mut Value) {
 pub fn scale_target(object: &mut Value, findings: &mut Findings) {
     let Some(target) = get_mut(object, "spec.scaleTargetRef") else { return };
     let row = target["apiVersion"].as_str().zip(target["kind"].as_str()).and_then(|(api, kind)| old_version(api, kind));
-    if let Some(Fate::Moved(to)) = row.map(|row| row.fate) {
+    if let Some(Successor::Moved(to)) = row.map(|row| row.successor) {
         target["apiVersion"] = to.into();
         findings.note(format!("spec.scaleTargetRef now names {to}"));
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::nearest;
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::report::Report;
+use super::problems::Problems;
 use crate::json::amount as size;
 
 const OF_A_CONTAINER: &str = "cpu memory ephemeral-storage";
@@ -18,7 +18,7 @@ pub(super) const OF_A_QUOTA: &str = "
 const PRECISION: f64 = 0.0009;
 
 /// Each key must be one of the `standard` names, or else have a vendor's domain.
-pub(super) fn check_names(report: &mut Report<'_>, path: impl Fn() -> FieldPath, amounts: &Value, standard: &str) {
+pub(super) fn check_names(report: &mut Problems<'_>, path: impl Fn() -> FieldPath, amounts: &Value, standard: &str) {
     let is_known = |name: &str| {
         name.contains('/') || name.contains("hugepages-") || standard.split_whitespace().any(|it| it == name)
     };
@@ -35,7 +35,7 @@ pub(super) fn check_names(report: &mut Report<'_>, path: impl Fn() -> FieldPath,
     }
 }
 
-pub(super) fn check_container(report: &mut Report<'_>, path: impl Fn() -> FieldPath, resources: &Value) {
+pub(super) fn check_container(report: &mut Problems<'_>, path: impl Fn() -> FieldPath, resources: &Value) {
     for side in ["limits", "requests"] {
         check_names(report, || path().join(side), &resources[side], OF_A_CONTAINER);
     }
@@ -57,7 +57,7 @@ pub(super) fn check_container(report: &mut Report<'_>, path: impl Fn() -> FieldP
     }
 }
 
-pub(super) fn check_claim(report: &mut Report<'_>, path: &FieldPath, resources: &Value) {
+pub(super) fn check_claim(report: &mut Problems<'_>, path: &FieldPath, resources: &Value) {
     let requests = &resources["requests"];
     let claim = FieldPath(path.0[..path.0.len().saturating_sub(1)].to_vec());
     if requests["storage"].is_null() && !report.has_problem_in(&claim) && !report.resource().body.has_unknown_at(path) {

@@ -8,7 +8,7 @@ use windlass_model::{FieldPath, Part, Problem, Step};
 
 use super::amounts::{self, OF_A_LIMIT_RANGE, OF_A_QUOTA};
 use super::metadata::{check_labels, check_labels_and_annotations};
-use super::report::Report;
+use super::problems::Problems;
 use super::syntax::Syntax;
 
 #[derive(Clone, Copy)]
@@ -128,13 +128,13 @@ impl Trail<'_> {
     }
 }
 
-pub(super) fn check(report: &mut Report<'_>, version: KubeVersion, root: Node<'_>) {
+pub(super) fn check(report: &mut Problems<'_>, version: KubeVersion, root: Node<'_>) {
     // Older servers take any claim template, and people who make the claims themselves leave it incomplete.
     let unjudged: &[_] = if version.minor() < 34 { &["status", "volumeClaimTemplates"] } else { &["status"] };
     visit(report, root, report.object(), Trail::Root, unjudged);
 }
 
-fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_>, unjudged: &[&str]) {
+fn visit(report: &mut Problems<'_>, node: Node<'_>, value: &Value, trail: Trail<'_>, unjudged: &[&str]) {
     match (value, node.list().and(node.items())) {
         (Value::Array(items), Some(item_node)) => {
             for (index, item) in items.iter().enumerate() {
@@ -160,7 +160,7 @@ fn visit(report: &mut Report<'_>, node: Node<'_>, value: &Value, trail: Trail<'_
     }
 }
 
-fn apply(report: &mut Report<'_>, rule: Rule, value: &Value, trail: Trail<'_>) {
+fn apply(report: &mut Problems<'_>, rule: Rule, value: &Value, trail: Trail<'_>) {
     let path = || trail.path();
     match (rule, value) {
         (Rule::UnsetOr(_), _) if *value == 0 || *value == "" => {}

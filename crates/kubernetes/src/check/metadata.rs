@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_catalog::{KindRef, KubeVersion};
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::report::Report;
+use super::problems::Problems;
 use super::syntax::Syntax;
 
 /// Built-in kinds whose names are DNS subdomains. The others that are not named below take nearly anything.
@@ -18,7 +18,7 @@ const NAMED_AS_SUBDOMAINS: &str = "
 /// A CronJob's Jobs get a suffix of 11 characters, and a Job's name becomes a label's value.
 const LONGEST_NAMES: [(&str, usize); 2] = [("CronJob", 52), ("Job", 63)];
 
-pub(super) fn check(report: &mut Report<'_>, version: KubeVersion, kind: Option<KindRef<'_>>) {
+pub(super) fn check(report: &mut Problems<'_>, version: KubeVersion, kind: Option<KindRef<'_>>) {
     let metadata = &report.object()["metadata"];
     let at = |field| move || FieldPath::keys(["metadata", field]);
     let is_built_in = version.availability(report.api_version(), report.kind()).is_some();
@@ -49,7 +49,7 @@ pub(super) fn check(report: &mut Report<'_>, version: KubeVersion, kind: Option<
     check_labels_and_annotations(report, || FieldPath::keys(["metadata"]), metadata);
 }
 
-fn check_definition_name(report: &mut Report<'_>, name: &str) {
+fn check_definition_name(report: &mut Problems<'_>, name: &str) {
     let spec = &report.object()["spec"];
     let (Some(plural), Some(group)) = (spec["names"]["plural"].as_str(), spec["group"].as_str()) else { return };
     let expected = format!("{plural}.{group}");
@@ -59,12 +59,12 @@ fn check_definition_name(report: &mut Report<'_>, name: &str) {
     }
 }
 
-pub(super) fn check_labels_and_annotations(report: &mut Report<'_>, path: impl Fn() -> FieldPath, metadata: &Value) {
+pub(super) fn check_labels_and_annotations(report: &mut Problems<'_>, path: impl Fn() -> FieldPath, metadata: &Value) {
     check_labels(report, || path().join("labels"), &metadata["labels"]);
     Syntax::AnnotationKey.check_keys(report, || path().join("annotations"), &metadata["annotations"]);
 }
 
-pub(super) fn check_labels(report: &mut Report<'_>, path: impl Fn() -> FieldPath, labels: &Value) {
+pub(super) fn check_labels(report: &mut Problems<'_>, path: impl Fn() -> FieldPath, labels: &Value) {
     Syntax::LabelKey.check_keys(report, &path, labels);
     for (key, value) in labels.as_object().into_iter().flatten() {
         Syntax::LabelValue.check(report, || path().join(key.as_str()), value);

@@ -7,7 +7,7 @@ mod amounts;
 mod fields;
 mod metadata;
 mod pod;
-mod report;
+mod problems;
 mod schema;
 mod selector;
 mod service;
@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use windlass_catalog::{Api, Catalog, KubeVersion};
 use windlass_model::{FieldPath, Problem, Resource};
 
-use self::report::Report;
+use self::problems::Problems;
 
 /// Checks the objects of a stack for a cluster of this version, by default the newest that is built in.
 ///
@@ -34,7 +34,7 @@ pub fn stack(resources: &[&Resource], catalog: &Catalog, version: Option<KubeVer
     let check_cluster = |resources: Vec<&Resource>| -> Vec<Problem> {
         let catalog = with_definitions(catalog.clone(), resources.iter().copied());
         let check = |resource: &&Resource| {
-            let mut report = Report::new(resource);
+            let mut report = Problems::new(resource);
             let converted = version::check(&mut report, &catalog);
             content(&mut report, &catalog, converted.as_ref());
             report.finish()
@@ -46,7 +46,7 @@ pub fn stack(resources: &[&Resource], catalog: &Catalog, version: Option<KubeVer
 
 /// Checks one object's fields, but not whether its version is served. A kind with no schema is a warning.
 pub fn object(resource: &Resource, catalog: &Catalog) -> Vec<Problem> {
-    let mut report = Report::new(resource);
+    let mut report = Problems::new(resource);
     content(&mut report, catalog, None);
     report.finish()
 }
@@ -64,7 +64,7 @@ pub fn with_definitions<'r>(mut catalog: Catalog, resources: impl IntoIterator<I
     catalog
 }
 
-fn content(report: &mut Report<'_>, catalog: &Catalog, converted: Option<&serde_json::Value>) {
+fn content(report: &mut Problems<'_>, catalog: &Catalog, converted: Option<&serde_json::Value>) {
     let kind = catalog.kind(report.api_version(), report.kind());
     match kind {
         Some(kind) => {

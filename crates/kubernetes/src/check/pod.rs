@@ -4,9 +4,9 @@ use serde_json::Value;
 use windlass_catalog::{nearest, pod_spec_keys};
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::report::Report;
+use super::problems::Problems;
 
-pub(super) fn check(report: &mut Report<'_>) {
+pub(super) fn check(report: &mut Problems<'_>) {
     const RUNS_FOR_EVER: &[&str] = &["Always"];
     const ENDS: &[&str] = &["Never", "OnFailure"];
     let Some(keys) = pod_spec_keys(report.group(), report.kind()) else { return };
@@ -37,7 +37,7 @@ pub(super) fn check(report: &mut Report<'_>) {
     }
 }
 
-fn check_mounts(report: &mut Report<'_>, path: &FieldPath, spec: &Value) {
+fn check_mounts(report: &mut Problems<'_>, path: &FieldPath, spec: &Value) {
     let at_claims = FieldPath::keys(["spec", "volumeClaimTemplates"]);
     let body = &report.resource().body;
     if body.has_unknown_at(&path.join("volumes"))

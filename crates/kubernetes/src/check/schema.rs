@@ -6,9 +6,9 @@ use windlass_catalog::{
 };
 use windlass_model::{Code, FieldPath, Part, Problem, SECRET, Severity, Step};
 
-use super::report::Report;
+use super::problems::Problems;
 
-pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog, kind: KindRef<'_>, converted: Option<&Value>) {
+pub(super) fn check(report: &mut Problems<'_>, catalog: &Catalog, kind: KindRef<'_>, converted: Option<&Value>) {
     let root = kind.schema();
     let mut findings = root.check(report.object());
     if let Some(later) = converted.and_then(|object| check_converted(catalog, object)) {
@@ -36,7 +36,7 @@ fn earlier_schema(catalog: &Catalog, kind: KindRef<'_>) -> Option<Node<'static>>
 }
 
 /// With no schema of its own, an object is checked in the version that it converts to, or else for its metadata alone.
-pub(super) fn check_without_kind(report: &mut Report<'_>, catalog: &Catalog, converted: Option<&Value>) {
+pub(super) fn check_without_kind(report: &mut Problems<'_>, catalog: &Catalog, converted: Option<&Value>) {
     if let Some((object, kind)) = converted.and_then(|object| Some((object, kind_of(catalog, object)?))) {
         return kind.schema().check(object).into_iter().for_each(|finding| add(report, kind.schema(), finding, false));
     }
@@ -98,7 +98,7 @@ fn unknown_kind(catalog: &Catalog, gvk: &Gvk) -> (&'static str, Problem) {
     ("kind", problem.hint(hint))
 }
 
-fn add(report: &mut Report<'_>, root: Node<'_>, finding: Finding, is_outdated: bool) {
+fn add(report: &mut Problems<'_>, root: Node<'_>, finding: Finding, is_outdated: bool) {
     let path = finding.path.clone();
     let Some(severity) = severity(root, &finding, path.get(report.object()), is_outdated) else { return };
     let part = if matches!(finding.fault, Fault::UnknownField | Fault::Missing) { Part::Key } else { Part::Value };
@@ -131,7 +131,7 @@ fn severity(root: Node<'_>, finding: &Finding, value: Option<&Value>, is_outdate
 }
 
 /// Says what became of an expression, or of a bare word such as `no` or `0755`, where the author surely meant text.
-fn yaml_surprise(report: &Report<'_>, path: &FieldPath) -> Option<Problem> {
+fn yaml_surprise(report: &Problems<'_>, path: &FieldPath) -> Option<Problem> {
     let resource = report.resource();
     let (sort, read) = match path.get(report.object())? {
         Value::Bool(flag) => ("boolean", flag.to_string()),

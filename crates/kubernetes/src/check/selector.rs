@@ -3,10 +3,10 @@
 use windlass_catalog::nearest;
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::report::Report;
+use super::problems::Problems;
 use crate::kinds::selectors::excludes;
 
-pub(super) fn check(report: &mut Report<'_>) {
+pub(super) fn check(report: &mut Problems<'_>) {
     let spec = &report.object()["spec"];
     let at_selector = FieldPath::keys(["spec", "selector"]);
     let (at_pairs, pairs) = match (report.group(), report.kind()) {

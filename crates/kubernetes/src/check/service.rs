@@ -2,10 +2,10 @@
 
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::report::Report;
+use super::problems::Problems;
 use crate::json::items;
 
-pub(super) fn check(report: &mut Report<'_>) {
+pub(super) fn check(report: &mut Problems<'_>) {
     let (path, spec) = (FieldPath::keys(["spec"]), &report.object()["spec"]);
     let is_judgeable = !report.has_problem_in(&FieldPath::default()) && !report.resource().body.has_unknown_at(&path);
     if (report.group(), report.kind()) != ("", "Service") || !is_judgeable {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use windlass_catalog::formats;
 use windlass_model::{FieldPath, Part, Problem};
 
-use super::report::Report;
+use super::problems::Problems;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -43,7 +43,7 @@ pub(super) enum Syntax {
 
 impl Syntax {
     /// Reports a value that is spelt otherwise. One of another type is the schema's to report.
-    pub fn check(self, report: &mut Report<'_>, path: impl FnOnce() -> FieldPath, value: &Value) {
+    pub fn check(self, report: &mut Problems<'_>, path: impl FnOnce() -> FieldPath, value: &Value) {
         let is_valid = match value {
             Value::String(text) => self.allows(text),
             Value::Number(number) => {
@@ -68,7 +68,7 @@ impl Syntax {
     }
 
     /// Reports each key of a map that is spelt otherwise.
-    pub fn check_keys(self, report: &mut Report<'_>, path: impl Fn() -> FieldPath, map: &Value) {
+    pub fn check_keys(self, report: &mut Problems<'_>, path: impl Fn() -> FieldPath, map: &Value) {
         for key in map.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| !self.allows(key)) {
             let (what, rule) = self.describe();
             // In `{password: a,b!}`, half of the value has become a key.

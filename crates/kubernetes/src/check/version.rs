@@ -4,10 +4,10 @@ use serde_json::Value;
 use windlass_catalog::{Availability, Catalog, KubeVersion};
 use windlass_model::{Code, FieldPath, Part, Problem, Step};
 
-use super::report::Report;
+use super::problems::Problems;
 
 /// Reports a version that is not served, and gives the object as it would be converted.
-pub(super) fn check(report: &mut Report<'_>, catalog: &Catalog) -> Option<Value> {
+pub(super) fn check(report: &mut Problems<'_>, catalog: &Catalog) -> Option<Value> {
     let (version, api_version, kind) = (catalog.version(), report.api_version(), report.kind());
     let availability = version.availability(api_version, kind)?;
     let what = format!("{api_version} {kind}");

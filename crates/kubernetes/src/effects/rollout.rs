@@ -55,7 +55,7 @@ impl<'a> Rollout<'a> {
             // Taking back a rollout that is stuck leaves the Pods that it never reached.
             Some(old) if is_revised => Box::new(move |pod| fits(pod.object, old) || !fits(pod.object, new)),
             _ if !rolls(id.kind, &before["spec"]) || partition(spec) < partition(&before["spec"]) => {
-                held_back(world, edit, new)?
+                Box::new(held_back(world, edit, new)?)
             }
             _ => Box::new(|_| false),
         };

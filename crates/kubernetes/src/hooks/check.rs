@@ -14,9 +14,10 @@ use super::annotations::{Hook, Operation};
 use super::due::{Facts, agenda};
 use super::release::task_id;
 use super::run::{Notes, Occupant};
+use crate::check;
 use crate::desired::Desired;
 use crate::rejection::{Rejection, explain, failed, is_conflict, lacks_right};
-use crate::{Cluster, check};
+use crate::surveyed::SurveyedCluster;
 
 /// The object of a hook that the first release applied as one of the stack's own. It stays as it is until the hook
 /// next runs.
@@ -25,9 +26,9 @@ pub(crate) fn once_owned(Resource { address, body, .. }: &Resource) -> Option<Ad
     was_applied.then(|| address.without_task())
 }
 
-impl Cluster {
+impl SurveyedCluster {
     pub(crate) async fn plan_hooks(&self, draft: &Draft<'_>) -> Agenda {
-        let view = self.view();
+        let view = &self.view;
         let hooks: Vec<_> = draft.nodes.iter().filter(|(node, _)| node.resource.address.task.is_some()).collect();
         if hooks.is_empty() && view.inventory.releases.is_empty() {
             return Agenda::default();
@@ -36,14 +37,16 @@ impl Cluster {
         let covered = hooks.iter().filter(|(node, _)| is_covered(node.coverage));
         let outdated = join_all(covered.map(|(_, planned)| self.outdated(&planned.resource)).collect::<Vec<_>>()).await;
         let removed_jobs = view.inventory.jobs.keys().filter_map(|job| job.split_once('/'));
-        let removed_jobs = removed_jobs.map(|(scope, name)| self.here(Address::new("batch", "Job", Some(scope), name)));
+        let removed_jobs =
+            removed_jobs.map(|(scope, name)| self.cluster.here(Address::new("batch", "Job", Some(scope), name)));
         let hook_objects: HashSet<_> = hooks.iter().map(|(node, _)| node.resource.address.without_task()).collect();
         let facts = Facts {
             releases: view.inventory.releases.clone(),
             owned: view.live.keys().cloned().chain(removed_jobs.filter(|job| hook_objects.contains(job))).collect(),
             outdated: outdated.into_iter().flatten().collect(),
         };
-        let mut agenda = agenda(draft, &facts, self.settings.inventory_address(), self.settings.is_rollback);
+        let mut agenda =
+            agenda(draft, &facts, self.cluster.settings.inventory_address(), self.cluster.settings.is_rollback);
         let mut checks = Vec::new();
         for task in agenda.tasks.iter_mut() {
             let in_files = hooks.iter().find(|(node, _)| node.resource.address == task.change.address);
@@ -60,7 +63,7 @@ impl Cluster {
         let is_part_of = |operation| {
             Hook::of(&body.value).zip(phase).is_some_and(|(it, phase)| it.event(operation, phase).is_some())
         };
-        let view = self.view();
+        let view = &self.view;
         let mut releases = view.inventory.releases.values();
         releases.any(|it| it.hooks.contains(id) && !it.done.contains(id) && it.unfinished.is_some_and(is_part_of))
     }
@@ -69,8 +72,8 @@ impl Cluster {
     async fn outdated(&self, hook: &Resource) -> Option<Address> {
         let phase = hook.address.phase().filter(|phase| phase.is_in_graph() && !hook.body.hidden().is_empty())?;
         Hook::of(&hook.body.value).filter(|it| !it.is_deleted(true))?.event(Operation::Upgrade, phase)?;
-        let desired = Desired::served(hook, &*self.discovery().await.ok()?, &self.settings).ok()??;
-        let live: Value = self.client.get(desired.object()).await.ok()??;
+        let desired = Desired::served(hook, &*self.cluster.discovery().await.ok()?, &self.cluster.settings).ok()??;
+        let live: Value = self.cluster.client.get(desired.object()).await.ok()??;
         let differs = |path: &windlass_model::FieldPath| {
             // The server drops what is empty.
             let [live, wanted] =
@@ -87,18 +90,18 @@ impl Cluster {
     /// Finds out now what would make a hook fail to start, and what it would take the place of.
     async fn check_hook(&self, change: &mut Change, in_files: Option<&Resource>) -> Vec<Problem> {
         let Some(Notes::Run(mut run)) = change.memo.read() else { return Vec::new() };
-        if let Err(problem) = self.restore_secrets(&mut run.hook).await {
+        if let Err(problem) = self.cluster.restore_secrets(&mut run.hook).await {
             return vec![problem.about(&change.address)];
         }
         let origin = in_files.map(|hook| hook.origin.clone()).unwrap_or_default();
-        let hook = Resource { origin, ..run.hook.resource(self.settings.entry.as_deref()) };
+        let hook = Resource { origin, ..run.hook.resource(self.cluster.settings.entry.as_deref()) };
         let judged = self.judge_hook(change, &hook, run.needs_own_name).await;
         change.memo = Memo::new(Notes::Run(run));
         match judged {
             Ok(None) => Vec::new(),
             Ok(Some(reason)) => {
                 change.unchecked = Some(reason.into());
-                let version = self.client.version().await.map(|version| KubeVersion::from_minor(version.minor));
+                let version = self.cluster.client.version().await.map(|version| KubeVersion::from_minor(version.minor));
                 let catalog = Catalog::builtin().for_version(version.unwrap_or_default());
                 check::object(&hook, &catalog).into_iter().filter(Problem::is_error).collect()
             }
@@ -113,13 +116,14 @@ impl Cluster {
         hook: &Resource,
         needs_own_name: bool,
     ) -> Result<Option<&'static str>, Vec<Problem>> {
-        let discovery = self.discovery().await.map_err(|problem| vec![problem])?;
-        let Some(mut desired) = Desired::served(hook, &discovery, &self.settings).map_err(|problem| vec![problem])?
+        let discovery = self.cluster.discovery().await.map_err(|problem| vec![problem])?;
+        let Some(mut desired) =
+            Desired::served(hook, &discovery, &self.cluster.settings).map_err(|problem| vec![problem])?
         else {
             return Ok(Some("its kind is not served yet"));
         };
         self.prepare_hook(&mut desired, needs_own_name);
-        let live = self.client.get::<Value>(desired.object()).await;
+        let live = self.cluster.client.get::<Value>(desired.object()).await;
         let live = live.map_err(|error| vec![hook.blame(failed("cannot read it", &error))])?;
         if live.as_ref().is_some_and(|live| self.occupant(live) == Occupant::Stranger) {
             let because = "an object that is no hook has its name, and would be deleted".into();
@@ -132,9 +136,12 @@ impl Cluster {
         let tried = match live {
             // The server validates a create before it looks for the name.
             Some(_) => {
-                self.client.create(&desired.api, desired.key.scope.as_deref(), &desired.body.value, dry_run).await
+                self.cluster
+                    .client
+                    .create(&desired.api, desired.key.scope.as_deref(), &desired.body.value, dry_run)
+                    .await
             }
-            None => self.apply(desired.object(), desired.body.value.clone(), dry_run).await,
+            None => self.cluster.apply(desired.object(), desired.body.value.clone(), dry_run).await,
         };
         match tried {
             Err(error) if is_conflict(&error) => Ok(None),

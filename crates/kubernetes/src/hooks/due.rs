@@ -11,7 +11,7 @@ use super::annotations::{Hook, Operation};
 use super::order::rank;
 use super::release::{Release, Releases, SavedHook, member_id, task_id};
 use super::run::{Notes, Run};
-use crate::{Settings, kinds};
+use crate::{ClusterSettings, kinds};
 
 /// What is known of a cluster, beyond the plan.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) struct Facts {
 }
 
 /// The tasks for a cluster that this run makes.
-pub fn first_install(draft: &Draft<'_>, settings: &Settings) -> Agenda {
+pub fn first_install(draft: &Draft<'_>, settings: &ClusterSettings) -> Agenda {
     agenda(draft, &Facts::default(), settings.inventory_address(), false)
 }
 
@@ -404,7 +404,6 @@ mod tests {
                 self.0.owned.difference(&declared).map(|it| Change::new(it, Action::Delete, "")).collect();
             let draft = Draft {
                 purpose: Purpose::Converge,
-                is_new: false,
                 nodes: nodes.iter().map(|(node, planned)| (node, planned)).collect(),
                 removals: removals.iter().collect(),
                 prunes: &|_| true,

@@ -16,8 +16,9 @@ use crate::desired::{Desired, vanishes};
 use crate::metadata::Metadata;
 use crate::readiness::{Patience, Subject, Waiter};
 use crate::rejection::failed;
+use crate::surveyed::SurveyedCluster;
 use crate::write::{DEFAULT_TIMEOUT, rejected};
-use crate::{Cluster, json, kinds};
+use crate::{json, kinds};
 
 /// The most of a `generateName` that the server itself would keep, and how it would go on.
 const LONGEST_PREFIX: usize = 58;
@@ -105,7 +106,7 @@ impl Runner {
     }
 }
 
-impl Cluster {
+impl SurveyedCluster {
     /// Carries out a task. A hook that is a node of the graph, and so has a `resource`, is only started.
     pub(crate) async fn run_task(
         &self,
@@ -120,7 +121,7 @@ impl Cluster {
             }
             (Notes::Run(run), Some(hook)) => self.start_hook(change, hook, run, turn).await,
             (Notes::Run(run), None) => {
-                let hook = run.hook.resource(self.settings.entry.as_deref());
+                let hook = run.hook.resource(self.cluster.settings.entry.as_deref());
                 self.start_hook(change, &hook, run, turn).await?;
                 Ok(turn
                     .stop
@@ -133,12 +134,12 @@ impl Cluster {
 
     async fn open_release(&self, key: String, release: Release) -> Result<(), WriteError> {
         // A cluster that the plan could not reach was taken to be empty.
-        let is_installed = self.view().inventory.releases.get(&key).is_some_and(|it| it.unfinished.is_none());
+        let is_installed = self.view.inventory.releases.get(&key).is_some_and(|it| it.unfinished.is_none());
         if release.unfinished == Some(Operation::Install) && is_installed {
             return Err(WriteError::Stale);
         }
-        self.inventory.edit(|contents| drop(contents.releases.insert(key.clone(), release.clone()))).await?;
-        self.hooks.open_releases.lock().insert(key);
+        self.cluster.inventory.edit(|contents| drop(contents.releases.insert(key.clone(), release.clone()))).await?;
+        self.cluster.hooks.open_releases.lock().insert(key);
         Ok(())
     }
 
@@ -149,15 +150,16 @@ impl Cluster {
         with_secrets: &[SavedHook],
     ) -> Result<(), Problem> {
         self.sweep(key, |_| true).await;
-        let former = self.view().inventory.releases.get(key).map(|former| former.delete_hooks.clone());
-        self.stash(&former.unwrap_or_default(), with_secrets).await?;
-        self.inventory
+        let former = self.view.inventory.releases.get(key).map(|former| former.delete_hooks.clone());
+        self.cluster.stash(&former.unwrap_or_default(), with_secrets).await?;
+        self.cluster
+            .inventory
             .edit(|contents| match &release {
                 Some(release) => drop(contents.releases.insert(key.into(), release.clone())),
                 None => drop(contents.releases.remove(key)),
             })
             .await?;
-        self.hooks.open_releases.lock().remove(key);
+        self.cluster.hooks.open_releases.lock().remove(key);
         Ok(())
     }
 
@@ -172,12 +174,12 @@ impl Cluster {
             desired.key.name = prefix.chain(suffix).collect();
         }
         json::set(body, &["metadata", "name"], desired.key.name.as_str());
-        json::set(body, &["metadata", "labels", HOOK_OF], self.inventory.id.as_str());
+        json::set(body, &["metadata", "labels", HOOK_OF], self.cluster.inventory.id.as_str());
         json::set(body, &["metadata", "annotations", HOOK_ID], task_id(&desired.resource.address));
     }
 
     pub(super) fn occupant(&self, live: &Value) -> Occupant {
-        match Metadata::of(live).has_label(&self.inventory.id) {
+        match Metadata::of(live).has_label(&self.cluster.inventory.id) {
             _ if has_hook_annotation(live) => Occupant::Leftover,
             true => Occupant::Member,
             false => Occupant::Stranger,
@@ -196,7 +198,8 @@ impl Cluster {
     async fn make_hook(&self, change: &Change, hook: &Resource, run: Run, turn: &Turn) -> Result<(), WriteError> {
         let mut desired = self.once_served(hook, turn).await?;
         self.prepare_hook(&mut desired, run.needs_own_name);
-        let live = self.client.get::<Value>(desired.object()).await.map_err(|error| rejected(&desired, &error))?;
+        let live =
+            self.cluster.client.get::<Value>(desired.object()).await.map_err(|error| rejected(&desired, &error))?;
         let is_kept = Hook::of(&hook.body.value).is_some_and(Hook::is_kept) && !kinds::runs_once(&desired.key);
         let is_served_by_a_member =
             !kinds::runs_once(&desired.key) && !hook.address.phase().is_some_and(Phase::is_in_graph);
@@ -219,14 +222,15 @@ impl Cluster {
                         uid: Some(&live.uid),
                         resource_version: None,
                     };
-                    let gone = turn.stop.run_until_cancelled(self.hooks.waiter.gone(subject, limit, &|_| ())).await;
+                    let gone =
+                        turn.stop.run_until_cancelled(self.cluster.hooks.waiter.gone(subject, limit, &|_| ())).await;
                     gone.ok_or(WriteError::Interrupted(None))??;
                 }
             }
             _ => {}
         }
         let options = WriteOptions { force: true, metadata_only: true, ..WriteOptions::default() };
-        let make = || self.apply(desired.object(), desired.body.value.clone(), options);
+        let make = || self.cluster.apply(desired.object(), desired.body.value.clone(), options);
         let written = self.persistently(&desired, turn, make).await?.map_err(|error| rejected(&desired, &error))?;
         self.note_made(hook, &desired, run, Metadata::of(&written.object));
         Ok(())
@@ -236,27 +240,31 @@ impl Cluster {
         let (api, object) = (desired.api.clone(), desired.key.without_task());
         let made =
             Made { run, api, object, uid: live.uid, resource_version: live.resource_version, has_succeeded: false };
-        self.hooks.made.lock().insert(hook.address.clone(), made);
+        self.cluster.hooks.made.lock().insert(hook.address.clone(), made);
     }
 
     /// Waits for a hook that was started, records that it is done, and deletes what the policies say.
     pub(crate) async fn await_hook(&self, hook: &Resource, turn: &Turn) -> Result<(), Problem> {
-        let Some(made) = self.hooks.made.lock().get(&hook.address).cloned() else { return Ok(()) };
+        let Some(made) = self.cluster.hooks.made.lock().get(&hook.address).cloned() else { return Ok(()) };
         let (release, runs) = (&made.run.release, kinds::runs_once(&made.object));
-        if (runs || made.hook().is_some_and(Hook::awaits_health)) && self.waiter.needs_wait(&made.api, &hook.body.value)
+        if (runs || made.hook().is_some_and(Hook::awaits_health))
+            && self.cluster.waiter.needs_wait(&made.api, &hook.body.value)
         {
-            let progress = |text: &str| self.settings.events.progress(&hook.address, hook.body.scrub(text), None);
+            let progress =
+                |text: &str| self.cluster.settings.events.progress(&hook.address, hook.body.scrub(text), None);
             let limit = turn.timeout.unwrap_or(DEFAULT_TIMEOUT);
-            let first_report = self.waiter.first_report(&made.api, Duration::ZERO, true).await;
+            let first_report = self.cluster.waiter.first_report(&made.api, Duration::ZERO, true).await;
             let patience = Patience { limit, first_report, may_vanish: vanishes(hook) };
-            if let Err(problem) = self.hooks.waiter.ready(made.subject(), patience, &progress).await {
+            if let Err(problem) = self.cluster.hooks.waiter.ready(made.subject(), patience, &progress).await {
                 self.clean_up(&made).await;
                 self.sweep(release, |made| !made.outlives_its_phase()).await;
                 return Err(hook.blame(problem));
             }
         }
         let mut done = Vec::new();
-        for (address, other) in self.hooks.made.lock().iter_mut().filter(|(_, other)| other.run.release == *release) {
+        for (address, other) in
+            self.cluster.hooks.made.lock().iter_mut().filter(|(_, other)| other.run.release == *release)
+        {
             let is_this = *address == hook.address;
             other.has_succeeded |= is_this;
             // What only serves the Jobs of a phase is done with when all of them are.
@@ -266,7 +274,7 @@ impl Cluster {
         let record = |contents: &mut crate::inventory::Contents| {
             contents.releases.entry(release.clone()).and_modify(|release| release.done.extend(done.iter().cloned()));
         };
-        self.inventory.edit(record).await?;
+        self.cluster.inventory.edit(record).await?;
         self.sweep(release, |other| done.iter().any(|id| id == task_id(&other.run.hook.address))).await;
         Ok(())
     }
@@ -274,7 +282,8 @@ impl Cluster {
     /// Lets go of some of a release's hooks that have succeeded.
     async fn sweep(&self, release: &str, is_due: impl Fn(&Made) -> bool) {
         let is_due = |made: &Made| made.run.release == release && made.has_succeeded && is_due(made);
-        let due: Vec<_> = self.hooks.made.lock().extract_if(|_, made| is_due(made)).map(|(_, made)| made).collect();
+        let due: Vec<_> =
+            self.cluster.hooks.made.lock().extract_if(|_, made| is_due(made)).map(|(_, made)| made).collect();
         for made in due {
             self.clean_up(&made).await;
         }
@@ -287,14 +296,14 @@ impl Cluster {
         if made.hook().is_some_and(is_deleted)
             && let Err(problem) = self.delete_hook_object(&made.api, &made.object, &made.uid).await
         {
-            self.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
+            self.cluster.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
         }
     }
 
     /// Returns whether the object with this UID is gone already.
     async fn delete_hook_object(&self, api: &ApiResource, object: &Address, uid: &str) -> Result<bool, Problem> {
         let options = DeleteOptions { uid: Some(uid), ..DeleteOptions::default() };
-        match self.client.delete(api.object(object.scope.as_deref(), &object.name), options).await {
+        match self.cluster.client.delete(api.object(object.scope.as_deref(), &object.name), options).await {
             Ok(deletion) => Ok(matches!(deletion, Deletion::Gone)),
             Err(error) if error.code() == Some(409) => Ok(true),
             Err(error) => Err(failed("cannot delete the hook's object", &error).about(object)),

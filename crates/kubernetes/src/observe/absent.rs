@@ -32,7 +32,7 @@ impl Observer<'_> {
         if is_planning && self.why_not_judgeable(desired).is_none() && !self.view.has_run(desired) {
             match self.cluster.apply_new(desired, desired.key.scope.as_deref(), DRY_RUN).await {
                 Ok(accepted) => {
-                    let problems = self.cluster.new_warnings(desired.resource, accepted.warnings);
+                    let problems = self.surveyed.new_warnings(desired.resource, accepted.warnings);
                     let mut observation = Observation { problems, ..self.missing(desired) };
                     if let Some(reason) = self.changing_definition(desired.resource) {
                         self.leave_unchecked(desired, &mut observation, reason).await;
@@ -157,7 +157,7 @@ impl Observer<'_> {
         match tried {
             Ok(mut warnings) => {
                 warnings.retain(|warning| !warning.contains("PodSecurity"));
-                observation.problems = self.cluster.new_warnings(desired.resource, warnings);
+                observation.problems = self.surveyed.new_warnings(desired.resource, warnings);
             }
             // It may be a Service of the stack's that has the address, and gives it up first.
             Err(error) if Rejection::of(&error) == Rejection::Allocated => {

@@ -40,6 +40,7 @@ use crate::desired::Desired;
 use crate::kinds::{self, GroupKind};
 use crate::record::Validity;
 use crate::survey::View;
+use crate::surveyed::SurveyedCluster;
 use crate::write::Notes;
 
 /// One list is cheaper than reading each of this many objects of a kind, or of a quarter of them.
@@ -60,7 +61,8 @@ pub(crate) enum PlannedAction {
 
 struct Observer<'c> {
     cluster: &'c Cluster,
-    view: Arc<View>,
+    surveyed: &'c SurveyedCluster,
+    view: &'c View,
     discovery: Arc<Discovery>,
     moment: Moment,
     catalogs: Mutex<HashMap<GroupKind, Catalog>>,
@@ -86,7 +88,7 @@ impl<'r> Task<'r> {
     }
 }
 
-impl Cluster {
+impl SurveyedCluster {
     pub(crate) async fn observe_all(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
         let mut observed = self.observe_once(resources, moment).await;
         let was_provisional = |it: &Arc<Resource>| self.progress.lock().provisional.contains(&it.address);
@@ -106,8 +108,8 @@ impl Cluster {
 
     async fn observe_once(&self, resources: &[Arc<Resource>], moment: Moment) -> Vec<Observation> {
         let discovery = match resources {
-            [resource] if moment == Moment::Turn => self.discovery_with(resource).await,
-            _ => self.discovery().await,
+            [resource] if moment == Moment::Turn => self.cluster.discovery_with(resource).await,
+            _ => self.cluster.discovery().await,
         };
         let discovery = match discovery {
             Ok(discovery) => discovery,
@@ -116,9 +118,17 @@ impl Cluster {
             }
         };
         let (catalogs, set_aside) = Default::default();
-        let observer = Observer { cluster: self, view: self.view(), discovery, moment, catalogs, set_aside };
+        let observer = Observer {
+            cluster: &self.cluster,
+            surveyed: self,
+            view: &self.view,
+            discovery,
+            moment,
+            catalogs,
+            set_aside,
+        };
         if observer.view.record.relies_on_autoscalers() {
-            self.autoscaled(&observer.view).await;
+            self.cluster.autoscaled(observer.view).await;
         }
         let is_container =
             |resource: &Resource| kinds::is_namespace(&resource.address) || kinds::is_definition(&resource.address);
@@ -153,7 +163,7 @@ impl Observer<'_> {
 
     /// By a resource's turn, what it rests on is in place.
     fn planned_action(&self, container: &Address) -> Option<PlannedAction> {
-        self.cluster.progress.lock().planned_actions.get(container).copied().filter(|_| self.moment != Moment::Turn)
+        self.surveyed.progress.lock().planned_actions.get(container).copied().filter(|_| self.moment != Moment::Turn)
     }
 
     fn is_new(&self, container: &Address) -> bool {
@@ -276,7 +286,7 @@ impl Observer<'_> {
         if wanted.is_empty() {
             return HashMap::new();
         }
-        let namespaces = self.cluster.namespaces_of(&self.view);
+        let namespaces = self.cluster.namespaces_of(self.view);
         let lists =
             join_all(wanted.keys().map(|api| self.cluster.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
         let mut fetched = HashMap::new();

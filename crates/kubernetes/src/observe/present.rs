@@ -56,7 +56,7 @@ impl Observer<'_> {
             {
                 return Some(Observation { drift: drift::left_by(&[], &additions, &live), ..observation });
             }
-            let intent = match self.cluster.intent(desired, &live, &self.view).await {
+            let intent = match self.cluster.intent(desired, &live, self.view).await {
                 Ok(intent) => intent,
                 Err(problem) => return Some(unreadable(vec![problem])),
             };
@@ -133,7 +133,7 @@ impl Observer<'_> {
         let mut observation = if is_same {
             self.checked(desired, Receipt::new(desired, &live.object, intent.is_autoscaled))
         } else {
-            let mut problems = self.cluster.new_warnings(desired.resource, warnings);
+            let mut problems = self.surveyed.new_warnings(desired.resource, warnings);
             problems.extend(hazard);
             let memo = Memo::new(Notes::Update(Some(Box::new(update))));
             Observation { finding: Finding::Present(found), memo, problems, ..Observation::default() }
@@ -173,7 +173,7 @@ impl Observer<'_> {
             Ok(grounds) => grounds,
             Err(problems) => return unreadable(problems),
         };
-        match self.cluster.judge_replacement(desired, &live.object, &found, &self.view, &self.discovery).await {
+        match self.cluster.judge_replacement(desired, &live.object, &found, self.view, &self.discovery).await {
             Ok(loss) => found.loss = loss,
             Err(objection) => return unreadable(vec![desired.resource.blame(objection)]),
         }
@@ -227,7 +227,7 @@ impl Observer<'_> {
     fn comes_with_our_namespace(&self, desired: &Desired, live: &Live) -> bool {
         let is_ours = |name: &str| {
             let namespace = self.cluster.here(kinds::namespace_address(name));
-            self.view.is_ours(&namespace, self.id()) || self.cluster.progress.lock().written.contains_key(&namespace)
+            self.view.is_ours(&namespace, self.id()) || self.surveyed.progress.lock().written.contains_key(&namespace)
         };
         desired.key.is("", "ServiceAccount")
             && desired.key.name == "default"

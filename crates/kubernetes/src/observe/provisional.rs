@@ -105,7 +105,7 @@ impl Observer<'_> {
         let asks = |desired: &&Desired| !addresses::held_by(&desired.body.value).is_empty();
         if self.moment != Moment::Turn && wanted.iter().any(asks) {
             let (services, namespaces) =
-                (ApiResource::new("v1", "Service", "services", true), self.cluster.namespaces_of(&self.view));
+                (ApiResource::new("v1", "Service", "services", true), self.cluster.namespaces_of(self.view));
             self.view.services.get_or_init(async || self.cluster.list_whole(&services, &namespaces).await.0).await;
         }
     }
@@ -143,7 +143,7 @@ impl Observer<'_> {
 
     /// Once a batch is observed, makes each refusal final none of whose grounds changes after all.
     pub(super) fn settle_refusals<'a>(&self, batch: impl Iterator<Item = (&'a Address, &'a mut Observation)>) {
-        let (mut batch, mut progress): (Vec<_>, _) = (batch.collect(), self.cluster.progress.lock());
+        let (mut batch, mut progress): (Vec<_>, _) = (batch.collect(), self.surveyed.progress.lock());
         let is_unchanged = |it: &Observation| matches!(it.finding, Finding::Unchanged | Finding::StaleMarks);
         progress
             .unchanged

@@ -33,6 +33,7 @@ use crate::desired::Desired;
 use crate::kinds::GroupKind;
 use crate::metadata::Metadata;
 use crate::survey::View;
+use crate::surveyed::SurveyedCluster;
 
 /// How long a census counts as the present, so that a thousand deletions do not take a thousand.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -94,6 +95,57 @@ impl Pruning {
     }
 }
 
+impl SurveyedCluster {
+    /// Judges a planned deletion again, on the cluster as it is now. Nothing may be lost that the plan did not show.
+    pub(crate) async fn clear_for_deletion(&self, address: &Address, uid: &str) -> Result<Clearance, WriteError> {
+        let (view, discovery) = (&self.view, self.cluster.discovery().await?);
+        let planned = view.pruning.planned.lock().get(address).cloned().ok_or(WriteError::Stale)?;
+        let (wishes, is_pruned) = (self.cluster.wishes(view), planned.occasion == Occasion::Prune);
+        let stage = if is_pruned { Stage::Pruning } else { Stage::Replacing };
+        let census = self.cluster.census(scope_of([address]), stage, view, &discovery).await;
+        // It may be gone, or be of a kind that cannot be listed. Its deletion names the state that it expects anyway.
+        let unseen = Object { address: address.clone(), metadata: Metadata::with_uid(uid), body: Value::Null };
+        let object = census.by_uid(uid).unwrap_or(&unseen);
+        let verdict = self.cluster.judge(object, planned.occasion, &census, &wishes, &discovery).await;
+        let new_data: Vec<_> = verdict.data.difference(&planned.data).collect();
+        let objection = match (&verdict.ruling, &verdict.loss) {
+            (Ruling::Refuse(problem) | Ruling::Release(Some(problem)), _) => Some(problem.message.clone()),
+            _ if !new_data.is_empty() => Some(format!("it would now take along {}", rules::in_words(new_data))),
+            (_, Some(loss)) if !planned.loses_data => {
+                Some(format!("it would now take along {}", loss.takes.join(", and ")))
+            }
+            _ => None,
+        };
+        let is_mounted = async || self.cluster.pod_mounting(address, stage, view, &discovery).await.is_some();
+        if !is_pruned && (objection.is_some() || is_mounted().await) {
+            // The engine plans it again, and checks the consents.
+            view.pruning.censuses.lock().clear();
+            return Err(WriteError::Stale);
+        }
+        if let Some(objection) = objection {
+            let problem =
+                Problem::error(format!("things changed after the plan was made, and it was left alone: {objection}"))
+                    .code(Code::Stale);
+            return Err(problem.hint("run the command again to see the new plan").into());
+        }
+        if is_pruned && !object.metadata.is_terminating() {
+            self.check_unbound(object, &census)?;
+            self.cluster.check_unused(address, &wishes, view, &discovery).await?;
+        }
+        let Verdict { detach, needs_a_controller, .. } = verdict;
+        Ok(Clearance { detach, hands_over: planned.occasion == Occasion::Handover, needs_a_controller })
+    }
+
+    /// The plan counts on a claim that has left the files to go before its volume, but a narrowed run may not cover it.
+    fn check_unbound(&self, volume: &Object, census: &Census) -> Result<(), Problem> {
+        let stays = |claim: &&Object| self.progress.lock().remaining.contains(&claim.address);
+        claim_of(volume, census).filter(stays).map_or(Ok(()), |claim| {
+            let problem = Problem::error(format!("it cannot be deleted while {} is bound to it", claim.address));
+            Err(problem.hint("have the run cover that claim too"))
+        })
+    }
+}
+
 impl Cluster {
     /// What replacing a live object would lose, or why it must not be replaced. `found` says what changes.
     pub(crate) async fn judge_replacement(
@@ -130,55 +182,6 @@ impl Cluster {
             // The successor starts from the file, and may drop Pods as an update would.
             _ => Ok(verdict.loss.or_else(|| loss_by_update(address, live, &found.fields))),
         }
-    }
-
-    /// Judges a planned deletion again, on the cluster as it is now. Nothing may be lost that the plan did not show.
-    pub(crate) async fn clear_for_deletion(&self, address: &Address, uid: &str) -> Result<Clearance, WriteError> {
-        let (view, discovery) = (self.view(), self.discovery().await?);
-        let planned = view.pruning.planned.lock().get(address).cloned().ok_or(WriteError::Stale)?;
-        let (wishes, is_pruned) = (self.wishes(&view), planned.occasion == Occasion::Prune);
-        let stage = if is_pruned { Stage::Pruning } else { Stage::Replacing };
-        let census = self.census(scope_of([address]), stage, &view, &discovery).await;
-        // It may be gone, or be of a kind that cannot be listed. Its deletion names the state that it expects anyway.
-        let unseen = Object { address: address.clone(), metadata: Metadata::with_uid(uid), body: Value::Null };
-        let object = census.by_uid(uid).unwrap_or(&unseen);
-        let verdict = self.judge(object, planned.occasion, &census, &wishes, &discovery).await;
-        let new_data: Vec<_> = verdict.data.difference(&planned.data).collect();
-        let objection = match (&verdict.ruling, &verdict.loss) {
-            (Ruling::Refuse(problem) | Ruling::Release(Some(problem)), _) => Some(problem.message.clone()),
-            _ if !new_data.is_empty() => Some(format!("it would now take along {}", rules::in_words(new_data))),
-            (_, Some(loss)) if !planned.loses_data => {
-                Some(format!("it would now take along {}", loss.takes.join(", and ")))
-            }
-            _ => None,
-        };
-        let is_mounted = async || self.pod_mounting(address, stage, &view, &discovery).await.is_some();
-        if !is_pruned && (objection.is_some() || is_mounted().await) {
-            // The engine plans it again, and checks the consents.
-            view.pruning.censuses.lock().clear();
-            return Err(WriteError::Stale);
-        }
-        if let Some(objection) = objection {
-            let problem =
-                Problem::error(format!("things changed after the plan was made, and it was left alone: {objection}"))
-                    .code(Code::Stale);
-            return Err(problem.hint("run the command again to see the new plan").into());
-        }
-        if is_pruned && !object.metadata.is_terminating() {
-            self.check_unbound(object, &census)?;
-            self.check_unused(address, &wishes, &view, &discovery).await?;
-        }
-        let Verdict { detach, needs_a_controller, .. } = verdict;
-        Ok(Clearance { detach, hands_over: planned.occasion == Occasion::Handover, needs_a_controller })
-    }
-
-    /// The plan counts on a claim that has left the files to go before its volume, but a narrowed run may not cover it.
-    fn check_unbound(&self, volume: &Object, census: &Census) -> Result<(), Problem> {
-        let stays = |claim: &&Object| self.progress.lock().remaining.contains(&claim.address);
-        claim_of(volume, census).filter(stays).map_or(Ok(()), |claim| {
-            let problem = Problem::error(format!("it cannot be deleted while {} is bound to it", claim.address));
-            Err(problem.hint("have the run cover that claim too"))
-        })
     }
 
     /// What a live Pod or an unfinished Job still names is left for a later run.

@@ -38,13 +38,33 @@ fn parts(history: &History) -> BTreeSet<Part> {
     parts
 }
 
-impl Cluster {
-    /// The history as the last survey found it. It costs no request.
-    pub fn surveyed_history(&self) -> History {
-        self.view().inventory.history.clone()
+/// The revision that a run's first write to a cluster begins. It is known before the cluster may even exist.
+#[derive(Clone, Default)]
+pub struct NextRevision(std::sync::Arc<parking_lot::Mutex<Option<Entry>>>);
+
+impl NextRevision {
+    /// Says which it is.
+    pub fn expect(&self, entry: Entry) {
+        *self.0.lock() = Some(entry);
     }
 
-    /// The history as it is now. It needs no survey.
+    /// Whether the cluster has been told of the one that was expected.
+    pub fn has_begun(&self) -> bool {
+        self.0.lock().is_none()
+    }
+
+    pub(crate) fn take(&self) -> Option<Entry> {
+        self.0.lock().take()
+    }
+}
+
+impl Cluster {
+    /// The history as it was last read, which a survey does. It costs no request.
+    pub async fn surveyed_history(&self) -> History {
+        self.inventory.last_seen().await.history
+    }
+
+    /// The history as it is now.
     pub async fn history(&self) -> Result<History, Problem> {
         Ok(self.inventory.load().await?.map(|contents| contents.history).unwrap_or_default())
     }

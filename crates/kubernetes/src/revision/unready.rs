@@ -39,8 +39,9 @@ impl Cluster {
                 addresses.insert((api, key.scope.unwrap_or_default(), key.name), &resource.address);
             }
         }
-        let (kinds, namespaces): (Vec<&ApiResource>, _) =
-            (kinds.into_iter().collect(), self.namespaces_of(&self.view()));
+        let kinds: Vec<&ApiResource> = kinds.into_iter().collect();
+        let namespaces =
+            addresses.keys().map(|(_, namespace, _)| namespace.clone()).filter(|it| !it.is_empty()).collect();
         let lists = join_all(kinds.iter().map(|api| self.list_whole(api, &namespaces)).collect::<Vec<_>>()).await;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut unready = Vec::new();

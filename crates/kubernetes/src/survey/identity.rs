@@ -3,7 +3,7 @@
 use windlass_model::{Code, Problem};
 
 use crate::Cluster;
-use crate::cluster::Settings;
+use crate::cluster::ClusterSettings;
 use crate::inventory::Contents;
 use crate::rejection::failed;
 
@@ -30,7 +30,7 @@ impl Cluster {
     /// Refuses the cluster of another entry, whose objects would be overwritten and pruned. That entry may be in another
     /// folder, or outside a narrowed run, so only the inventory can tell.
     pub(super) fn check_entry(&self, inventory: &Contents, uid: Option<&str>) -> Result<(), Problem> {
-        let Settings { entry, former_entry, entries, expected_uid, .. } = &self.settings;
+        let ClusterSettings { entry, former_entry, entries, expected_uid, .. } = &self.settings;
         let is_another = |owner: &&String| ![entry, former_entry].iter().any(|name| name.as_ref() == Some(*owner));
         let Some(owner) = inventory.entry.as_ref().filter(is_another).filter(|_| expected_uid.is_none()) else {
             return Ok(());

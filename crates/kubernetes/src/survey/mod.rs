@@ -7,8 +7,10 @@ mod view;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use windlass_engine::{Purpose, Survey};
@@ -19,20 +21,21 @@ pub(crate) use self::head_start::HeadStart;
 use self::head_start::{Groundwork, Lists};
 use self::view::Declared;
 pub(crate) use self::view::{Listed, View};
-use crate::cluster::RunState;
 use crate::desired::needs_salt;
 use crate::kinds::{self, GroupKind};
 use crate::marks::PART_OF;
 use crate::metadata::{Metadata, Partial};
 use crate::rejection::failed;
+use crate::surveyed::{RunState, SurveyedCluster};
 use crate::{Cluster, json};
 
 /// The objects that could be listed, and the first failure.
 type Listing<T> = (Vec<T>, Option<Error>);
 
 impl Cluster {
-    pub(crate) async fn survey_cluster(&self, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
-        let (is_repeat, head_start) = (self.view.lock().take().is_some(), self.head_start.lock().take());
+    /// Lists what the stack owns here.
+    pub async fn survey(self: &Arc<Self>, declared: &[Arc<Resource>], purpose: Purpose) -> Result<Survey, Problem> {
+        let (is_repeat, head_start) = (self.was_surveyed.swap(true, Ordering::Relaxed), self.head_start.lock().take());
         let HeadStart { groundwork, lists } = match head_start {
             Some(head_start) => head_start,
             None => HeadStart { groundwork: self.groundwork(is_repeat).await, lists: Lists::default() },
@@ -57,10 +60,10 @@ impl Cluster {
         let orphans = self.orphans(&view, &discovery, has_inventory, &mut problems).await;
         let spared = view.live.keys().filter(|address| view.spares(address));
         let remaining = orphans.iter().map(|orphan| &orphan.address).chain(spared).cloned().collect();
-        *self.progress.lock() = RunState { remaining, ..RunState::default() };
+        let progress = Mutex::new(RunState { remaining, ..RunState::default() });
         let remembered_clusters = view.inventory.clusters.clone();
-        *self.view.lock() = Some(Arc::new(view));
-        Ok(Survey { identity, orphans, remembered_clusters, problems })
+        let surveyed = SurveyedCluster { cluster: self.clone(), view, progress };
+        Ok(Survey { target: Some(Arc::new(surveyed)), identity, orphans, remembered_clusters, problems })
     }
 
     pub(crate) async fn namespace(&self, name: &str) -> Result<Option<Metadata>, Error> {

@@ -2,21 +2,21 @@
 
 use serde_json::{Value, json};
 use windlass_engine::{Turn, WriteError};
-use windlass_kube_client::{Error, WriteOptions, Written};
+use windlass_kube_client::{WriteOptions, Written};
 use windlass_model::Problem;
 
 use super::{DEFAULT_TIMEOUT, MUST_NOT_EXIST, already_written, rejected};
 use crate::desired::Desired;
+use crate::json;
 use crate::marks::Mark;
-use crate::metadata::Partial;
 use crate::observe::{Files, Live};
 use crate::readiness::Subject;
 use crate::record::Receipt;
 use crate::rejection::{failed, is_conflict};
 use crate::survey::namespaces;
-use crate::{Cluster, json};
+use crate::surveyed::SurveyedCluster;
 
-impl Cluster {
+impl SurveyedCluster {
     /// Creates an object, once its predecessor with the UID `after` is gone.
     pub(super) async fn create(
         &self,
@@ -31,7 +31,7 @@ impl Cluster {
         let dropped = breaches.filter(|breach| breach.path.get(&written.object).is_none());
         let warnings: Vec<_> = dropped.map(|it| format!("{}: the server does not keep this field", it.path)).collect();
         written.warnings.extend(warnings);
-        self.view().record.add(desired, Receipt::new(desired, &written.object, false));
+        self.view.record.add(desired, Receipt::new(desired, &written.object, false));
         Ok(written)
     }
 
@@ -42,14 +42,15 @@ impl Cluster {
         turn: &Turn,
     ) -> Result<Written, WriteError> {
         let options = WriteOptions::default();
-        if desired.key == self.home() && self.progress.lock().made_home {
-            let completed = self.client.apply(desired.object(), &desired.as_new(&self.inventory.id), options).await;
+        if desired.key == self.cluster.home() && self.progress.lock().made_home {
+            let completed =
+                self.cluster.client.apply(desired.object(), &desired.as_new(&self.cluster.inventory.id), options).await;
             return completed.map_err(|error| rejected(desired, &error));
         }
         if let Some(uid) = after {
             self.await_gone(&desired.key, &desired.api, uid, turn.timeout.unwrap_or(DEFAULT_TIMEOUT), turn).await?;
         }
-        let create = || self.apply_new(desired, desired.key.scope.as_deref(), options);
+        let create = || self.cluster.apply_new(desired, desired.key.scope.as_deref(), options);
         match self.persistently(desired, turn, create).await? {
             Ok(written) => Ok(written),
             Err(error) if is_conflict(&error) || error.may_have_been_done() => match self.own_creation(desired).await {
@@ -61,50 +62,29 @@ impl Cluster {
         }
     }
 
-    /// Applies an object in a namespace. The server answers with a conflict if there is one of its name.
-    pub(crate) async fn apply_new(
-        &self,
-        desired: &Desired<'_>,
-        namespace: Option<&str>,
-        options: WriteOptions<'_>,
-    ) -> Result<Written, Error> {
-        let (place, mut object) =
-            (desired.api.object(namespace, &desired.key.name), desired.as_new(&self.inventory.id));
-        if let Some(namespace) = namespace {
-            json::set(&mut object, &["metadata", "namespace"], namespace);
-        }
-        json::set(&mut object, &["metadata", "resourceVersion"], MUST_NOT_EXIST);
-        // Old servers create a Service by another route, which refuses any version. It has to be looked for instead.
-        if desired.key.is("", "Service")
-            && self.client.version().await?.minor < SERVICES_LIKE_OTHER_KINDS
-            && self.client.get_metadata::<Partial>(place).await?.is_none()
-        {
-            json::remove(&mut object, &["metadata", "resourceVersion"]);
-        }
-        self.apply(place, object, options).await
-    }
-
     /// The live object, if it is what we sent: the reply to our own request may have been lost.
     async fn own_creation(&self, desired: &Desired<'_>) -> Option<Value> {
-        let live = Live::new(self.client.get(desired.object()).await.ok()??, desired, &self.inventory.id);
+        let live =
+            Live::new(self.cluster.client.get(desired.object()).await.ok()??, desired, &self.cluster.inventory.id);
         if live.ours.is_none() || live.metadata.is_terminating() {
             return None;
         }
-        let intent = self.intent(desired, &live, &self.view()).await.ok()?;
-        self.predict(desired, &live, &intent).await.ok()?.difference.fields.is_empty().then_some(live.object)
+        let intent = self.cluster.intent(desired, &live, &self.view).await.ok()?;
+        self.cluster.predict(desired, &live, &intent).await.ok()?.difference.fields.is_empty().then_some(live.object)
     }
 
     /// Creates the Namespace of the inventory and the lock ahead of its turn, if the files declare it and it is missing.
     /// Returns whether they declare it.
     pub(crate) async fn make_home(&self) -> Result<bool, Problem> {
-        let (view, api, name) = (self.view(), namespaces(), self.settings.namespace.as_str());
-        let Some(resource) = view.declared.resources.get(&self.home()) else { return Ok(false) };
+        let (view, api, name) = (&self.view, namespaces(), self.cluster.settings.namespace.as_str());
+        let Some(resource) = view.declared.resources.get(&self.cluster.home()) else { return Ok(false) };
         let failure = |error| resource.blame(failed("cannot create the stack's namespace", &error));
-        match self.namespace(name).await.map_err(failure)? {
+        match self.cluster.namespace(name).await.map_err(failure)? {
             Some(live) if live.is_terminating() => {
                 let subject =
                     Subject { resource: &api, namespace: None, name, uid: Some(&live.uid), resource_version: None };
-                self.waiter
+                self.cluster
+                    .waiter
                     .gone(subject, DEFAULT_TIMEOUT, &|_| ())
                     .await
                     .map_err(|problem| problem.about(&resource.address))?;
@@ -112,22 +92,19 @@ impl Cluster {
             Some(_) => return Ok(true),
             None => {}
         }
-        let mut object = Desired::through(resource, &api, &self.settings)?.as_new(&self.inventory.id);
+        let mut object = Desired::through(resource, &api, &self.cluster.settings)?.as_new(&self.cluster.inventory.id);
         if !resource.body.unknown.is_empty() {
             object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            Mark::new(&self.settings.stack, Vec::new()).stamp(&mut object, &self.inventory.id);
+            Mark::new(&self.cluster.settings.stack, Vec::new()).stamp(&mut object, &self.cluster.inventory.id);
         }
         json::set(&mut object, &["metadata", "resourceVersion"], MUST_NOT_EXIST);
-        match self.client.apply(api.object(None, name), &object, WriteOptions::default()).await {
+        match self.cluster.client.apply(api.object(None, name), &object, WriteOptions::default()).await {
             Ok(_) => self.progress.lock().made_home = true,
             Err(error) if is_conflict(&error) => {}
             Err(error) => return Err(failure(error)),
         }
         // The survey may have seen an inventory that went with the Namespace's predecessor.
-        self.inventory.load().await?;
+        self.cluster.inventory.load().await?;
         Ok(true)
     }
 }
-
-/// The minor version from which a Service is stored like any other kind.
-const SERVICES_LIKE_OTHER_KINDS: u32 = 23;

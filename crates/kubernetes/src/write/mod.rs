@@ -1,6 +1,8 @@
 //! Carrying out changes. Every request names the state that it expects, so none acts on the strength of an old plan.
 
+mod apply;
 mod create;
+mod locked;
 mod permit;
 mod remove;
 mod update;
@@ -9,17 +11,19 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use windlass_engine::{Action, Change, Event, Turn, WriteError};
-use windlass_kube_client::{ApiResource, Error, ObjectRef, WriteOptions, Written};
-use windlass_model::{Address, Code, Problem, Resource, Step};
+use windlass_kube_client::{ApiResource, Error, Written};
+use windlass_model::{Address, Code, Problem, Resource};
 
+pub(crate) use self::locked::LockedCluster;
 pub(crate) use self::permit::WritePermit;
 pub(crate) use self::update::{Basis, Guarantee, Update};
 use crate::desired::{Desired, needs_salt};
 use crate::inventory::job_key;
 use crate::json::items;
+use crate::kinds;
 use crate::metadata::Metadata;
-use crate::rejection::{Rejection, explain, failed, field_path};
-use crate::{Cluster, kinds};
+use crate::rejection::{Rejection, explain, failed};
+use crate::surveyed::SurveyedCluster;
 
 /// How often a request is tried against an object that others keep touching.
 pub(crate) const ATTEMPTS: usize = 8;
@@ -77,24 +81,21 @@ pub(crate) struct WrittenVersion {
     pub resource_version: String,
 }
 
-impl Cluster {
-    pub(crate) async fn carry_out(
-        &self,
-        change: &Change,
-        resource: Option<&Resource>,
-        turn: &Turn,
-    ) -> Result<(), WriteError> {
-        self.permit.stop.get_or_init(|| turn.stop.clone());
-        self.lock.check().await?;
+impl SurveyedCluster {
+    async fn carry_out(&self, change: &Change, resource: Option<&Resource>, turn: &Turn) -> Result<(), WriteError> {
+        self.cluster.permit.stop.get_or_init(|| turn.stop.clone());
+        self.cluster.lock.check().await?;
         if change.address.task.is_some() {
             return match change.memo.read() {
-                Some(set_aside) => Ok(self.set_aside(&change.address, set_aside).await?),
+                Some(set_aside) => Ok(self.cluster.set_aside(&change.address, set_aside).await?),
                 None => self.run_task(change, resource, turn).await,
             };
         }
         let (resource, notes) = match (resource, change.memo.read()) {
             (None, Some(Notes::Remove(seen))) => return self.remove(change, seen, turn).await,
-            (None, _) if self.inventory.is_at(&change.address) => return self.remove_inventory(&change.address).await,
+            (None, _) if self.cluster.inventory.is_at(&change.address) => {
+                return self.remove_inventory(&change.address).await;
+            }
             (Some(resource), Some(notes)) => (resource, notes),
             _ => return Err(WriteError::Stale),
         };
@@ -112,7 +113,7 @@ impl Cluster {
         let Metadata { uid, resource_version, .. } = Metadata::of(&written.object);
         self.progress.lock().written.insert(resource.address.clone(), WrittenVersion { uid, resource_version });
         let warnings = self.new_warnings(resource, written.warnings);
-        warnings.into_iter().for_each(|warning| self.settings.events.emit(Event::Warning(warning)));
+        warnings.into_iter().for_each(|warning| self.cluster.settings.events.emit(Event::Warning(warning)));
         self.remember_job(&desired).await?;
         if kinds::is_definition(&desired.key) {
             self.await_definition(&desired, change.action, turn).await?;
@@ -122,9 +123,10 @@ impl Cluster {
 
     /// Notes at once that a Job that removes itself has been started, as it may be gone before the run ends.
     async fn remember_job(&self, desired: &Desired<'_>) -> Result<(), Problem> {
-        let salt = if needs_salt(desired.resource) { Some(self.records.salt.read_or_make().await?) } else { None };
+        let salt =
+            if needs_salt(desired.resource) { Some(self.cluster.records.salt.read_or_make().await?) } else { None };
         let Some(hash) = desired.vanishing_hash(salt.as_deref()) else { return Ok(()) };
-        self.inventory.edit(|contents| drop(contents.jobs.insert(job_key(&desired.key), hash.clone()))).await
+        self.cluster.inventory.edit(|contents| drop(contents.jobs.insert(job_key(&desired.key), hash.clone()))).await
     }
 
     /// The server's warnings about a resource, less those that this run has already shown.
@@ -144,10 +146,12 @@ impl Cluster {
     pub(crate) async fn once_served<'r>(&self, resource: &'r Resource, turn: &Turn) -> Result<Desired<'r>, WriteError> {
         let mut backoff = Backoff::new(turn);
         loop {
-            if let Some(desired) = Desired::served(resource, &*self.discovery_with(resource).await?, &self.settings)? {
+            if let Some(desired) =
+                Desired::served(resource, &*self.cluster.discovery_with(resource).await?, &self.cluster.settings)?
+            {
                 return Ok(desired);
             }
-            self.settings.events.progress(&resource.address, "waiting for its kind to be served", None);
+            self.cluster.settings.events.progress(&resource.address, "waiting for its kind to be served", None);
             if !backoff.pause().await? {
                 let problem = Problem::error("the cluster still does not serve its kind").code(Code::UnknownKind);
                 return Err(resource
@@ -167,7 +171,7 @@ impl Cluster {
         for version in versions.into_iter().filter_map(Value::as_str) {
             let api_version = format!("{}/{version}", defined.group);
             let has_kind = |apis: Vec<ApiResource>| apis.iter().any(|api| api.kind == defined.kind);
-            while !self.client.resources_of(&api_version).await.is_ok_and(|apis| apis.is_some_and(has_kind)) {
+            while !self.cluster.client.resources_of(&api_version).await.is_ok_and(|apis| apis.is_some_and(has_kind)) {
                 if !backoff.pause().await? {
                     let problem = Problem::error(format!("the cluster does not serve {api_version} {}", defined.kind))
                         .code(Code::UnknownKind);
@@ -182,7 +186,7 @@ impl Cluster {
             // Nothing says when the server has taken up a changed schema.
             tokio::time::sleep(Duration::from_millis(500)).await;
             // Its scope or its served versions may have changed, and with them the paths of its objects.
-            self.client.refresh_discovery().await.map_err(|error| failed("cannot discover the API", &error))?;
+            self.cluster.client.refresh_discovery().await.map_err(|error| failed("cannot discover the API", &error))?;
         }
         Ok(())
     }
@@ -201,10 +205,10 @@ impl Cluster {
         loop {
             let result = request().await;
             let webhook = match result.as_ref().err().map(Rejection::of) {
-                Some(Rejection::WebhookDown(webhook)) if !self.view().configurations_of(webhook).is_empty() => webhook,
+                Some(Rejection::WebhookDown(webhook)) if !self.view.configurations_of(webhook).is_empty() => webhook,
                 _ => return Ok(result),
             };
-            self.settings.events.progress(
+            self.cluster.settings.events.progress(
                 &desired.resource.address,
                 format!("waiting for the webhook {webhook}"),
                 None,
@@ -213,28 +217,6 @@ impl Cluster {
                 return Ok(result);
             }
         }
-    }
-
-    /// An apply that drops the nulls that a custom object's schema refuses, as the server does for other kinds of write.
-    pub(crate) async fn apply(
-        &self,
-        place: ObjectRef<'_>,
-        mut object: Value,
-        options: WriteOptions<'_>,
-    ) -> Result<Written, Error> {
-        let error = match self.client.apply(place, &object, options).await {
-            Err(error) if Rejection::of(&error).is_the_objects_fault() => error,
-            result => return result,
-        };
-        let mut has_dropped = false;
-        for cause in error.api().iter().flat_map(|refusal| &refusal.causes).filter(|it| it.message.contains("\"null\""))
-        {
-            let mut path = field_path(&cause.field, &object);
-            if let (Some(Step::Key(key)), Some(Value::Object(map))) = (path.0.pop(), path.get_mut(&mut object)) {
-                has_dropped |= map.get(&key).is_some_and(Value::is_null) && map.shift_remove(&key).is_some();
-            }
-        }
-        if has_dropped { self.client.apply(place, &object, options).await } else { Err(error) }
     }
 }
 

@@ -11,7 +11,6 @@ use windlass_kube_client::{
 use windlass_model::{Address, Problem, Severity};
 
 use super::{ATTEMPTS, DEFAULT_TIMEOUT, Seen};
-use crate::Cluster;
 use crate::json::items;
 use crate::kinds::{self, GroupKind};
 use crate::marks::{APPLIED, PART_OF};
@@ -21,6 +20,7 @@ use crate::readiness::Subject;
 use crate::rejection::{failed, is_conflict};
 use crate::secrecy::mark_after_release;
 use crate::survey::api_of;
+use crate::surveyed::SurveyedCluster;
 
 /// How long a finalizer is given under `--no-wait`. Most need a moment, and what is removed next may be its controller.
 const NO_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,12 +35,12 @@ impl Seen {
     }
 }
 
-impl Cluster {
+impl SurveyedCluster {
     /// Lets go of an orphan.
     pub(super) async fn remove(&self, change: &Change, mut seen: Seen, turn: &Turn) -> Result<(), WriteError> {
         let address = &change.address;
         // This run may have changed its CRD, so that the version in which it was found is not served any more.
-        let discovery = self.discovery().await?;
+        let discovery = self.cluster.discovery().await?;
         if matches!(discovery.find(&seen.api.api_version(), &seen.api.kind), Ok(None))
             && let Ok(Some(api)) = api_of(&discovery, &GroupKind::of(address))
         {
@@ -48,7 +48,7 @@ impl Cluster {
         }
         match change.action {
             Action::Release => self.release(address, &seen).await?,
-            _ if self.view().pruning.gives_rights(address) => self.give_up(address, &seen).await?,
+            _ if self.view.pruning.gives_rights(address) => self.give_up(address, &seen).await?,
             _ => self.prune(address, &seen, turn).await?,
         }
         self.progress.lock().remaining.remove(address);
@@ -56,7 +56,7 @@ impl Cluster {
     }
 
     async fn prune(&self, address: &Address, seen: &Seen, turn: &Turn) -> Result<(), WriteError> {
-        if *address == self.home() {
+        if *address == self.cluster.home() {
             self.leave_home()?;
         }
         let clearance = self.clear_for_deletion(address, &seen.uid).await?;
@@ -71,7 +71,7 @@ impl Cluster {
                 if clearance.needs_a_controller {
                     return Err(WriteError::Lingering(problem));
                 }
-                self.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
+                self.cluster.settings.events.emit(Event::Warning(Problem { severity: Severity::Warning, ..problem }));
                 Ok(())
             }
             waited => waited,
@@ -82,13 +82,13 @@ impl Cluster {
     async fn give_up(&self, address: &Address, seen: &Seen) -> Result<(), WriteError> {
         let (is_first, is_gone_with_its_namespace) = {
             let given_up = &mut self.progress.lock().rights_given_up;
-            let namespace = address.scope.as_deref().map(|name| self.here(kinds::namespace_address(name)));
+            let namespace = address.scope.as_deref().map(|name| self.cluster.here(kinds::namespace_address(name)));
             (given_up.is_empty(), namespace.is_some_and(|namespace| given_up.contains(&namespace)))
         };
         if is_gone_with_its_namespace {
             return Ok(());
         }
-        if *address == self.home() {
+        if *address == self.cluster.home() {
             self.leave_home()?;
         }
         match self.delete(address, seen).await {
@@ -104,7 +104,7 @@ impl Cluster {
 
     /// The inventory goes with its Namespace, so nothing that it leads to may be left elsewhere.
     fn leave_home(&self) -> Result<(), Problem> {
-        let (view, home) = (self.view(), self.home());
+        let (view, home) = (&self.view, self.cluster.home());
         let is_elsewhere = |address: &&Address| {
             **address != home && address.scope.as_ref() != Some(&home.name) && !view.pruning.gives_rights(address)
         };
@@ -112,12 +112,12 @@ impl Cluster {
             return Err(Problem::error(format!("it holds the stack's inventory, and the stack still owns {left}"))
                 .hint("destroy the whole stack"));
         }
-        self.incomplete_destroy(&view).map_or(Ok(()), Err)
+        self.cluster.incomplete_destroy(view).map_or(Ok(()), Err)
     }
 
     pub(super) async fn remove_inventory(&self, address: &Address) -> Result<(), WriteError> {
-        if self.view().purpose == Purpose::Destroy {
-            self.dissolve().await?;
+        if self.view.purpose == Purpose::Destroy {
+            self.cluster.dissolve().await?;
         }
         self.progress.lock().remaining.remove(address);
         Ok(())
@@ -139,7 +139,7 @@ impl Cluster {
                 propagation,
                 ..DeleteOptions::default()
             };
-            let error = match self.client.delete(seen.object(address), options).await {
+            let error = match self.cluster.client.delete(seen.object(address), options).await {
                 Ok(deletion) => return Ok(matches!(deletion, Deletion::Gone)),
                 Err(error) if is_conflict(&error) => error,
                 Err(error) => return Err(failed("cannot delete it", &error).into()),
@@ -158,11 +158,11 @@ impl Cluster {
     /// Takes the reference to an owner off an object, so that the garbage collector leaves it alone.
     async fn detach(&self, address: &Address, owner: &str) -> Result<(), WriteError> {
         let failure = |error| failed(format!("cannot keep {address} from going with it"), &error);
-        let discovery = self.discovery().await?;
+        let discovery = self.cluster.discovery().await?;
         let Some(api) = api_of(&discovery, &GroupKind::of(address)).map_err(Problem::error)? else { return Ok(()) };
         let object = api.object(address.scope.as_deref(), &address.name);
         for _ in 0..ATTEMPTS {
-            let Some(Value::Object(mut live)) = self.client.get_metadata(object).await.map_err(failure)? else {
+            let Some(Value::Object(mut live)) = self.cluster.client.get_metadata(object).await.map_err(failure)? else {
                 return Ok(());
             };
             let metadata = live.remove("metadata").unwrap_or_default();
@@ -173,7 +173,7 @@ impl Cluster {
             }
             let patch =
                 json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "ownerReferences": others}});
-            match self.client.patch(object, PatchType::Merge, &patch, WriteOptions::default()).await {
+            match self.cluster.client.patch(object, PatchType::Merge, &patch, WriteOptions::default()).await {
                 Ok(_) => return Ok(()),
                 Err(error) if is_conflict(&error) || error.is_not_found() => {}
                 Err(error) => return Err(failure(error).into()),
@@ -184,16 +184,21 @@ impl Cluster {
 
     /// Takes our marks off an object. Our fields stay ours, so that whichever stack adopts it can remove them.
     async fn release(&self, address: &Address, seen: &Seen) -> Result<(), WriteError> {
-        let mark = self.view().live.get(address).and_then(|live| live.metadata.mark()).and_then(mark_after_release);
+        let mark = self.view.live.get(address).and_then(|live| live.metadata.mark()).and_then(mark_after_release);
         let mut version = seen.resource_version.clone();
         for _ in 0..ATTEMPTS {
             let patch = json!({"metadata": {"resourceVersion": version, "labels": {PART_OF: null}, "annotations": {APPLIED: mark}}});
-            match self.client.patch(seen.object(address), PatchType::Merge, &patch, WriteOptions::default()).await {
+            match self
+                .cluster
+                .client
+                .patch(seen.object(address), PatchType::Merge, &patch, WriteOptions::default())
+                .await
+            {
                 Err(error) if is_conflict(&error) => {}
                 Err(error) if !error.is_not_found() => return Err(failed("cannot release it", &error).into()),
                 _ => return Ok(()),
             }
-            match self.reread(address, seen).await?.filter(|live| live.has_label(&self.inventory.id)) {
+            match self.reread(address, seen).await?.filter(|live| live.has_label(&self.cluster.inventory.id)) {
                 None => return Ok(()),
                 Some(live) if seen.still_holds_for(&live, address) => version = live.resource_version,
                 Some(_) => break,
@@ -203,7 +208,7 @@ impl Cluster {
     }
 
     async fn reread(&self, address: &Address, seen: &Seen) -> Result<Option<Metadata>, Problem> {
-        let live: Result<Option<Partial>, Error> = self.client.get_metadata(seen.object(address)).await;
+        let live: Result<Option<Partial>, Error> = self.cluster.client.get_metadata(seen.object(address)).await;
         Ok(live.map_err(|error| failed("cannot read it", &error))?.map(|live| live.metadata))
     }
 
@@ -217,8 +222,8 @@ impl Cluster {
     ) -> Result<(), WriteError> {
         let (namespace, name) = (address.scope.as_deref(), address.name.as_str());
         let subject = Subject { resource: api, namespace, name, uid: Some(uid), resource_version: None };
-        let progress = |text: &str| self.settings.events.progress(address, text, None);
-        let waited = turn.stop.run_until_cancelled(self.waiter.gone(subject, limit, &progress)).await;
+        let progress = |text: &str| self.cluster.settings.events.progress(address, text, None);
+        let waited = turn.stop.run_until_cancelled(self.cluster.waiter.gone(subject, limit, &progress)).await;
         Ok(waited
             .ok_or_else(|| WriteError::Interrupted(Some("its deletion".into())))?
             .map_err(|problem| problem.about(address))?)

@@ -7,11 +7,12 @@ use windlass_model::{FieldPath, Problem};
 
 use super::{ATTEMPTS, already_written, rejected};
 use crate::desired::Desired;
+use crate::json;
 use crate::metadata::Entry;
 use crate::observe::{Files, Intent, Live, Tidying};
 use crate::record::Receipt;
 use crate::rejection::is_conflict;
-use crate::{Cluster, json};
+use crate::surveyed::SurveyedCluster;
 
 /// The requests that update an object. Nearly always the apply is the only one.
 ///
@@ -82,7 +83,7 @@ impl Basis {
     }
 }
 
-impl Cluster {
+impl SurveyedCluster {
     pub(super) async fn update(
         &self,
         desired: &Desired<'_>,
@@ -90,12 +91,12 @@ impl Cluster {
         mut planned: Option<Update>,
         turn: &Turn,
     ) -> Result<Written, WriteError> {
-        let view = self.view();
+        let view = &self.view;
         for _ in 0..2 * ATTEMPTS {
             if let Some(update) = &mut planned {
                 match self.persistently(desired, turn, || self.send_next(desired, update)).await? {
                     Ok(written) if update.patch.take().is_some() || update.tidying.take().is_some() => {
-                        update.basis = Basis::of(&Live::new(written.object, desired, &self.inventory.id));
+                        update.basis = Basis::of(&Live::new(written.object, desired, &self.cluster.inventory.id));
                         continue;
                     }
                     Err(error) if is_conflict(&error) => {}
@@ -106,8 +107,8 @@ impl Cluster {
                     }
                 }
             }
-            let object = self.client.get(desired.object()).await.map_err(|error| rejected(desired, &error))?;
-            let live = Live::new(object.ok_or(WriteError::Stale)?, desired, &self.inventory.id);
+            let object = self.cluster.client.get(desired.object()).await.map_err(|error| rejected(desired, &error))?;
+            let live = Live::new(object.ok_or(WriteError::Stale)?, desired, &self.cluster.inventory.id);
             let basis = Basis::of(&live);
             if let Some(update) = planned.as_mut().filter(|update| update.basis.revision == basis.revision) {
                 update.basis = basis;
@@ -115,10 +116,11 @@ impl Cluster {
             }
             let is_as_planned = change.revision == Some(basis.revision);
             // If so, and nothing is left to change, then a request of ours went through and its reply was lost.
-            let bears_our_label = live.metadata.has_label(&self.inventory.id) && !live.metadata.is_terminating();
+            let bears_our_label =
+                live.metadata.has_label(&self.cluster.inventory.id) && !live.metadata.is_terminating();
             let may_override = change.needs(Consent::ForceConflicts);
-            let intent = self.intent(desired, &live, &view).await?;
-            planned = match self.persistently(desired, turn, || self.predict(desired, &live, &intent)).await? {
+            let intent = self.cluster.intent(desired, &live, view).await?;
+            planned = match self.persistently(desired, turn, || self.cluster.predict(desired, &live, &intent)).await? {
                 // Planning again says why.
                 Ok(now) if !now.stuck.is_empty() => return Err(WriteError::Stale),
                 Ok(now)
@@ -149,12 +151,16 @@ impl Cluster {
         let mut document = patch.unwrap_or_else(|| body.clone());
         json::set(&mut document, &["metadata", "resourceVersion"], basis.resource_version.as_str());
         if is_patch {
-            return self.client.patch(desired.object(), PatchType::Merge, &document, WriteOptions::default()).await;
+            return self
+                .cluster
+                .client
+                .patch(desired.object(), PatchType::Merge, &document, WriteOptions::default())
+                .await;
         }
         // Without it, an apply would bring back an object that was deleted meanwhile.
         json::set(&mut document, &["metadata", "uid"], basis.uid.as_str());
         // The plan has settled every conflict, and the version shows that there are no new ones.
         let options = WriteOptions { force: true, ..WriteOptions::default() };
-        self.apply(desired.object(), document, options).await
+        self.cluster.apply(desired.object(), document, options).await
     }
 }

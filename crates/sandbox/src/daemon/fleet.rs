@@ -8,14 +8,14 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use tokio::sync::{Mutex, Semaphore, SetOnce};
 
-use super::site;
+use super::infrastructure;
 use super::supervisor::Supervisor;
 use crate::control_plane::{Components, Options, Purpose, end_leftovers};
 use crate::gke::{Emulator, Provisioner, UserCluster};
 use crate::home::Home;
 use crate::install::Programs;
-use crate::protocol::{DEFAULT_CLUSTER, Failure, Open};
-use crate::simulator::Site;
+use crate::protocol::{DEFAULT_CLUSTER, ErrorReply, Open};
+use crate::simulator::Infrastructure;
 use crate::{Cluster, Error, fingerprint, private_files};
 
 /// The file that holds a standalone cluster's name.
@@ -86,13 +86,15 @@ impl Fleet {
         let mut members = self.members.lock().await;
         let mut before = std::mem::take(&mut members.user);
         for cluster in emulator.user_clusters() {
-            let site = site::of(&cluster);
+            let infrastructure = infrastructure::of(&cluster);
             let supervisor = match before.remove(&cluster.uid) {
                 Some((_, supervisor)) => {
-                    supervisor.set_site(site);
+                    supervisor.set_infrastructure(infrastructure);
                     supervisor
                 }
-                None => self.supervise(&cluster.id, cluster.name.clone(), self.user_folder(&cluster.uid), site),
+                None => {
+                    self.supervise(&cluster.id, cluster.name.clone(), self.user_folder(&cluster.uid), infrastructure)
+                }
             };
             members.user.insert(cluster.uid.clone(), (cluster, supervisor));
         }
@@ -107,7 +109,13 @@ impl Fleet {
         self.home.clusters().join(format!("{USER_PREFIX}{}", fingerprint::of(uid)))
     }
 
-    fn supervise(&self, name: &str, full_name: String, folder: PathBuf, site: Site) -> Arc<Supervisor> {
+    fn supervise(
+        &self,
+        name: &str,
+        full_name: String,
+        folder: PathBuf,
+        infrastructure: Infrastructure,
+    ) -> Arc<Supervisor> {
         let options = Options {
             name: name.to_owned(),
             folder,
@@ -116,7 +124,7 @@ impl Fleet {
             components: Components::All,
             users: Vec::new(),
         };
-        Arc::new(Supervisor::spawn(full_name, options, site, self.starts.clone()))
+        Arc::new(Supervisor::spawn(full_name, options, infrastructure, self.starts.clone()))
     }
 
     async fn standalone(&self, name: String) -> Result<Arc<Supervisor>, Error> {
@@ -127,12 +135,12 @@ impl Fleet {
         let folder = self.home.clusters().join(format!("context-{}", fingerprint::of(&name)));
         private_files::create_dir(&folder)?;
         private_files::write_json(&folder.join(NAME_FILE), &name)?;
-        let supervisor = self.supervise(&name, format!("contexts/{name}"), folder, Site::standard());
+        let supervisor = self.supervise(&name, format!("contexts/{name}"), folder, Infrastructure::standard());
         members.standalone.insert(name, supervisor.clone());
         Ok(supervisor)
     }
 
-    pub async fn find(&self, which: Open) -> Result<Arc<Supervisor>, Failure> {
+    pub async fn find(&self, which: Open) -> Result<Arc<Supervisor>, ErrorReply> {
         let all = self.members.lock().await.all();
         let name = match which {
             Open::Standalone(name) => return Ok(self.standalone(name).await?),
@@ -153,7 +161,7 @@ impl Fleet {
             [] => "create it with `windlass apply --sandbox`".to_owned(),
             _ => format!("choose from {}", choices.join(", ")),
         };
-        Err(Failure { message: format!("the sandbox has {message} named `{name}`"), hint: Some(hint) })
+        Err(ErrorReply { message: format!("the sandbox has {message} named `{name}`"), hint: Some(hint) })
     }
 
     /// The user cluster with this fleet membership.

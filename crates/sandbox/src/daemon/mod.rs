@@ -2,9 +2,9 @@
 
 mod fleet;
 mod gateway;
+mod infrastructure;
 mod meter;
 mod server;
-mod site;
 mod supervisor;
 
 use std::fs::File;
@@ -23,13 +23,13 @@ use tokio::sync::Notify;
 
 use crate::gke::{self, Emulator};
 use crate::home::{Home, Launch, Presence};
-use crate::{Error, Settings, private_files};
+use crate::{Error, SandboxSettings, private_files};
 
 /// What the request handlers share.
 struct Daemon {
     url: String,
     token: String,
-    settings: Settings,
+    settings: SandboxSettings,
     fleet: Arc<Fleet>,
     meter: Meter,
     stop: Notify,
@@ -56,11 +56,11 @@ pub async fn run(folder: &Path) -> Result<(), Error> {
     announced.map_err(Error::file("write", &home.daemon_lock()))?;
 
     let fleet = Arc::new(Fleet::new(home.clone(), programs));
-    let emulator = Emulator::start(gke::Settings {
+    let emulator = Emulator::start(gke::EmulatorSettings {
         operation_time: settings.operation_time,
         state_file: Some(home.emulator_file()),
         provisioner: Some(fleet.clone()),
-        ..gke::Settings::default()
+        ..gke::EmulatorSettings::default()
     })?;
     fleet.resume(emulator.clone()).await?;
 

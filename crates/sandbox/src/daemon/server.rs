@@ -12,7 +12,7 @@ use ring::digest::{SHA256, digest};
 
 use super::{Daemon, gateway};
 use crate::gke::{self, Code, Emulator};
-use crate::protocol::{self, Failure, Open};
+use crate::protocol::{self, ErrorReply, Open};
 use crate::{Cluster, Status};
 
 pub(super) fn router(daemon: Arc<Daemon>, emulator: &Emulator) -> Router {
@@ -52,7 +52,7 @@ async fn status(State(daemon): State<Arc<Daemon>>) -> Json<Status> {
     })
 }
 
-async fn open(State(daemon): State<Arc<Daemon>>, Json(which): Json<Open>) -> Result<Json<Cluster>, Failure> {
+async fn open(State(daemon): State<Arc<Daemon>>, Json(which): Json<Open>) -> Result<Json<Cluster>, ErrorReply> {
     let supervisor = daemon.fleet.find(which).await?;
     supervisor.link().await?;
     Ok(Json(supervisor.describe()))

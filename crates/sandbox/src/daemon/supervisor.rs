@@ -10,8 +10,8 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::control_plane::{Api, ControlPlane, Options};
-use crate::protocol::Failure;
-use crate::simulator::{self, Site};
+use crate::protocol::ErrorReply;
+use crate::simulator::{self, Infrastructure};
 use crate::{Cluster, ClusterState, Error, Upstream};
 
 /// A start can fail because someone killed a program, so the first failures are not reported.
@@ -28,56 +28,57 @@ pub(super) struct Link {
 #[derive(Clone, Default)]
 struct Condition {
     /// Absent during a start.
-    link: Option<Result<Link, Failure>>,
+    link: Option<Result<Link, ErrorReply>>,
     /// The last site that was tried on this link, and how that went.
-    site: Option<(Site, Result<(), Failure>)>,
+    infrastructure: Option<(Infrastructure, Result<(), ErrorReply>)>,
 }
 
 pub(super) struct Supervisor {
     pub name: String,
     pub full_name: String,
     folder: PathBuf,
-    wanted: watch::Sender<Site>,
+    wanted: watch::Sender<Infrastructure>,
     condition: watch::Receiver<Condition>,
     stop: CancellationToken,
 }
 
 impl Supervisor {
     /// Begins at once. Each start of the programs takes one of `starts`.
-    pub fn spawn(full_name: String, options: Options, site: Site, starts: Arc<Semaphore>) -> Self {
-        let (wanted, sites) = watch::channel(site);
+    pub fn spawn(full_name: String, options: Options, infrastructure: Infrastructure, starts: Arc<Semaphore>) -> Self {
+        let (wanted, infrastructures) = watch::channel(infrastructure);
         let (report, condition) = watch::channel(Condition::default());
         let (name, folder, stop) = (options.name.clone(), options.folder.clone(), CancellationToken::new());
-        tokio::spawn(Task { options, sites, report, starts, stop: stop.clone() }.run());
+        tokio::spawn(Task { options, infrastructures, report, starts, stop: stop.clone() }.run());
         Self { name, full_name, folder, wanted, condition, stop }
     }
 
-    pub fn set_site(&self, site: Site) {
-        self.wanted.send_if_modified(|wanted| std::mem::replace(wanted, site) != *wanted);
+    pub fn set_infrastructure(&self, infrastructure: Infrastructure) {
+        self.wanted.send_if_modified(|wanted| std::mem::replace(wanted, infrastructure) != *wanted);
     }
 
     /// Waits for the API server.
-    pub async fn link(&self) -> Result<Link, Failure> {
-        self.wait(|condition| condition.link.clone().filter(|link| link.is_err() || condition.site.is_some())).await
+    pub async fn link(&self) -> Result<Link, ErrorReply> {
+        self.wait(|condition| condition.link.clone().filter(|link| link.is_err() || condition.infrastructure.is_some()))
+            .await
     }
 
     /// Waits until the Nodes are the wanted ones.
-    pub async fn settled(&self) -> Result<(), Failure> {
+    pub async fn settled(&self) -> Result<(), ErrorReply> {
         self.wait(|condition| self.outcome(condition)).await
     }
 
-    fn outcome(&self, condition: &Condition) -> Option<Result<(), Failure>> {
-        match (&condition.link, &condition.site) {
+    fn outcome(&self, condition: &Condition) -> Option<Result<(), ErrorReply>> {
+        match (&condition.link, &condition.infrastructure) {
             (Some(Err(failure)), _) => Some(Err(failure.clone())),
-            (_, Some((site, outcome))) if *site == *self.wanted.borrow() => Some(outcome.clone()),
+            (_, Some((infrastructure, outcome))) if *infrastructure == *self.wanted.borrow() => Some(outcome.clone()),
             _ => None,
         }
     }
 
-    async fn wait<T>(&self, answer: impl Fn(&Condition) -> Option<Result<T, Failure>>) -> Result<T, Failure> {
+    async fn wait<T>(&self, answer: impl Fn(&Condition) -> Option<Result<T, ErrorReply>>) -> Result<T, ErrorReply> {
         let mut conditions = self.condition.clone();
         let condition = conditions.wait_for(|condition| answer(condition).is_some()).await;
-        let stopped = || Err(Failure { message: format!("the cluster {} was stopped", self.name), hint: None });
+        let stopped = || Err(ErrorReply { message: format!("the cluster {} was stopped", self.name), hint: None });
         condition.ok().and_then(|condition| answer(&condition)).unwrap_or_else(stopped)
     }
 
@@ -107,7 +108,7 @@ impl Supervisor {
 
 struct Task {
     options: Options,
-    sites: watch::Receiver<Site>,
+    infrastructures: watch::Receiver<Infrastructure>,
     report: watch::Sender<Condition>,
     starts: Arc<Semaphore>,
     stop: CancellationToken,
@@ -119,7 +120,7 @@ impl Task {
         let stop = self.stop.clone();
         while let Some(mut plane) = stop.run_until_cancelled(self.start()).await {
             let link = Link { server: plane.server().clone(), token: plane.admin().token.clone() };
-            self.report.send_replace(Condition { link: Some(Ok(link)), site: None });
+            self.report.send_replace(Condition { link: Some(Ok(link)), infrastructure: None });
             let api = plane.api();
             tokio::select! {
                 () = stop.cancelled() => {}
@@ -144,7 +145,7 @@ impl Task {
             drop(turn);
             attempts += 1;
             if attempts >= QUIET_ATTEMPTS {
-                self.report.send_replace(Condition { link: Some(Err(error.into())), site: None });
+                self.report.send_replace(Condition { link: Some(Err(error.into())), infrastructure: None });
                 sleep(RETRY).await;
             }
         }
@@ -152,25 +153,25 @@ impl Task {
 
     async fn follow_sites(&mut self, api: &Api) {
         loop {
-            let site = self.sites.borrow_and_update().clone();
+            let infrastructure = self.infrastructures.borrow_and_update().clone();
             tokio::select! {
-                changed = self.sites.changed() => if changed.is_err() { return },
-                never = simulate(api, &site, &self.report) => match never {},
+                changed = self.infrastructures.changed() => if changed.is_err() { return },
+                never = simulate(api, &infrastructure, &self.report) => match never {},
             }
         }
     }
 }
 
-async fn simulate(api: &Api, site: &Site, report: &watch::Sender<Condition>) -> Infallible {
+async fn simulate(api: &Api, infrastructure: &Infrastructure, report: &watch::Sender<Condition>) -> Infallible {
     let outcome = loop {
-        match simulator::prepare(api, site).await {
+        match simulator::prepare(api, infrastructure).await {
             Ok(()) => break Ok(()),
             Err(Error::Refused { status: 400 | 422, message }) => {
-                break Err(Failure { message: format!("a Node is not valid: {message}"), hint: None });
+                break Err(ErrorReply { message: format!("a Node is not valid: {message}"), hint: None });
             }
             Err(_) => sleep(Duration::from_secs(1)).await,
         }
     };
-    report.send_modify(|condition| condition.site = Some((site.clone(), outcome)));
-    simulator::run(api, site).await
+    report.send_modify(|condition| condition.infrastructure = Some((infrastructure.clone(), outcome)));
+    simulator::run(api, infrastructure).await
 }

@@ -48,7 +48,7 @@ pub use status::{Code, Status};
 
 /// How an [`Emulator`] behaves.
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct EmulatorSettings {
     /// How long an operation takes.
     pub operation_time: Duration,
     /// The only bearer token that is accepted. With `None`, every request is.
@@ -123,7 +123,7 @@ pub struct Emulator(Arc<Service>);
 
 impl Emulator {
     /// Loads the saved state, if there is any, and resumes its operations. Must be called within a Tokio runtime.
-    pub fn start(settings: Settings) -> Result<Self, Error> {
+    pub fn start(settings: EmulatorSettings) -> Result<Self, Error> {
         Service::start(settings).map(Self)
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::fields::Fields;
 use super::message;
 use super::name::Name;
-use super::preflight::{self, Report};
+use super::preflight::{self, ValidationCheck};
 use super::resource::Resource;
 use super::status::Status;
 
@@ -76,7 +76,7 @@ pub(super) enum Outcome {
     FailsToDeploy,
     /// Nothing changes. A cluster that was being created disappears, unless the caller asked to keep it.
     FailsPreflight {
-        report: Report,
+        report: ValidationCheck,
         keep: bool,
     },
 }

@@ -15,7 +15,7 @@ use super::state::State;
 use super::status::Status;
 
 /// A cluster and its pools as they would be after the request.
-struct Site<'a> {
+struct Proposal<'a> {
     subject: &'a Resource,
     cluster: &'a Resource,
     pools: Vec<&'a Resource>,
@@ -25,7 +25,7 @@ struct Check {
     name: &'static str,
     description: &'static str,
     /// Gives the reason for each failure.
-    run: fn(&Site) -> Vec<String>,
+    run: fn(&Proposal) -> Vec<String>,
 }
 
 const CHECKS: [Check; 6] = [
@@ -51,7 +51,7 @@ pub(super) enum Scenario {
 
 /// A `ValidationCheckResult`.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Failure {
+pub(super) struct FailedCheck {
     state: String,
     category: String,
     description: String,
@@ -59,12 +59,12 @@ pub(super) struct Failure {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Report {
+pub(super) struct ValidationCheck {
     pub scenario: Scenario,
-    pub failures: Vec<Failure>,
+    pub failures: Vec<FailedCheck>,
 }
 
-impl Report {
+impl ValidationCheck {
     pub fn failed_checks(&self) -> usize {
         self.failures.iter().map(|failure| &failure.category).collect::<BTreeSet<_>>().len()
     }
@@ -76,24 +76,24 @@ impl Report {
 }
 
 /// Runs every check but those named in `skipped`, where `all` names them all.
-pub(super) fn run(state: &State, subject: &Resource, scenario: Scenario, skipped: &[&str]) -> Report {
+pub(super) fn run(state: &State, subject: &Resource, scenario: Scenario, skipped: &[&str]) -> ValidationCheck {
     let is_pool = subject.kind.role == Role::Pool;
     let cluster = state.owner(subject).filter(|_| is_pool).unwrap_or(subject);
     let others = state.pools(&cluster.name).filter(|pool| pool.name != subject.name);
-    let site = Site { subject, cluster, pools: others.chain(is_pool.then_some(subject)).collect() };
+    let proposal = Proposal { subject, cluster, pools: others.chain(is_pool.then_some(subject)).collect() };
     let checks = CHECKS.iter().filter(|check| !skipped.contains(&check.name) && !skipped.contains(&"all"));
     let failures = checks.flat_map(|check| {
-        (check.run)(&site).into_iter().take(MOST_REASONS).map(|reason| Failure {
+        (check.run)(&proposal).into_iter().take(MOST_REASONS).map(|reason| FailedCheck {
             state: "STATE_FAILURE".to_owned(),
             category: check.name.to_owned(),
             description: check.description.to_owned(),
             reason,
         })
     });
-    Report { scenario, failures: failures.collect() }
+    ValidationCheck { scenario, failures: failures.collect() }
 }
 
-impl Site<'_> {
+impl Proposal<'_> {
     /// The addresses of machines and of the control plane.
     fn fixed_addresses(&self) -> Vec<Use> {
         let vip = self.cluster.spec.at("loadBalancer.vipConfig.controlPlaneVip").as_str();
@@ -116,41 +116,42 @@ fn clashes_among(uses: &[Use]) -> impl Iterator<Item = String> {
     (1..uses.len()).flat_map(|index| clashes(&uses[index - 1..index], &uses[index..]))
 }
 
-fn ranges_are_apart(site: &Site) -> Vec<String> {
+fn ranges_are_apart(proposal: &Proposal) -> Vec<String> {
     let (ranges, others) =
-        (network_ranges(site.cluster), [site.fixed_addresses(), balancer_ranges(site.cluster)].concat());
+        (network_ranges(proposal.cluster), [proposal.fixed_addresses(), balancer_ranges(proposal.cluster)].concat());
     clashes_among(&ranges).chain(clashes(&ranges, &others)).take(MOST_REASONS).collect()
 }
 
-fn pools_are_apart(site: &Site) -> Vec<String> {
-    let (ranges, fixed) = (balancer_ranges(site.cluster), site.fixed_addresses());
+fn pools_are_apart(proposal: &Proposal) -> Vec<String> {
+    let (ranges, fixed) = (balancer_ranges(proposal.cluster), proposal.fixed_addresses());
     clashes_among(&ranges).chain(clashes(&ranges, &fixed)).take(MOST_REASONS).collect()
 }
 
-fn ingress_is_in_a_pool(site: &Site) -> Vec<String> {
-    let (vip, ranges) = (site.cluster.spec.text("loadBalancer.vipConfig.ingressVip"), balancer_ranges(site.cluster));
+fn ingress_is_in_a_pool(proposal: &Proposal) -> Vec<String> {
+    let (vip, ranges) =
+        (proposal.cluster.spec.text("loadBalancer.vipConfig.ingressVip"), balancer_ranges(proposal.cluster));
     if vip.is_empty() || ranges.is_empty() || ranges.iter().any(|(_, range)| overlap(vip, range)) {
         return Vec::new();
     }
     vec![format!("the ingress VIP {vip} is in none of the load balancer's address pools")]
 }
 
-fn addresses_are_unique(site: &Site) -> Vec<String> {
+fn addresses_are_unique(proposal: &Proposal) -> Vec<String> {
     let mut seen = BTreeSet::new();
-    let repeated = site.fixed_addresses().into_iter().filter(|(_, address)| !seen.insert(address.clone()));
+    let repeated = proposal.fixed_addresses().into_iter().filter(|(_, address)| !seen.insert(address.clone()));
     repeated.map(|(what, address)| format!("{what} {address} is already in use in this cluster")).collect()
 }
 
-fn addresses_suffice(site: &Site) -> Vec<String> {
+fn addresses_suffice(proposal: &Proposal) -> Vec<String> {
     let largest = |pool: &&Resource| {
         let limit = usize::try_from(pool.spec.integer("nodePoolAutoscaling.maxReplicas")).unwrap_or_default();
         pool.machine_count().max(limit)
     };
-    let control_plane = Some(own_hosts(site.cluster).len()).filter(|addresses| *addresses > 0);
-    let workers = static_hosts(site.cluster).map(|hosts| hosts.len());
+    let control_plane = Some(own_hosts(proposal.cluster).len()).filter(|addresses| *addresses > 0);
+    let workers = static_hosts(proposal.cluster).map(|hosts| hosts.len());
     let needs = [
-        ("the control plane has", site.cluster.machine_count(), control_plane),
-        ("the node pools can have", site.pools.iter().map(largest).sum(), workers),
+        ("the control plane has", proposal.cluster.machine_count(), control_plane),
+        ("the node pools can have", proposal.pools.iter().map(largest).sum(), workers),
     ];
     let shortage = |(who, nodes, addresses): (&str, usize, Option<usize>)| {
         let addresses = addresses.filter(|addresses| *addresses < nodes)?;
@@ -159,7 +160,7 @@ fn addresses_suffice(site: &Site) -> Vec<String> {
     needs.into_iter().filter_map(shortage).collect()
 }
 
-fn nothing_is_rehearsed(site: &Site) -> Vec<String> {
-    let rehearsed = Rehearsal::asked_by(&site.subject.spec) == Ok(Some(Rehearsal::Preflight));
+fn nothing_is_rehearsed(proposal: &Proposal) -> Vec<String> {
+    let rehearsed = Rehearsal::asked_by(&proposal.subject.spec) == Ok(Some(Rehearsal::Preflight));
     rehearsed.then(|| rehearsal::explain("this check failed")).into_iter().collect()
 }

@@ -10,7 +10,7 @@ use super::fields::Fields;
 use super::kinds::{Kind, Machines};
 use super::message;
 use super::name::Name;
-use super::preflight::Report;
+use super::preflight::ValidationCheck;
 use super::status::{Code, Status};
 
 /// The state of a cluster or a node pool.
@@ -61,7 +61,7 @@ pub(super) struct Resource {
     pub membership: Option<Name>,
     pub admin_cluster: Option<Name>,
     pub local_name: String,
-    pub preflight: Option<Report>,
+    pub preflight: Option<ValidationCheck>,
     pub iam_policy: Value,
     pub etag: String,
     pub created: Timestamp,

@@ -17,12 +17,12 @@ use super::name::Name;
 use super::operation::Outcome;
 use super::state::State;
 use super::status::{Code, Status};
-use super::{AcceptedWrite, Alternative, Error, Provisioner, Settings, completion, snapshot};
+use super::{AcceptedWrite, Alternative, EmulatorSettings, Error, Provisioner, completion, snapshot};
 
 const SAVE_RETRY: Duration = Duration::from_secs(1);
 
 pub(super) struct Service {
-    pub settings: Settings,
+    pub settings: EmulatorSettings,
     /// Readers take the current state and never wait for a save.
     state: Mutex<Arc<State>>,
     /// Held for the whole of a change, which puts changes in one order.
@@ -34,7 +34,7 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn start(settings: Settings) -> Result<Arc<Self>, Error> {
+    pub fn start(settings: EmulatorSettings) -> Result<Arc<Self>, Error> {
         let mut state = settings.state_file.as_deref().map(State::load).transpose()?.unwrap_or_default();
         state.alternatives.clone_from(&settings.alternatives);
         let service = Arc::new(Self {

@@ -6,7 +6,7 @@ use ring::digest;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::{Site, items, path_of, report, text};
+use super::{Infrastructure, items, path_of, report, text};
 use crate::Error;
 use crate::control_plane::Api;
 
@@ -31,14 +31,14 @@ impl Range {
 /// Gives out a site's addresses, and made-up ones where it has none to give.
 pub(super) struct LoadBalancer<'a> {
     api: &'a Api,
-    site: &'a Site,
+    infrastructure: &'a Infrastructure,
     /// Held from finding a free address until it is recorded.
     allocation: Mutex<()>,
 }
 
 impl<'a> LoadBalancer<'a> {
-    pub fn new(api: &'a Api, site: &'a Site) -> Self {
-        Self { api, site, allocation: Mutex::new(()) }
+    pub fn new(api: &'a Api, infrastructure: &'a Infrastructure) -> Self {
+        Self { api, infrastructure, allocation: Mutex::new(()) }
     }
 
     pub async fn expose_service(&self, service: Value) -> Result<(), Error> {
@@ -55,7 +55,7 @@ impl<'a> LoadBalancer<'a> {
     }
 
     pub async fn expose_ingress(&self, ingress: Value) -> Result<(), Error> {
-        let address = &self.site.ingress_address;
+        let address = &self.infrastructure.ingress_address;
         if is_exposed(&ingress, address.as_deref()) {
             return Ok(());
         }
@@ -63,13 +63,14 @@ impl<'a> LoadBalancer<'a> {
     }
 
     async fn free_address(&self) -> Result<Option<String>, Error> {
-        if self.site.address_pools.is_empty() {
+        if self.infrastructure.address_pools.is_empty() {
             return Ok(None);
         }
         let services = self.api.list("/api/v1/services").await?;
         let taken: Vec<_> =
-            services.iter().filter_map(address_of).chain(self.site.ingress_address.as_deref()).collect();
-        let mut addresses = self.site.address_pools.iter().cloned().flatten().map(|address| address.to_string());
+            services.iter().filter_map(address_of).chain(self.infrastructure.ingress_address.as_deref()).collect();
+        let mut addresses =
+            self.infrastructure.address_pools.iter().cloned().flatten().map(|address| address.to_string());
         Ok(addresses.find(|address| !taken.contains(&address.as_str())))
     }
 

@@ -20,7 +20,7 @@ use crate::control_plane::Api;
 
 /// The machines and addresses of a cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Site {
+pub struct Infrastructure {
     /// The machines.
     pub nodes: Vec<Node>,
     /// The address of every Ingress, if the user chose one.
@@ -29,7 +29,7 @@ pub struct Site {
     pub address_pools: Vec<RangeInclusive<Ipv4Addr>>,
 }
 
-impl Site {
+impl Infrastructure {
     /// The site of a cluster that has no pools: three roomy Nodes.
     pub fn standard() -> Self {
         let node = |number| Node {
@@ -45,18 +45,18 @@ impl Site {
 }
 
 /// Makes the cluster's Nodes those of `site`, and adds the StorageClasses.
-pub async fn prepare(api: &Api, site: &Site) -> Result<(), Error> {
+pub async fn prepare(api: &Api, infrastructure: &Infrastructure) -> Result<(), Error> {
     volumes::add_storage_classes(api).await?;
-    nodes::set_nodes(api, &site.nodes).await
+    nodes::set_nodes(api, &infrastructure.nodes).await
 }
 
 /// Runs Pods, provisions volumes and gives out addresses, until the future is dropped.
 ///
 /// It only watches, so it costs nothing while nothing changes.
-pub async fn run(api: &Api, site: &Site) -> Infallible {
-    let balancer = addresses::LoadBalancer::new(api, site);
+pub async fn run(api: &Api, infrastructure: &Infrastructure) -> Infallible {
+    let balancer = addresses::LoadBalancer::new(api, infrastructure);
     let (never, ..) = tokio::join!(
-        follow(api, "/api/v1/pods", |pod| pods::advance(api, site, pod)),
+        follow(api, "/api/v1/pods", |pod| pods::advance(api, infrastructure, pod)),
         follow(api, "/api/v1/persistentvolumeclaims", |claim| volumes::provision(api, claim)),
         follow(api, "/api/v1/persistentvolumes", |volume| volumes::reclaim(api, volume)),
         follow(api, "/api/v1/services", |service| balancer.expose_service(service)),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Site, addresses, items, now, path_of, report, text};
+use super::{Infrastructure, addresses, items, now, path_of, report, text};
 use crate::Error;
 use crate::control_plane::Api;
 
@@ -11,7 +11,7 @@ const FAIL: &str = "sandbox.windlass/fail";
 
 /// What becomes of a Pod's containers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fate {
+enum Behaviour {
     Run,
     Complete,
     Fail,
@@ -19,7 +19,7 @@ enum Fate {
     NoImage,
 }
 
-impl Fate {
+impl Behaviour {
     fn of(pod: &Value) -> Self {
         match (text(&pod["metadata"]["annotations"][FAIL]), text(&pod["spec"]["restartPolicy"])) {
             ("image-pull", _) => Self::NoImage,
@@ -62,13 +62,13 @@ impl Fate {
     }
 }
 
-pub(super) async fn advance(api: &Api, site: &Site, pod: Value) -> Result<(), Error> {
+pub(super) async fn advance(api: &Api, infrastructure: &Infrastructure, pod: Value) -> Result<(), Error> {
     let path = path_of("/api/v1", "pods", &pod);
     // A Pod with no grace left only waits for its finalizers.
     match pod["metadata"]["deletionGracePeriodSeconds"].as_u64() {
         Some(0) => Ok(()),
         Some(_) => api.delete(&path, &pod).await,
-        None => match next_status(site, &pod) {
+        None => match next_status(infrastructure, &pod) {
             Some(status) => report(api, &path, &pod, status).await,
             None => Ok(()),
         },
@@ -76,29 +76,29 @@ pub(super) async fn advance(api: &Api, site: &Site, pod: Value) -> Result<(), Er
 }
 
 /// The status to report, unless the Pod is on none of our Nodes, finished or up to date.
-fn next_status(site: &Site, pod: &Value) -> Option<Value> {
+fn next_status(infrastructure: &Infrastructure, pod: &Value) -> Option<Value> {
     let (spec, status) = (&pod["spec"], &pod["status"]);
-    let node = site.nodes.iter().find(|node| spec["nodeName"] == node.name)?;
+    let node = infrastructure.nodes.iter().find(|node| spec["nodeName"] == node.name)?;
     if matches!(text(&status["phase"]), "Succeeded" | "Failed") {
         return None;
     }
-    let fate = Fate::of(pod);
-    let containers: Vec<_> = items(&spec["containers"]).iter().map(|each| fate.container_status(each)).collect();
+    let behaviour = Behaviour::of(pod);
+    let containers: Vec<_> = items(&spec["containers"]).iter().map(|each| behaviour.container_status(each)).collect();
     let reported = items(&status["containerStatuses"]);
-    if status["phase"] == fate.phase() && containers.iter().map(essence).eq(reported.iter().map(essence)) {
+    if status["phase"] == behaviour.phase() && containers.iter().map(essence).eq(reported.iter().map(essence)) {
         return None;
     }
 
     let init_status = |container: &Value| {
-        let is_sidecar = container["restartPolicy"] == "Always" && fate == Fate::Run;
-        let mut status = if is_sidecar { Fate::Run } else { Fate::Complete }.container_status(container);
+        let is_sidecar = container["restartPolicy"] == "Always" && behaviour == Behaviour::Run;
+        let mut status = if is_sidecar { Behaviour::Run } else { Behaviour::Complete }.container_status(container);
         status["ready"] = json!(true);
         status
     };
     let readiness = |kind: &str| {
-        let (status, reason) = match fate {
-            Fate::Run => ("True", None),
-            Fate::Complete => ("False", Some("PodCompleted")),
+        let (status, reason) = match behaviour {
+            Behaviour::Run => ("True", None),
+            Behaviour::Complete => ("False", Some("PodCompleted")),
             _ => ("False", Some("ContainersNotReady")),
         };
         json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": now()})
@@ -108,7 +108,7 @@ fn next_status(site: &Site, pod: &Value) -> Option<Value> {
     let ip =
         if spec["hostNetwork"] == true { host.clone() } else { addresses::PODS.address(text(&pod["metadata"]["uid"])) };
     Some(json!({
-        "phase": fate.phase(),
+        "phase": behaviour.phase(),
         "conditions": [initialized, readiness("ContainersReady"), readiness("Ready")],
         "hostIP": host,
         "podIP": ip,
@@ -146,24 +146,24 @@ mod tests {
             ("Always", Some("image-pull"), "Pending"),
         ] {
             let mut pod = pod(restart_policy, fail);
-            pod["status"] = next_status(&Site::standard(), &pod).unwrap();
+            pod["status"] = next_status(&Infrastructure::standard(), &pod).unwrap();
             assert_eq!(pod["status"]["phase"], phase);
-            assert_eq!(next_status(&Site::standard(), &pod), None);
+            assert_eq!(next_status(&Infrastructure::standard(), &pod), None);
         }
     }
 
     #[test]
     fn a_new_image_is_reported() {
         let mut pod = pod("Always", None);
-        pod["status"] = next_status(&Site::standard(), &pod).unwrap();
+        pod["status"] = next_status(&Infrastructure::standard(), &pod).unwrap();
         pod["spec"]["containers"][0]["image"] = json!("a:2");
-        assert_eq!(next_status(&Site::standard(), &pod).unwrap()["containerStatuses"][0]["image"], "a:2");
+        assert_eq!(next_status(&Infrastructure::standard(), &pod).unwrap()["containerStatuses"][0]["image"], "a:2");
     }
 
     #[test]
     fn an_unscheduled_pod_is_left_alone() {
         let mut pod = pod("Always", None);
         pod["spec"]["nodeName"] = Value::Null;
-        assert_eq!(next_status(&Site::standard(), &pod), None);
+        assert_eq!(next_status(&Infrastructure::standard(), &pod), None);
     }
 }

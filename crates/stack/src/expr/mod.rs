@@ -85,13 +85,13 @@ impl From<Fault> for Problem {
 
 /// Where an expression is written.
 #[derive(Clone)]
-pub struct Site {
+pub struct Occurrence {
     /// The field that holds it.
     pub path: FieldPath,
     written: String,
 }
 
-impl Site {
+impl Occurrence {
     /// Its place, given where the expanded value was written.
     pub fn locate(&self, place: &Place) -> Location {
         place.piece(&self.path, &self.written)
@@ -104,9 +104,9 @@ pub struct Expansion {
     /// The value.
     pub body: Marked,
     /// Each distinct query, with the first expression that made it.
-    pub queries: Vec<(Query, Site)>,
+    pub queries: Vec<(Query, Occurrence)>,
     /// The expressions that failed.
-    pub faults: Vec<(Fault, Site)>,
+    pub faults: Vec<(Fault, Occurrence)>,
     /// The respelt variables that were taken as whole values.
     pub(crate) respelt: Respelt,
 }
@@ -238,7 +238,7 @@ impl Expander<'_, '_> {
         });
         for query in std::mem::take(&mut self.evaluator.asked) {
             if !self.expansion.queries.iter().any(|(known, _)| *known == query) {
-                self.expansion.queries.push((query, Site { path: path.clone(), written: written.to_owned() }));
+                self.expansion.queries.push((query, Occurrence { path: path.clone(), written: written.to_owned() }));
             }
         }
         result.map_err(|fault| self.fail(fault, path, written)).ok()
@@ -246,7 +246,7 @@ impl Expander<'_, '_> {
 
     fn fail(&mut self, fault: Fault, path: &FieldPath, written: &str) {
         if self.expansion.faults.len() < crate::limits::PROBLEMS_PER_FILE {
-            self.expansion.faults.push((fault, Site { path: path.clone(), written: written.to_owned() }));
+            self.expansion.faults.push((fault, Occurrence { path: path.clone(), written: written.to_owned() }));
         }
     }
 }

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use async_trait::async_trait;
 use futures::future::join_all;
 use jiff::Timestamp;
-use windlass_transport::{Client, Credentials, Error, Method, Request, Settings, Token, TokenError, TokenSource};
+use windlass_transport::{
+    Client, ConnectionSettings, Credentials, Error, Method, Request, Token, TokenError, TokenSource,
+};
 
 use crate::server::{Act, Server};
 
@@ -22,8 +24,8 @@ impl TokenSource for Numbered {
     }
 }
 
-fn with(credentials: Credentials) -> Settings {
-    Settings { credentials, ..Settings::default() }
+fn with(credentials: Credentials) -> ConnectionSettings {
+    ConnectionSettings { credentials, ..ConnectionSettings::default() }
 }
 
 #[tokio::test]
@@ -69,7 +71,8 @@ async fn a_redirect_is_not_followed() {
 #[test]
 fn plain_http_carries_credentials_only_within_this_machine() {
     let refused = |url, proxy: Option<&str>| {
-        let settings = Settings { proxy: proxy.map(|url| url.parse().unwrap()), ..with(Credentials::bearer("secret")) };
+        let settings =
+            ConnectionSettings { proxy: proxy.map(|url| url.parse().unwrap()), ..with(Credentials::bearer("secret")) };
         matches!(Client::new(url, settings), Err(Error::PlainHttp { .. }))
     };
     assert!(refused("http://cluster.example", None) && refused("http://127.0.0.1.example", None));

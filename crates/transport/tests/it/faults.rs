@@ -3,7 +3,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::future::join_all;
-use windlass_transport::{Budget, Client, Error, Method, Request, Settings, Timeouts};
+use windlass_transport::{Budget, Client, ConnectionSettings, Error, Method, Request, Timeouts};
 
 use crate::server::{Act, Server};
 
@@ -77,7 +77,7 @@ async fn an_unreachable_server_is_named_and_certainly_did_nothing() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}", socket.local_addr().unwrap());
-    let error = Client::new(&url, Settings::default()).unwrap().send(post()).await.unwrap_err();
+    let error = Client::new(&url, ConnectionSettings::default()).unwrap().send(post()).await.unwrap_err();
     assert!(error.to_string().starts_with(&format!("cannot reach {url}: ")), "{error}");
     assert!(!error.may_have_been_done() && error.hint().is_some());
 }
@@ -87,7 +87,11 @@ async fn silence_before_or_within_a_reply_times_out() {
     for start in ["", HALF_A_REPLY] {
         let server = Server::start(move |_, _| Act::Stall(start)).await;
         let timeouts = Timeouts { reply: Duration::from_millis(200), ..Timeouts::default() };
-        let error = server.client_with(Settings { timeouts, ..Settings::default() }).send(post()).await.unwrap_err();
+        let error = server
+            .client_with(ConnectionSettings { timeouts, ..ConnectionSettings::default() })
+            .send(post())
+            .await
+            .unwrap_err();
         assert!(matches!(error, Error::ReplyLost { .. }), "{error}");
     }
 }
@@ -97,7 +101,7 @@ async fn a_full_budget_holds_back_every_client_but_not_an_urgent_request() {
     let server =
         Server::start(|_, head| if head.contains("/slow") { Act::Stall("") } else { Act::Reply(200, "") }).await;
     let budget = Budget::new(1);
-    let client = || server.client_with(Settings { budget: budget.clone(), ..Settings::default() });
+    let client = || server.client_with(ConnectionSettings { budget: budget.clone(), ..ConnectionSettings::default() });
     let (one, other) = (client(), client());
     tokio::select! {
         biased;
@@ -112,7 +116,7 @@ async fn a_full_budget_holds_back_every_client_but_not_an_urgent_request() {
 async fn a_reply_that_drips_is_given_up_and_not_asked_for_again() {
     let server = Server::start(|_, _| Act::Repeat(OPEN_ENDED, b" ".into(), Duration::from_millis(10))).await;
     let timeouts = Timeouts { reply: Duration::from_secs(2), ..Timeouts::default() };
-    let client = server.client_with(Settings { timeouts, ..Settings::default() });
+    let client = server.client_with(ConnectionSettings { timeouts, ..ConnectionSettings::default() });
     assert!(matches!(client.send(Request::get("/")).await, Err(Error::Unending { .. })));
     assert_eq!(server.requests().len(), 1);
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
-use windlass_transport::{Client, Settings};
+use windlass_transport::{Client, ConnectionSettings};
 
 /// What to do with a request. Requests in these tests have no body.
 pub enum Act {
@@ -54,10 +54,10 @@ impl Server {
     }
 
     pub fn client(&self) -> Client {
-        self.client_with(Settings::default())
+        self.client_with(ConnectionSettings::default())
     }
 
-    pub fn client_with(&self, settings: Settings) -> Client {
+    pub fn client_with(&self, settings: ConnectionSettings) -> Client {
         Client::new(&self.url, settings).unwrap()
     }
 

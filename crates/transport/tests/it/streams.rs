@@ -1,5 +1,5 @@
 use futures::FutureExt;
-use windlass_transport::{Budget, Client, Lines, Opened, Request, Settings};
+use windlass_transport::{Budget, Client, ConnectionSettings, Lines, Opened, Request};
 
 use crate::server::{Act, Server};
 
@@ -34,7 +34,8 @@ async fn a_stream_that_is_cut_is_an_error_and_not_an_end() {
 async fn a_stream_counts_against_the_cap_on_streams_and_not_against_requests() {
     let server =
         Server::start(|_, head| if head.contains("/read") { Act::Reply(200, "") } else { Act::Stall(HEAD) }).await;
-    let client = server.client_with(Settings { budget: Budget::new(1).max_streams(1), ..Settings::default() });
+    let client = server
+        .client_with(ConnectionSettings { budget: Budget::new(1).max_streams(1), ..ConnectionSettings::default() });
     let first = open(&client).await;
     let mut second = Box::pin(open(&client));
     assert!(second.as_mut().now_or_never().is_none());

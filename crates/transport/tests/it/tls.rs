@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use windlass_transport::{Error, Identity, Request, Settings, Tls, Trust};
+use windlass_transport::{ConnectionSettings, Error, Identity, Request, Tls, Trust};
 
 use crate::server::{Act, Server};
 
@@ -22,7 +22,11 @@ async fn self_signed(name: &str, adjust: fn(&mut CertificateParams)) -> (Server,
 
 async fn connect(server: &Server, trust: &Trust, server_name: Option<&str>) -> Result<(), Error> {
     let tls = Tls { trust: trust.clone(), server_name: server_name.map(str::to_owned), identity: None };
-    server.client_with(Settings { tls, ..Settings::default() }).send(Request::get("/")).await.map(drop)
+    server
+        .client_with(ConnectionSettings { tls, ..ConnectionSettings::default() })
+        .send(Request::get("/"))
+        .await
+        .map(drop)
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use windlass_driver::{ClientSettings, ConnectOptions, Defaults, Settings};
+use windlass_driver::{ClientSettings, ConnectOptions, Defaults, SessionSettings};
 
 use crate::commands::LocalSandbox;
 use crate::view::{Format, Terminal};
@@ -81,9 +81,9 @@ fn context(text: &str) -> Result<String, &'static str> {
 }
 
 impl Globals {
-    pub fn into_settings(self, terminal: &Arc<Terminal>) -> Settings {
+    pub fn into_settings(self, terminal: &Arc<Terminal>) -> SessionSettings {
         let pair = |text: &String| text.split_once('=').map(|(entry, context)| (entry.to_owned(), context.to_owned()));
-        Settings {
+        SessionSettings {
             kubernetes: ConnectOptions {
                 kubeconfig: self.kubeconfig,
                 context: self.context.iter().rfind(|text| !text.contains('=')).cloned(),
@@ -106,7 +106,7 @@ impl Globals {
             parallel: self.parallel.map(|most| usize::from(most.get())),
             sandbox: self.sandbox.then(|| Arc::new(LocalSandbox::new(terminal.clone())) as _),
             events: terminal.events(),
-            ..Settings::default()
+            ..SessionSettings::default()
         }
         .or_environment()
     }

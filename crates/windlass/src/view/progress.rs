@@ -16,7 +16,7 @@ use super::{Text, problem, style};
 const MOST_LIVE_LINES: usize = 12;
 const TICK: Duration = Duration::from_millis(120);
 
-pub(super) struct Progress {
+pub(super) struct ProgressBars {
     /// Only on a terminal.
     bars: Option<MultiProgress>,
     state: Mutex<State>,
@@ -41,7 +41,7 @@ impl Work {
     }
 }
 
-impl Progress {
+impl ProgressBars {
     pub fn new() -> Self {
         let can_draw = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Self { bars: can_draw.then(MultiProgress::new), state: Mutex::default() }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use windlass_engine::Events;
 use windlass_model::Problem;
 
-use super::progress::Progress;
+use super::progress::ProgressBars;
 use super::{Text, problem};
 
 /// How results are printed.
@@ -32,12 +32,12 @@ impl Format {
 /// The only way to the terminal.
 pub struct Terminal {
     pub format: Format,
-    progress: Progress,
+    progress: ProgressBars,
 }
 
 impl Terminal {
     pub fn new(format: Format, verbose: bool) -> Arc<Self> {
-        let terminal = Arc::new(Self { format, progress: Progress::new() });
+        let terminal = Arc::new(Self { format, progress: ProgressBars::new() });
         if verbose {
             super::log::install(terminal.clone());
         }

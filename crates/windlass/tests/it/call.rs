@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use windlass_sandbox::gke::{Emulator, Settings};
+use windlass_sandbox::gke::{Emulator, EmulatorSettings};
 use windlass_testkit::{Fault, FaultProxy, cluster, eventually};
 
 use crate::harness::Project;
@@ -215,9 +215,11 @@ fn a_create_whose_reply_is_lost_is_not_sent_again() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_google_operation_is_followed_and_a_google_list_is_joined() {
-    let emulator =
-        Emulator::start(Settings { operation_time: std::time::Duration::from_millis(100), ..Settings::default() })
-            .unwrap();
+    let emulator = Emulator::start(EmulatorSettings {
+        operation_time: std::time::Duration::from_millis(100),
+        ..EmulatorSettings::default()
+    })
+    .unwrap();
     let server = emulator.serve(([127, 0, 0, 1], 0).into()).await.unwrap();
     let project = Project::new().with_env("GCP_API_ENDPOINT", server.url()).with_env("GCP_ACCESS_TOKEN", "any");
     let call = |method: &str, rest: &str| {

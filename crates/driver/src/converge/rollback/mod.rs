@@ -13,9 +13,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
-use windlass_engine::{
-    Action, Change, Coverage, Decision, Graph, Node, Plan, PlannedNode, Provider, Snapshot, TargetId,
-};
+use windlass_engine::{Action, Change, Coverage, Decision, Graph, Node, Plan, PlannedNode, Reader, Snapshot, TargetId};
 use windlass_kubernetes::revision::{Cause, Entry, History, Pause};
 use windlass_model::{Address, Code, Failure, FieldPath, Marked, Problem, Resource, Selector};
 use windlass_stack::{Extent, Loaded, Stack};
@@ -216,7 +214,7 @@ struct Unrestorable {
 async fn bring_up_to_date(
     node: &mut Node,
     site: &Destination,
-    provider: &dyn Provider,
+    reader: &dyn Reader,
     present: &PresentFiles,
 ) -> Result<Vec<Problem>, Unrestorable> {
     let resource = Arc::make_mut(&mut node.resource);
@@ -233,7 +231,7 @@ async fn bring_up_to_date(
     if (is_restored && can_be_undone) || (node.target != TargetId::Platform && body.secret.is_empty() && !is_secret) {
         return Ok(Vec::new());
     }
-    let live = read_live(provider, address).await.map_err(|problem| unrestorable(&problem.message, true))?;
+    let live = read_live(reader, address).await.map_err(|problem| unrestorable(&problem.message, true))?;
     let live = live.map(|live| if node.target == TargetId::Platform { json!({"spec": live}) } else { live });
     let mut warnings: Vec<_> = live.iter().filter_map(|live| keep_version(address, body, live)).collect();
     let has_secrets = !is_restored && !body.secret.is_empty();
@@ -250,9 +248,9 @@ async fn bring_up_to_date(
     Ok(warnings)
 }
 
-async fn read_live(provider: &dyn Provider, address: &Address) -> Result<Option<Value>, Problem> {
+async fn read_live(reader: &dyn Reader, address: &Address) -> Result<Option<Value>, Problem> {
     let selector = Selector { group: Some(address.group.clone()), ..address.into() };
-    Ok(provider.read(&selector).await?.map(|live| live.value))
+    Ok(reader.read(&selector).await?.map(|live| live.value))
 }
 
 /// A cluster's or a pool's version never goes back.

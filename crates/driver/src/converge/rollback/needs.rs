@@ -73,7 +73,7 @@ async fn missing_outsiders(graph: &Graph, plan: &Plan) -> Vec<Problem> {
     };
     needs.retain(|needed, _| !graph.nodes.iter().any(|node| may_make(&node.resource, needed)));
     let check = async |(needed, &user): (&Address, &usize)| {
-        let live = read_live(&*graph.targets[graph.nodes[user].target].provider, needed).await;
+        let live = read_live(plan.reader(graph, graph.nodes[user].target), needed).await;
         let hint = "that run did not make it, and it is gone: create it again first";
         matches!(live, Ok(None)).then(|| refusal(&graph.nodes[user].resource, needed, hint))
     };
@@ -105,7 +105,7 @@ async fn lost_values(graph: &Graph, plan: &Plan, lost: usize) -> Option<Problem>
     if users.is_empty() {
         return None;
     }
-    let live = match read_live(&*graph.targets[target].provider, &resource.address).await {
+    let live = match read_live(plan.reader(graph, target), &resource.address).await {
         Ok(live) => live,
         Err(problem) => return Some(problem),
     };

@@ -7,7 +7,7 @@ use windlass_catalog::PodTemplate;
 use windlass_engine::EffectKind;
 
 use super::amounts::{self, Amounts, Demand, ONE, Resources, spelt};
-use super::{Batch, Failure, Misfit};
+use super::{Batch, Misfit, Obstacle};
 use crate::effects::Findings;
 use crate::effects::facts::{Known, Unknown};
 use crate::effects::privileges::objection;
@@ -42,7 +42,7 @@ impl<'w, 'a> Admission<'w, 'a> {
     /// What each Pod asks for once it is admitted, or why they are not.
     pub fn judge(&mut self, batch: &Batch<'a>, found: &mut Findings) -> Result<Demand, Misfit> {
         let plain = |pod| Demand::of(pod, &Resources::default());
-        let refused = |why| Misfit { pods: batch.count, what: Failure::Refused, why };
+        let refused = |why| Misfit { pods: batch.count, what: Obstacle::Refused, why };
         if batch.is_evicted {
             return Ok(plain(batch.template));
         }
@@ -124,7 +124,7 @@ impl<'w, 'a> Admission<'w, 'a> {
         {
             return misfit(
                 batch.count,
-                Failure::Refused,
+                Obstacle::Refused,
                 format!("the quota {} wants {name} on every container", id.name),
             );
         }
@@ -160,10 +160,10 @@ impl<'w, 'a> Admission<'w, 'a> {
         match room(&crowded) {
             // A Job's Pods can take turns.
             _ if fit < batch.count && (fit == 0 || batch.lasts()) => {
-                misfit(batch.count - fit, Failure::Refused, why(&name, &before, batch.count))
+                misfit(batch.count - fit, Obstacle::Refused, why(&name, &before, batch.count))
             }
             Some((0, name)) if !batch.waiting.is_empty() => {
-                misfit(batch.count, Failure::Stuck, why(&name, &crowded, 1))
+                misfit(batch.count, Obstacle::Stuck, why(&name, &crowded, 1))
             }
             _ => Ok(None),
         }

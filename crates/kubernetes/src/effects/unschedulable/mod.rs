@@ -77,11 +77,11 @@ impl<'a> Batch<'a> {
 /// How many Pods of a batch fail, and how.
 struct Misfit {
     pods: usize,
-    what: Failure,
+    what: Obstacle,
     why: String,
 }
 
-enum Failure {
+enum Obstacle {
     Refused,
     NoNode,
     /// The first new Pod is refused or has no Node while the old ones run, and they wait for it.
@@ -159,8 +159,8 @@ fn sentence(batch: &Batch, Misfit { pods, what, why }: &Misfit) -> String {
         (pods, all) => format!("{pods} of {name}'s {all} {which} Pods"),
     };
     match what {
-        Failure::Refused => format!("{who} {} refused: {why}", if *pods == 1 { "is" } else { "are" }),
-        Failure::NoNode => format!("{who} {} no Node: {why}", verb(*pods, "fit")),
-        Failure::Stuck => format!("{name}'s rollout gets stuck, as it must start a Pod before it stops one: {why}"),
+        Obstacle::Refused => format!("{who} {} refused: {why}", if *pods == 1 { "is" } else { "are" }),
+        Obstacle::NoNode => format!("{who} {} no Node: {why}", verb(*pods, "fit")),
+        Obstacle::Stuck => format!("{name}'s rollout gets stuck, as it must start a Pod before it stops one: {why}"),
     }
 }

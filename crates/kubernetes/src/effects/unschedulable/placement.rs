@@ -8,7 +8,7 @@ use windlass_engine::EffectKind;
 use windlass_engine::effect::listed;
 
 use super::amounts::{self, Amounts, Demand, ONE, Resources, spelt};
-use super::{Batch, Failure, Misfit};
+use super::{Batch, Misfit, Obstacle};
 use crate::effects::Findings;
 use crate::effects::exposure::host_port;
 use crate::effects::facts::Known;
@@ -84,7 +84,7 @@ impl<'w, 'a> Placement<'w, 'a> {
         demand: &Demand,
         found: &mut Findings,
     ) -> Known<Option<Misfit>> {
-        let no_node = |pods, why| Some(Misfit { pods, what: Failure::NoNode, why });
+        let no_node = |pods, why| Some(Misfit { pods, what: Obstacle::NoNode, why });
         if nodes.is_empty() {
             // A cluster that has no Nodes yet is waiting for them.
             return Ok(no_node(batch.count, "none is left".into()).filter(|_| batch.is_evicted));
@@ -136,7 +136,7 @@ impl<'w, 'a> Placement<'w, 'a> {
         };
         if batch.workload.kind == DAEMON_SET {
             let why = format!("{} Node lacks {}", if full == 1 { "its" } else { "each one's" }, listed(limits));
-            return Ok((full > 0).then(|| Misfit { pods: full.min(batch.count), what: Failure::NoNode, why }));
+            return Ok((full > 0).then(|| Misfit { pods: full.min(batch.count), what: Obstacle::NoNode, why }));
         }
 
         // The plan's other new Pods come first if they are alike, or if all together ask for more than is free.
@@ -160,7 +160,11 @@ impl<'w, 'a> Placement<'w, 'a> {
         // A Job's Pods can take turns.
         if fit < batch.count && (fit == 0 || batch.lasts()) {
             let beside = if fit < count { " beside the plan's other new Pods" } else { "" };
-            return Ok(Some(Misfit { pods: batch.count - fit, what: Failure::NoNode, why: why(limits, fit) + beside }));
+            return Ok(Some(Misfit {
+                pods: batch.count - fit,
+                what: Obstacle::NoNode,
+                why: why(limits, fit) + beside,
+            }));
         }
         if batch.waiting.is_empty() {
             return Ok(None);
@@ -172,7 +176,7 @@ impl<'w, 'a> Placement<'w, 'a> {
         neighbours.extend(&batch.waiting);
         let Places { count, limits, .. } = places(nodes, &suited, &loads, &neighbours, batch, &footprint);
         let why = format!("no Node has {}", Vec::from_iter(limits).join(" and "));
-        Ok((count == 0).then_some(Misfit { pods: batch.count, what: Failure::Stuck, why }))
+        Ok((count == 0).then_some(Misfit { pods: batch.count, what: Obstacle::Stuck, why }))
     }
 
     fn load(&self, nodes: &[Node], pods: &'a [Value], priority: Option<i64>) -> Vec<Load> {

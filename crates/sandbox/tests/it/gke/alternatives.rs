@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_sandbox::gke::{Alternative, Settings};
+use windlass_sandbox::gke::{Alternative, EmulatorSettings};
 
 use super::client::{ADMIN, Api, POOL, SITE, creation, name};
 use super::samples::{self, V30, V32, with};
@@ -81,8 +81,11 @@ async fn each_alternative_shows_only_when_it_is_selected() {
         for is_selected in [false, true] {
             let folder = tempfile::tempdir().unwrap();
             let alternatives = Vec::from_iter(is_selected.then_some(alternative));
-            let settings =
-                Settings { alternatives, state_file: Some(folder.path().join("state")), ..Settings::default() };
+            let settings = EmulatorSettings {
+                alternatives,
+                state_file: Some(folder.path().join("state")),
+                ..EmulatorSettings::default()
+            };
             let api = Api::with(settings.clone()).await;
             let membership = api.create(ADMIN, samples::vmware_admin(V32)).await.unwrap()["fleet"]["membership"].take();
             api.create(SITE, with(samples::vmware_cluster(V32), "adminClusterMembership", membership)).await.unwrap();
@@ -90,7 +93,7 @@ async fn each_alternative_shows_only_when_it_is_selected() {
             drop(api);
             let operation_time =
                 if WHILE_RUNNING.contains(&alternative) { Duration::from_secs(600) } else { Duration::ZERO };
-            let api = Api::with(Settings { operation_time, ..settings }).await;
+            let api = Api::with(EmulatorSettings { operation_time, ..settings }).await;
             assert_eq!(shows(&api, alternative).await, is_selected, "{alternative:?}");
         }
     }

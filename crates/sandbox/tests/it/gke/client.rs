@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_sandbox::gke::{Emulator, Server, Settings};
+use windlass_sandbox::gke::{Emulator, EmulatorSettings, Server};
 use windlass_transport::header::AUTHORIZATION;
 use windlass_transport::{Client, Request};
 
@@ -27,10 +27,10 @@ pub struct Api {
 
 impl Api {
     pub async fn new() -> Self {
-        Self::with(Settings::default()).await
+        Self::with(EmulatorSettings::default()).await
     }
 
-    pub async fn with(settings: Settings) -> Self {
+    pub async fn with(settings: EmulatorSettings) -> Self {
         let emulator = Emulator::start(settings).expect("the emulator starts");
         let server = emulator.serve(([127, 0, 0, 1], 0).into()).await.expect("a port is free");
         let http = Client::new(&server.url(), Default::default()).expect("the URL is valid");

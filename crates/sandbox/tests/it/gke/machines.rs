@@ -4,7 +4,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
-use windlass_sandbox::gke::{Provisioner, Settings, Taint, UserCluster};
+use windlass_sandbox::gke::{EmulatorSettings, Provisioner, Taint, UserCluster};
 
 use super::client::{Api, POOL, SITE, creation, name};
 use super::samples::{self, V32, with};
@@ -72,7 +72,9 @@ impl Provisioner for Manual {
 #[tokio::test]
 async fn an_operation_waits_for_its_provisioner_and_fails_with_it() {
     let (sender, mut calls) = mpsc::unbounded_channel();
-    let api = Api::with(Settings { provisioner: Some(Arc::new(Manual(sender))), ..Settings::default() }).await;
+    let api =
+        Api::with(EmulatorSettings { provisioner: Some(Arc::new(Manual(sender))), ..EmulatorSettings::default() })
+            .await;
     api.enroll_admin("vmware", "admin").await;
 
     let operation = api.send("POST", &creation(SITE), samples::vmware_cluster(V32)).await.unwrap();

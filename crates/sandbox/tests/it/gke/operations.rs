@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_sandbox::gke::Settings;
+use windlass_sandbox::gke::EmulatorSettings;
 
 use super::client::{ADMIN, Api, POOL, SITE, WEST, assert_refused, creation, name};
 use super::samples::{self, V32};
@@ -36,9 +36,9 @@ async fn a_failed_operation_stops_in_the_stage_that_failed() {
 #[tokio::test]
 async fn a_cluster_and_its_pools_take_one_operation_at_a_time_until_it_is_cancelled() {
     let folder = tempfile::tempdir().unwrap();
-    let settings = Settings { state_file: Some(folder.path().join("gke.json")), ..Settings::default() };
+    let settings = EmulatorSettings { state_file: Some(folder.path().join("gke.json")), ..EmulatorSettings::default() };
     drop(Api::with(settings.clone()).await.with_site(V32).await);
-    let api = Api::with(Settings { operation_time: Duration::from_secs(3600), ..settings }).await;
+    let api = Api::with(EmulatorSettings { operation_time: Duration::from_secs(3600), ..settings }).await;
     let change = json!({"annotations": {"a": "1"}});
 
     let operation = api.send("PATCH", POOL, change.clone()).await.unwrap();

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use windlass_sandbox::gke::{Error, Settings, project_number};
+use windlass_sandbox::gke::{EmulatorSettings, Error, project_number};
 
 use super::client::{Api, POOL, SITE, assert_refused, name};
 use super::samples::{self, V32, with};
@@ -69,7 +69,7 @@ async fn either_spelling_is_read_and_replies_are_proto3_json() {
 
 #[tokio::test]
 async fn only_the_given_token_is_accepted() {
-    let mut api = Api::with(Settings { token: Some("right".to_owned()), ..Settings::default() }).await;
+    let mut api = Api::with(EmulatorSettings { token: Some("right".to_owned()), ..EmulatorSettings::default() }).await;
     assert_refused(api.try_get("vmwareClusters").await, "UNAUTHENTICATED", "token");
     api.token = "right";
     assert_eq!(api.get("vmwareClusters").await, json!({}));
@@ -83,7 +83,8 @@ async fn it_listens_on_loopback_only() {
 
 #[tokio::test]
 async fn it_can_answer_with_the_project_number_and_takes_it_back() {
-    let api = Api::with(Settings { project_numbers: true, ..Settings::default() }).await.with_site(V32).await;
+    let api =
+        Api::with(EmulatorSettings { project_numbers: true, ..EmulatorSettings::default() }).await.with_site(V32).await;
     let site = api.get(SITE).await;
     let location = format!("projects/{}/locations", project_number("acme"));
     assert_eq!(site["name"], format!("{location}/us-west1/{SITE}"));

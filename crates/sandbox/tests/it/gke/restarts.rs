@@ -3,20 +3,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
-use windlass_sandbox::gke::{Emulator, Error, Settings};
+use windlass_sandbox::gke::{Emulator, EmulatorSettings, Error};
 
 use super::client::{ADMIN, Api, POOL, SITE, assert_refused, creation};
 use super::samples::{self, V32};
 
-fn saved_in(file: &Path) -> Settings {
-    Settings { state_file: Some(file.to_owned()), ..Settings::default() }
+fn saved_in(file: &Path) -> EmulatorSettings {
+    EmulatorSettings { state_file: Some(file.to_owned()), ..EmulatorSettings::default() }
 }
 
 #[tokio::test]
 async fn a_running_operation_finishes_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let (file, copy) = (folder.path().join("gke.json"), folder.path().join("copy.json"));
-    let api = Api::with(Settings { operation_time: Duration::from_millis(300), ..saved_in(&file) }).await;
+    let api = Api::with(EmulatorSettings { operation_time: Duration::from_millis(300), ..saved_in(&file) }).await;
     let operation = api.send("POST", &creation(ADMIN), samples::vmware_admin(V32)).await.unwrap();
     // The copy is what a kill at this moment would leave.
     fs::copy(&file, &copy).unwrap();

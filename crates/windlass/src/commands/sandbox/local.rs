@@ -10,8 +10,8 @@ use secrecy::SecretString;
 use tokio::sync::OnceCell;
 use windlass_driver::{ConnectOptions, Home};
 use windlass_model::Problem;
-use windlass_sandbox::install::Progress;
-use windlass_sandbox::{Cluster, DEFAULT_CLUSTER, Error, Google, Sandbox, Settings, Setup};
+use windlass_sandbox::install::Download;
+use windlass_sandbox::{Cluster, DEFAULT_CLUSTER, Error, Google, Sandbox, SandboxSettings, Setup};
 
 use crate::view::Terminal;
 
@@ -27,14 +27,14 @@ impl LocalSandbox {
     }
 
     /// Makes sure that the sandbox runs. Only the first call does anything.
-    pub(super) async fn start(&self, adjust: impl FnOnce(&mut Settings)) -> Result<&Google, Problem> {
+    pub(super) async fn start(&self, adjust: impl FnOnce(&mut SandboxSettings)) -> Result<&Google, Problem> {
         let start = async {
             let sandbox = handle()?;
             if !sandbox.is_running().map_err(problem)? {
                 self.terminal.note("Starting the sandbox. Its Nodes are simulated, and no container runs.");
             }
             let bars = Mutex::new(HashMap::new());
-            let draw = |Progress { package, received, total }| {
+            let draw = |Download { package, received, total }| {
                 let mut bars = bars.lock();
                 let bar = bars.entry(package).or_insert_with(|| {
                     self.terminal.note(format_args!("Downloading {package} ({} MB), once", total / 1_000_000));

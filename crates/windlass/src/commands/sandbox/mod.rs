@@ -14,7 +14,7 @@ use local::problem;
 use serde_json::json;
 use windlass_model::{Failure, Problem};
 use windlass_sandbox::gke::{self, Emulator};
-use windlass_sandbox::{Settings, daemon};
+use windlass_sandbox::{SandboxSettings, daemon};
 
 use crate::app::{App, Exit};
 use crate::view::Text;
@@ -75,7 +75,7 @@ struct Up {
 
 impl Up {
     /// A flag that is not given leaves its setting as it is.
-    fn adjust(&self, Settings { operation_time, quota }: &mut Settings) {
+    fn adjust(&self, SandboxSettings { operation_time, quota }: &mut SandboxSettings) {
         let limit = |flag: Option<u32>, current| flag.or(current).filter(|limit| *limit > 0);
         *operation_time = self.operation_time.unwrap_or(*operation_time);
         quota.requests_per_minute = limit(self.gateway_quota, quota.requests_per_minute);
@@ -114,8 +114,9 @@ async fn down(app: &App, purge: bool) -> Result<(), Problem> {
 }
 
 async fn emulate(app: &App, address: SocketAddr, operation_time: Option<Duration>) -> Result<(), Problem> {
-    let operation_time = operation_time.unwrap_or(Settings::default().operation_time);
-    let emulator = Emulator::start(gke::Settings { operation_time, ..Default::default() }).map_err(Problem::error)?;
+    let operation_time = operation_time.unwrap_or(SandboxSettings::default().operation_time);
+    let emulator =
+        Emulator::start(gke::EmulatorSettings { operation_time, ..Default::default() }).map_err(Problem::error)?;
     let server = emulator.serve(address).await.map_err(Problem::error)?;
     // One line in any format, since scripts read it while the server runs.
     let url = server.url();

@@ -16,7 +16,7 @@ use crate::view::{Tone, count, grouped};
 const MOST_UNFOLDED_SITES: usize = 3;
 
 /// A site's resources, or those that belong to none.
-struct Site<'a> {
+struct SiteResources<'a> {
     name: Option<&'a str>,
     resources: Vec<&'a ResourceStatus>,
 }
@@ -39,7 +39,7 @@ pub fn status(status: &Status) -> Markup {
     }
 }
 
-fn sites(status: &Status) -> Vec<Site<'_>> {
+fn sites(status: &Status) -> Vec<SiteResources<'_>> {
     // A cluster belongs to the site of the objects on it, and a pool to its cluster's.
     let hosts = status.resources.iter().filter_map(|it| Some((it.parent.as_deref()?, it.cluster.as_deref()?)));
     let hosts: HashMap<_, _> = hosts.collect();
@@ -49,10 +49,12 @@ fn sites(status: &Status) -> Vec<Site<'_>> {
         (resource.cluster.as_deref().or_else(hosted), resource)
     });
     let sites = grouped(named, |(name, _)| *name).into_iter();
-    sites.map(|same| Site { name: same[0].0, resources: same.into_iter().map(|(_, it)| it).collect() }).collect()
+    sites
+        .map(|same| SiteResources { name: same[0].0, resources: same.into_iter().map(|(_, it)| it).collect() })
+        .collect()
 }
 
-impl Site<'_> {
+impl SiteResources<'_> {
     fn health(&self) -> Condition {
         self.resources.iter().map(|resource| resource.health).max().unwrap_or(Condition::Healthy)
     }

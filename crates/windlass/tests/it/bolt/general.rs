@@ -1,7 +1,7 @@
 //! The tasks `call`, `plan` and `apply`, and those of GKE On-Prem.
 
 use serde_json::json;
-use windlass_sandbox::gke::{Emulator, Settings};
+use windlass_sandbox::gke::{Emulator, EmulatorSettings};
 use windlass_testkit::Version;
 
 use super::caller::{message, run, run_raw, server, with};
@@ -45,7 +45,7 @@ fn apply_plans_under_noop_and_needs_consent_like_the_command() {
 #[test]
 fn a_google_task_writes_nothing_under_noop_and_can_wait() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let emulator = runtime.block_on(async { Emulator::start(Settings::default()) }).unwrap();
+    let emulator = runtime.block_on(async { Emulator::start(EmulatorSettings::default()) }).unwrap();
     let server = runtime.block_on(emulator.serve(([127, 0, 0, 1], 0).into())).unwrap();
     let task = |method: &str, parameters| {
         let task = format!("kubernetes::gkeonprem_projects_locations_bare_metal_admin_clusters_{method}");

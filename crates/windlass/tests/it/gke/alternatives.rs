@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use windlass_sandbox::gke::{Alternative, Settings};
+use windlass_sandbox::gke::{Alternative, EmulatorSettings};
 
 use super::service::{CLUSTER, POOL, Service, VERSION, document, pool};
 use super::upgrades::NEXT_MINOR;
@@ -11,10 +11,10 @@ const MEMBERSHIP: &str = "projects/acme-edge/locations/global/memberships/admin"
 
 /// Takes a site through its life. Every apply must leave an empty plan.
 fn tour(alternatives: &[Alternative]) {
-    let settings = Settings {
+    let settings = EmulatorSettings {
         operation_time: Duration::from_millis(30),
         alternatives: alternatives.to_vec(),
-        ..Settings::default()
+        ..EmulatorSettings::default()
     };
     let service = Service::altered(settings, |router| router).with_files();
     let reference = "${{ ref('VmwareAdminCluster/admin').fleet.membership }}";

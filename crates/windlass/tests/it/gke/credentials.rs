@@ -3,7 +3,7 @@
 use axum::http::HeaderMap;
 use axum::routing::get;
 use serde_json::json;
-use windlass_sandbox::gke::Settings;
+use windlass_sandbox::gke::EmulatorSettings;
 
 use super::service::Service;
 use crate::harness::Project;
@@ -13,14 +13,15 @@ fn guarded() -> Service {
     let token = || axum::Json(json!({"access_token": "issued", "expires_in": 3600}));
     let metadata =
         move |headers: HeaderMap| async move { headers.contains_key("metadata-flavor").then(token).ok_or(()) };
-    let mut service = Service::altered(Settings { token: Some("issued".into()), ..Settings::default() }, |router| {
-        let router = router.route("/computeMetadata/v1/instance/service-accounts/default/token", get(metadata));
-        router.route(
-            "/token",
-            axum::routing::post(move |form: String| async move { form.contains("=proof").then(token).ok_or(()) }),
-        )
-    })
-    .with_files();
+    let mut service =
+        Service::altered(EmulatorSettings { token: Some("issued".into()), ..EmulatorSettings::default() }, |router| {
+            let router = router.route("/computeMetadata/v1/instance/service-accounts/default/token", get(metadata));
+            router.route(
+                "/token",
+                axum::routing::post(move |form: String| async move { form.contains("=proof").then(token).ok_or(()) }),
+            )
+        })
+        .with_files();
     let host = service.proxy.url().trim_start_matches("http://").to_owned();
     service.project = service.project.with_env("GCP_ACCESS_TOKEN", "").with_env("GCE_METADATA_HOST", host);
     service

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
-use windlass_sandbox::gke::Settings;
+use windlass_sandbox::gke::EmulatorSettings;
 use windlass_testkit::{Fault, FaultProxy};
 
 use super::service::{Service, VERSION};
@@ -40,7 +40,7 @@ fn it_finds_what_is_wrong_on_googles_side() {
             }
         }
     };
-    let settings = Settings { token: Some("token".into()), ..Settings::default() };
+    let settings = EmulatorSettings { token: Some("token".into()), ..EmulatorSettings::default() };
     let mut service = Service::altered(settings, |router| router.layer(from_fn(intercept))).with_files();
     service.project.edit("windlass.yaml", "google:", "clusters: {site: {from: VmwareCluster/site}}\ngoogle:");
     assert_eq!(findings(&service.run("doctor -o json").succeeds()), ["skipped gateway"]);

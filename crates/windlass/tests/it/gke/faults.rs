@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
-use windlass_sandbox::gke::Settings;
+use windlass_sandbox::gke::EmulatorSettings;
 use windlass_testkit::{Fault, ProxiedRequest};
 
 use super::service::{CLUSTER, POOL, SLOW, Service, enrolled_admin};
@@ -24,7 +24,9 @@ fn answering(operation_time: Duration, text: &'static str, answer: Value) -> Ser
         let answer = request.uri().to_string().contains(text).then(|| axum::Json(answer.clone()).into_response());
         async move { if let Some(answer) = answer { answer } else { next.run(request).await } }
     };
-    Service::altered(Settings { operation_time, ..Settings::default() }, |router| router.layer(from_fn(intercept)))
+    Service::altered(EmulatorSettings { operation_time, ..EmulatorSettings::default() }, |router| {
+        router.layer(from_fn(intercept))
+    })
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::runtime::Runtime;
-use windlass_sandbox::gke::{Emulator, Settings};
+use windlass_sandbox::gke::{Emulator, EmulatorSettings};
 use windlass_testkit::FaultProxy;
 use windlass_transport::{Client, Method, Request};
 
@@ -67,11 +67,14 @@ pub struct Service {
 impl Service {
     /// An empty service that answers with project numbers, and a stack named `edge` with no resources.
     pub fn new(operation_time: Duration) -> Self {
-        Self::altered(Settings { operation_time, project_numbers: true, ..Settings::default() }, |router| router)
+        Self::altered(
+            EmulatorSettings { operation_time, project_numbers: true, ..EmulatorSettings::default() },
+            |router| router,
+        )
     }
 
     /// A service that `alter` makes behave differently from the emulator.
-    pub fn altered(settings: Settings, alter: impl FnOnce(axum::Router) -> axum::Router) -> Self {
+    pub fn altered(settings: EmulatorSettings, alter: impl FnOnce(axum::Router) -> axum::Router) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let (emulator, url) = runtime.block_on(async {
             let emulator = Emulator::start(settings).unwrap();

@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
-use windlass_sandbox::gke::{Emulator, Provisioner, Server, Settings, UserCluster};
+use windlass_sandbox::gke::{Emulator, EmulatorSettings, Provisioner, Server, UserCluster};
 use windlass_transport::{Client, Credentials, Method, Request};
 
 pub(super) const TOKEN: &str = "marker-in-google-token";
@@ -53,16 +53,18 @@ impl Google {
     pub(super) fn start() -> Self {
         wait(async {
             let brake = Arc::new(Brake(watch::Sender::new(false)));
-            let settings = Settings {
+            let settings = EmulatorSettings {
                 operation_time: Duration::from_millis(25),
                 token: Some(TOKEN.into()),
                 provisioner: Some(brake.clone()),
-                ..Settings::default()
+                ..EmulatorSettings::default()
             };
             let emulator = Emulator::start(settings).unwrap();
             let server = Arc::new(emulator.serve(([127, 0, 0, 1], 0).into()).await.unwrap());
-            let settings =
-                windlass_transport::Settings { credentials: Credentials::bearer(TOKEN), ..Default::default() };
+            let settings = windlass_transport::ConnectionSettings {
+                credentials: Credentials::bearer(TOKEN),
+                ..Default::default()
+            };
             Self { console: Client::new(&server.url(), settings).unwrap(), emulator, brake, server }
         })
     }

@@ -6,12 +6,12 @@ use windlass_model::{Code, FieldPath, Part, Problem, Resource};
 /// Finding a problem's line takes time, and past this many they have one cause.
 const MOST_PROBLEMS: usize = 200;
 
-pub(super) struct Report<'r> {
+pub(super) struct Problems<'r> {
     resource: &'r Resource,
     problems: Vec<(FieldPath, Problem)>,
 }
 
-impl<'r> Report<'r> {
+impl<'r> Problems<'r> {
     pub fn new(resource: &'r Resource) -> Self {
         Self { resource, problems: Vec::new() }
     }

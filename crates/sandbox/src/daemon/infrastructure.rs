@@ -1,10 +1,10 @@
 //! Turns a user cluster into what the simulator needs.
 
 use crate::gke::{Machine, UserCluster};
-use crate::simulator::{Node, Site};
+use crate::simulator::{Infrastructure, Node};
 
 /// Only pools' machines become Nodes. The control plane's would run no workload.
-pub(super) fn of(cluster: &UserCluster) -> Site {
+pub(super) fn of(cluster: &UserCluster) -> Infrastructure {
     let pool_label = if cluster.name.contains("/bareMetalClusters/") {
         "baremetal.cluster.gke.io/node-pool"
     } else {
@@ -20,7 +20,7 @@ pub(super) fn of(cluster: &UserCluster) -> Site {
     };
     let nodes = cluster.node_pools.iter().flat_map(|pool| pool.machines.iter().map(|machine| node(&pool.id, machine)));
     let automatic = cluster.address_pools.iter().filter(|pool| !pool.manual_assign);
-    Site {
+    Infrastructure {
         nodes: nodes.collect(),
         ingress_address: cluster.ingress_address.clone(),
         address_pools: automatic.flat_map(|pool| pool.ranges.clone()).collect(),

@@ -9,14 +9,14 @@ use windlass_model::Problem;
 const KIND: &str = "puppetlabs-kubernetes/error";
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct TaskError {
     message: String,
     hint: Option<String>,
     /// The API's own account of it, where the API was reached.
     details: Box<Map<String, Value>>,
 }
 
-impl Failure {
+impl TaskError {
     pub fn new(message: impl Display, hint: impl Display) -> Self {
         Problem::error(message).hint(hint).into()
     }
@@ -36,7 +36,7 @@ impl Failure {
     }
 }
 
-impl From<Problem> for Failure {
+impl From<Problem> for TaskError {
     fn from(mut problem: Problem) -> Self {
         let hint = problem.hint.take();
         let place = problem.location.as_ref().map(|at| format!("{}:{}:{}: ", at.file, at.line, at.column));
