@@ -78,6 +78,15 @@ pub struct DeleteOptions<'a> {
     pub grace_period_seconds: Option<u32>,
     /// Have the server judge the deletion and do nothing.
     pub dry_run: bool,
+    /// Nobody else makes an object of this name, so the request may be sent again if its reply is lost.
+    pub is_private: bool,
+}
+
+impl DeleteOptions<'_> {
+    /// For the caller's own records.
+    pub fn private() -> Self {
+        Self { is_private: true, ..Self::default() }
+    }
 }
 
 /// The result of a deletion.
@@ -162,7 +171,7 @@ impl Client {
             "preconditions": {"uid": options.uid, "resourceVersion": options.resource_version},
             "dryRun": options.dry_run.then_some(["All"]),
         });
-        let repeatable = options.dry_run || options.uid.or(options.resource_version).is_some();
+        let repeatable = options.dry_run || options.is_private || options.uid.or(options.resource_version).is_some();
         let request = Request::new(Method::DELETE, object.path()?).json(&body).repeatable(repeatable);
         let reply = found(self.fetch::<Value>(request).await)?;
         Ok(reply.filter(|reply| reply["kind"] != "Status").map_or(Deletion::Gone, Deletion::Started))

@@ -25,6 +25,9 @@ rules:
   - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  # To see whether a deletion breaks a workload that is not the stack's.
+  - {apiGroups: [apps], resources: [daemonsets, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

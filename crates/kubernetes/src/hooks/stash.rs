@@ -39,7 +39,7 @@ impl Cluster {
         }
         let stashes = former.iter().filter(|hook| !hook.secret.is_empty()).map(|hook| self.stash_of(hook));
         for (namespace, name) in stashes.filter(|stash| !kept.contains(stash)).collect::<Vec<_>>() {
-            let deleted = self.client.delete(api.object(Some(&namespace), &name), DeleteOptions::default()).await;
+            let deleted = self.client.delete(api.object(Some(&namespace), &name), DeleteOptions::private()).await;
             deleted.map_err(|error| failed(format!("cannot delete Secret/{namespace}/{name}"), &error))?;
         }
         Ok(())

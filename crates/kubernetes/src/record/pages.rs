@@ -156,7 +156,7 @@ impl Pages {
 
     async fn remove(&self, number: usize) -> Result<(), Problem> {
         let name = self.name_of(number);
-        let deleted = self.client.delete(self.api.object(Some(&self.namespace), &name), DeleteOptions::default()).await;
+        let deleted = self.client.delete(self.api.object(Some(&self.namespace), &name), DeleteOptions::private()).await;
         deleted.map(drop).map_err(|error| failed(format!("cannot delete {}", self.describe(number)), &error))
     }
 }

@@ -50,7 +50,7 @@ impl Salt {
         if !matches!(self.read().await, Ok(Some(_))) {
             return Ok(());
         }
-        let deleted = self.client.delete(self.object(), DeleteOptions::default()).await;
+        let deleted = self.client.delete(self.object(), DeleteOptions::private()).await;
         deleted.map(drop).map_err(|error| self.failure("delete", &error))
     }
 

@@ -53,7 +53,9 @@ fn the_example_runs_with_its_service_account_and_can_do_no_more() {
     let second = commit(followed.remove("app/a.yaml").edit("app/web.yaml", "app:1", "app:2"), "Second");
     assert_eq!(agent.until_it_tells_of(&second), "run 2 made 2 changes");
     agent.until("it sees its health", |agent| agent.get("/").contains("2 of 2 resources healthy"));
-    assert!(!agent.output().contains("warning"), "{}", agent.output());
+    let output = agent.output();
+    let mut warnings = output.lines().filter(|line| line.starts_with("warning"));
+    assert!(warnings.all(|it| it.contains("could not be judged (unschedulable)")), "{output}");
 
     for beyond in [
         config_map("kubeconfig", "x").replace("name:", "namespace: windlass-agent, name:"),

@@ -35,7 +35,7 @@ impl Fleet {
 
     /// The version of each ConfigMap, Secret and Lease, and of each Deployment's spec.
     fn versions(&self) -> [String; 2] {
-        let query = "get configmaps,secrets,leases -o 'jsonpath={..resourceVersion}'";
+        let query = "get configmaps,secrets,leases -o 'jsonpath={.items[*].metadata.resourceVersion}'";
         let spec = "get deployment web -o 'jsonpath={.metadata.generation}'";
         SITES.map(|site| self.kubectl(site, query) + " " + &self.kubectl(site, spec))
     }
