@@ -55,6 +55,14 @@ pub(crate) async fn read(path: &Path, source: &Source, context: &Context) -> Vec
                 let gap = gap.filter(|_| reading.documents.is_empty());
                 Batch { reading, selected: selects(root, &path), path: Some(path), gap }
             }
+            Ok(Opened::Kustomization(folder)) if kustomize::is_unnamed_component(&folder, path) => {
+                let skipped =
+                    Problem::warning(format!("{} is a kustomize component, and is skipped", root.name(&folder)));
+                Batch {
+                    reading: skipped.hint("to apply it, list it in a source's `components`").into(),
+                    ..Batch::default()
+                }
+            }
             Ok(Opened::Kustomization(folder)) => build(Target::new(folder, source), context).await,
             Err(problem) => Batch { reading: problem.into(), ..Batch::default() },
         });

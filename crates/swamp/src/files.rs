@@ -45,6 +45,11 @@ pub(crate) fn shown(path: &Path) -> String {
     path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path).display().to_string()
 }
 
+/// The value in a file of inputs, in which `no` and `on` are text, as they are in a workflow.
+pub fn read_value(path: &Path) -> Result<serde_json::Value, Problem> {
+    Ok(read_document(path)?.value)
+}
+
 /// The one YAML document of a file.
 pub(crate) fn read_document(path: &Path) -> Result<Parsed, Problem> {
     parse_document(path, &windlass_input::read(path).map_err(|error| unreadable(path, &error))?)

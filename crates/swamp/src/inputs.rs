@@ -79,7 +79,10 @@ impl Schema {
     /// Refuses an input that is not declared, if the schema allows no others or it looks like a slip.
     pub fn check_name(&self, name: &str) -> Result<(), Problem> {
         let names = self.names();
-        let hint = match nearest(name, names.iter().map(String::as_str)) {
+        // `site2` beside `site1`, or `x` beside `n`, is another input.
+        let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+        let alike = names.iter().map(String::as_str).filter(|known| name.len() > 2 && stem(known) != stem(name));
+        let hint = match nearest(name, alike) {
             _ if names.iter().any(|known| known == name) => return Ok(()),
             Some(near) => format!("did you mean `{near}`?"),
             None if self.0.value["additionalProperties"] == false => format!("the inputs are {}", names.join(", ")),
@@ -160,6 +163,7 @@ fn converted(value: Value, schema: &Value) -> Value {
 /// The first part of a value that does not fit, and what it must be.
 fn broken_rule(value: &Value, schema: &Value, path: FieldPath) -> Option<(FieldPath, String)> {
     let count = Value::from(value.as_array().map(Vec::len));
+    let length = Value::from(value.as_str().map(|text| text.chars().count()));
     let rule = match (schema["type"].as_str(), &schema["enum"]) {
         (Some(wanted), _) if *value != schema["default"] && !fits(value, wanted) => format!("of type {wanted}"),
         (_, Value::Array(allowed)) if !allowed.contains(value) => format!("one of {}", schema["enum"]),
@@ -167,6 +171,8 @@ fn broken_rule(value: &Value, schema: &Value, path: FieldPath) -> Option<(FieldP
         _ if is_below(&schema["maximum"], value) => format!("at most {}", schema["maximum"]),
         _ if is_below(&count, &schema["minItems"]) => format!("a list of at least {}", schema["minItems"]),
         _ if is_below(&schema["maxItems"], &count) => format!("a list of at most {}", schema["maxItems"]),
+        _ if is_below(&length, &schema["minLength"]) => format!("at least {} characters long", schema["minLength"]),
+        _ if is_below(&schema["maxLength"], &length) => format!("at most {} characters long", schema["maxLength"]),
         _ if misses(value, &schema["pattern"]) => format!("a match for {}", schema["pattern"]),
         _ => {
             let missing = required(schema).find(|name| value.is_object() && value.get(name).is_none());

@@ -14,7 +14,7 @@ mod vault;
 pub mod workflow;
 
 pub use definition::{Definition, Direct, Identity, convert};
-pub use files::{MARKER_FILE, new_uuid, repository_folder, uuid_of};
+pub use files::{MARKER_FILE, new_uuid, read_value, repository_folder, uuid_of};
 pub use inputs::{Input, Schema, map};
 pub use repository::Repository;
 pub use runnable::{DefinitionSettings, Evaluated, Need, Rehearsal, Runnable, State};

@@ -33,7 +33,8 @@ impl Runner {
     /// Reads a resource, and records it if it exists. Returns whether it does.
     pub async fn record_if_live(&self, identity: &Identity) -> Result<bool, Problem> {
         let reply = self.invoke(&bare(identity), Method::Sync, Map::new(), &[]).await?;
-        let exists = reply.value.value["status"] != "not_found";
+        // What a failed create left is no result of it, and must not make a guard skip the next try.
+        let exists = reply.value.value["status"] != "not_found" && reply.value.value["state"] != "ERROR";
         if exists {
             self.store.record_state(&reply.resource, Method::Sync.name(), &reply.value.masked()).await?;
         }

@@ -1,13 +1,15 @@
 //! Runs a workflow's methods, and answers the queries of its expressions.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 use windlass_google::Method;
 use windlass_model::{Failure, Marked, Problem};
 use windlass_stack::expr::{Query, Scope, Search, expand_now};
 use windlass_store::{State, Store};
-use windlass_swamp::workflow::{Artifact, Host, Notice, Run, Workflows};
+use windlass_swamp::workflow::{Artifact, Host, Notice, Run, Runs, Workflows};
 use windlass_swamp::{Input, Repository};
 
 use super::data::Data;
@@ -89,7 +91,9 @@ impl Host for LiveHost<'_> {
                 }
                 let state =
                     version.map_or(data.latest(), |version| data.states.iter().find(|it| it.version == version));
-                state.map(|state| record(&data, state, run)).into()
+                let mut makers = Makers::default();
+                makers.add(run.clone());
+                state.map(|state| record(&data, state, &makers)).into()
             }
             Query::Search(Search::Versions(model, name)) => {
                 read(model, Some(name)).await?.states.iter().rev().map(|it| it.version).collect()
@@ -132,7 +136,7 @@ impl LiveHost<'_> {
         self.runner(&runnable.settings.connection).await?.run(&runnable, method, inputs).await
     }
 
-    /// What swamp made is not in our store, so a guard would take it for missing. Returns whether it exists.
+    /// What swamp made is not in our store, so a guard would take it for missing. Returns whether it was recorded.
     async fn record_if_live(&self, repository: &Repository, model: &str, name: &str) -> Result<bool, Failure> {
         let own = repository.find(model, Method::Sync.name(), &[]).map(|it| it.settings.connection);
         let runner = self.runner(&own.unwrap_or_default()).await?;
@@ -141,12 +145,16 @@ impl LiveHost<'_> {
 
     async fn search(&self, repository: &Repository, search: &Search, run: &Run) -> Result<Value, Failure> {
         let wants_history = matches!(search, Search::Matching(condition, _) if ["version", "isLatest"].iter().any(|key| condition.contains(key)));
-        let mut found = Vec::new();
+        let (mut found, mut makers) = (Vec::new(), Makers::default());
+        for workflow in &self.workflows.0 {
+            Runs::of(&repository.folder, workflow).list()?.into_iter().for_each(|earlier| makers.add(earlier));
+        }
+        makers.add(run.clone());
         for definition in &repository.definitions {
             // A model whose name needs an input has no data of its own.
             let Ok(data) = Data::read(Some(&self.store), repository, &definition.name, None).await else { continue };
             let states = if wants_history { data.states.iter().rev().collect() } else { Vec::from_iter(data.latest()) };
-            for record in states.into_iter().map(|state| record(&data, state, run)) {
+            for record in states.into_iter().map(|state| record(&data, state, &makers)) {
                 found.extend(match search {
                     Search::Tagged(key, value) => (record["tags"][key] == **value).then_some(record),
                     Search::OfSpec(model, spec) => (definition.name == *model && spec == "state").then_some(record),
@@ -159,19 +167,32 @@ impl LiveHost<'_> {
     }
 }
 
-/// A version as expressions see it. One that this run made says by which step.
-fn record(data: &Data, state: &State, run: &Run) -> Value {
+/// For a resource and a version of its data, the run, workflow, job and step that made it, and the run's tags.
+#[derive(Default)]
+struct Makers(HashMap<(String, u64), Maker>);
+
+type Maker = ([String; 4], Map<String, Value>);
+
+impl Makers {
+    fn add(&mut self, mut run: Run) {
+        let (id, workflow, tags) = (run.id.clone(), run.workflow_name.clone(), run.tags.clone());
+        run.each_step(&mut |job, step| {
+            for Artifact { resource, version, .. } in &step.data_artifacts {
+                let names = [&*id, &workflow, job, &step.name].map(String::from);
+                self.0.insert((resource.clone(), *version), (names, tags.clone()));
+            }
+        });
+    }
+}
+
+/// A version as expressions see it.
+fn record(data: &Data, state: &State, makers: &Makers) -> Value {
     let mut record = data.describe(state);
     let mut attributes = state.value.clone();
     drop_masked_parts(&mut attributes);
     (record["content"], record["attributes"]) = (attributes.clone(), attributes);
     (record["specName"], record["dataType"]) = ("state".into(), "resource".into());
-    let mut maker = [""; 4].map(String::from);
-    run.clone().each_step(&mut |job, step| {
-        if step.data_artifacts.iter().any(|it| it.resource == data.resource && it.version == state.version) {
-            maker = [run.id.clone(), run.workflow_name.clone(), job.to_owned(), step.name.clone()];
-        }
-    });
+    let (maker, tags) = makers.0.get(&(data.resource.clone(), state.version)).cloned().unwrap_or_default();
     let names =
         [("workflowRunId", "workflowRunId"), ("workflowName", "workflow"), ("jobName", "job"), ("stepName", "step")];
     for ((key, tag), value) in names.into_iter().zip(&maker) {
@@ -180,9 +201,7 @@ fn record(data: &Data, state: &State, run: &Run) -> Value {
             record["tags"][tag] = value.as_str().into();
         }
     }
-    if !maker[0].is_empty() {
-        run.tags.iter().for_each(|(key, value)| record["tags"][key] = value.clone());
-    }
+    tags.into_iter().for_each(|(key, value)| record["tags"][key] = value);
     record
 }
 

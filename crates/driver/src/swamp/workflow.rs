@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use windlass_model::{Failure, Problem};
-use windlass_swamp::workflow::{self, Notice, OpenRun, Options, Run, Runs, Status, Workflow, Workflows};
+use windlass_swamp::workflow::{self, Notice, OpenRun, Run, Runs, Severity, Status, Workflow, Workflows};
 use windlass_swamp::{Repository, repository_folder};
 
 use super::host::LiveHost;
@@ -24,8 +24,10 @@ pub struct Request<'a> {
     pub inputs: Map<String, Value>,
     /// How long it may take.
     pub timeout: Option<Duration>,
-    /// How to run it.
-    pub options: Options,
+    /// The least severity at which an assertion fails. A run that goes on keeps the one that it had.
+    pub fail_on: Option<Severity>,
+    /// The most steps that run at once, whatever the file says.
+    pub most_at_once: Option<usize>,
     /// Where progress goes.
     pub tell: &'a dyn Fn(Notice),
 }
@@ -42,7 +44,7 @@ pub async fn start(
     tags: Map<String, Value>,
 ) -> Result<(Run, PathBuf), Failure> {
     carry_out(session, &request, |runs, workflow| {
-        let mut run = Run { inputs: request.inputs.clone(), ..Run::new(workflow)? };
+        let mut run = Run { inputs: request.inputs.clone(), fail_on: request.fail_on, ..Run::new(workflow)? };
         workflow.take_inputs(Value::from(run.inputs.clone()).into())?;
         run.tags.extend(tags);
         Ok(runs.create(run)?)
@@ -72,13 +74,14 @@ pub async fn resume(
                 let hint = format!("do a step again with `windlass workflow resume {name} --from STEP`");
                 return Err(Problem::error(format!("the run {} failed", open.run.id)).hint(hint).into());
             }
-            (None, Status::Suspended, Some((_, step))) => {
+            (None, Status::Suspended, Some(step)) => {
                 let hint = format!("answer with `windlass workflow approve {name} {}`, or `reject`", step.name);
                 return Err(Problem::error(format!("`{}` still waits for approval", step.name)).hint(hint).into());
             }
             _ => {}
         }
-        open.run.inputs.extend(request.inputs.clone());
+        open.run.override_inputs(request.inputs.clone());
+        open.run.fail_on = request.fail_on.or(open.run.fail_on);
         Ok(open)
     })
     .await
@@ -148,7 +151,7 @@ async fn carry_out(
         record,
         inputs.clone(),
         &host,
-        request.options
+        request.most_at_once
     ));
     let OpenRun { mut run, path, .. } =
         match tokio::time::timeout(request.timeout.unwrap_or(Duration::MAX), &mut running).await {

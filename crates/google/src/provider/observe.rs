@@ -213,7 +213,8 @@ impl Observer<'_> {
         let waits_for = if !document.resource.body.unknown.is_empty() {
             Some("it uses values that are known only after apply".to_owned())
         } else if let Some(base) = base.as_ref().filter(|base| base.is_new || base.changes) {
-            Some(format!("{} is {} first", base.name.address(), if base.is_new { "made" } else { "changed" }))
+            let what = if base.name.kind.name.ends_with("AdminCluster") { "admin cluster" } else { "cluster" };
+            Some(format!("its {what} is {} first", if base.is_new { "made" } else { "changed" }))
         } else {
             (self.moment != Moment::Turn && inventory.is_busy(&name.lane()))
                 .then(|| "an operation is running".to_owned())

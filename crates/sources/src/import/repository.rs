@@ -157,7 +157,9 @@ pub(super) fn output(program: &Path, arguments: &[&str], folder: &Path) -> Resul
 /// The git repository that holds a path. In a copy with no `.git`, the current folder stands for it.
 pub(super) fn root_of(path: &Path, here: &Path) -> PathBuf {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-    let in_git = folder.ancestors().find(|folder| folder.join(".git").exists());
+    // An export of a cluster's Applications is often saved outside the repository that they describe.
+    let in_git =
+        folder.ancestors().chain(here.ancestors().filter(|_| path.is_file())).find(|it| it.join(".git").exists());
     in_git.unwrap_or(if path.starts_with(here) { here } else { folder }).to_owned()
 }
 

@@ -73,12 +73,18 @@ fn is_component(folder: &Path) -> bool {
     read.is_some_and(|documents| documents.iter().any(|document| document["kind"] == "Component"))
 }
 
+/// Whether a folder is a component that merely lies below a source's path. A component applies only where it is asked for.
+pub(crate) fn is_unnamed_component(folder: &Path, source: &Path) -> bool {
+    !source.starts_with(folder) && is_component(folder)
+}
+
 /// All that is built for a source's path.
 pub(crate) fn targets(path: &Path, source: &Source, context: &Context) -> Result<Vec<Target>, Problem> {
     if !source.components.is_empty() {
         return Ok(vec![Target::with_components(path, source, context)?]);
     }
     let target = |found| match found {
+        Ok(Found::Kustomization(folder)) if is_unnamed_component(&folder, path) => None,
         Ok(Found::Kustomization(folder)) => Some(Ok(Target::new(folder, source))),
         Ok(Found::File(..)) => None,
         Err(problem) => Some(Err(problem)),

@@ -22,7 +22,7 @@ use self::evaluate::Evaluator;
 use self::parse::{OPEN, Piece};
 pub(crate) use self::respelt::Respelt;
 pub use self::scope::Scope;
-pub use self::sources::sources;
+pub use self::sources::{expressions_in, sources};
 pub use self::swamp::Search;
 use crate::limits::NESTING;
 use crate::yaml::{Place, literal_secret, nesting};
@@ -57,6 +57,7 @@ pub type Answers<'a> = dyn FnMut(&Query) -> Result<Marked, Fault> + 'a;
 pub struct Fault {
     problem: Box<Problem>,
     is_premature: bool,
+    is_local: bool,
 }
 
 impl Fault {
@@ -69,11 +70,16 @@ impl Fault {
     pub fn is_premature(&self) -> bool {
         self.is_premature
     }
+
+    /// Whether it would not happen on a machine that has some environment variable or secret.
+    pub fn is_local(&self) -> bool {
+        self.is_local
+    }
 }
 
 impl From<Problem> for Fault {
     fn from(problem: Problem) -> Self {
-        Self { problem: Box::new(problem), is_premature: false }
+        Self { problem: Box::new(problem), is_premature: false, is_local: false }
     }
 }
 

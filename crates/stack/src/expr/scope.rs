@@ -135,7 +135,10 @@ impl Scope {
         let read = self.shared.read_secret.as_ref().ok_or_else(unavailable)?;
         let first_read = |[vault, key]: &[String; 2]| {
             let value = read(vault, key, &mut self.shared.warnings.lock());
-            let value = value.map_err(|problem| problem.code(Code::UnreadableSource))?;
+            let value = value.map_err(|problem| Fault {
+                is_local: problem.code == Code::UnknownReference,
+                ..problem.code(Code::UnreadableSource).into()
+            })?;
             self.note_secret(&value.as_str().into());
             Ok(value)
         };

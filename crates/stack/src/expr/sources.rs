@@ -7,8 +7,7 @@ use super::parse::{Piece, pieces};
 
 /// The expressions in a value, the values whose names occur in them, and the files and secrets that they may read.
 pub fn sources(document: &Value, scope: &Scope) -> Value {
-    let mut expressions = Vec::new();
-    collect(document, &mut expressions);
+    let mut expressions = expressions_in(document);
     expressions.sort_unstable();
     let text = expressions.concat();
     let mut read = Map::new();
@@ -27,6 +26,13 @@ pub fn sources(document: &Value, scope: &Scope) -> Value {
     }
     read.sort_keys();
     json!([expressions, read])
+}
+
+/// What stands between `${{` and `}}` anywhere in a value.
+pub fn expressions_in(value: &Value) -> Vec<&str> {
+    let mut expressions = Vec::new();
+    collect(value, &mut expressions);
+    expressions
 }
 
 fn collect<'a>(value: &'a Value, expressions: &mut Vec<&'a str>) {

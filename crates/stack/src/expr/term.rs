@@ -138,6 +138,7 @@ impl Term {
                 "test for an optional field with `has()`".into(),
             ),
         };
-        Fault::new(message, near.map(|near| format!("{near} If not, {hint}")).unwrap_or(hint))
+        let fault = Fault::new(message, near.map(|near| format!("{near} If not, {hint}")).unwrap_or(hint));
+        Fault { is_local: self.name == Some("env"), ..fault }
     }
 }

@@ -65,6 +65,7 @@ impl Vaults {
             let keys = vault.keys().unwrap_or_default();
             let near = nearest(key, keys.iter().map(String::as_str)).map(|near| format!("did you mean `{near}`?"));
             Problem::error(format!("the vault `{}` has no secret `{key}`", vault.name))
+                .code(windlass_model::Code::UnknownReference)
                 .hint(near.unwrap_or(format!("store it with `windlass vault put {} {key}`", vault.name)))
         })
     }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use windlass_catalog::{nearest, snake_case};
 use windlass_model::{Code, Failure, FieldPath, Marked, Problem};
-use windlass_stack::expr::{Query, Scope, Search, expand, has_expression};
+use windlass_stack::expr::{Query, Scope, Search, expand, expressions_in, has_expression};
 use windlass_stack::{Field, distinct};
 
 use super::execute::scope_of;
@@ -27,7 +27,8 @@ pub trait Judge {
 /// The problems of a workflow and of those that it calls.
 pub fn check(repository: &Repository, workflows: &Workflows, workflow: &Workflow, judge: &dyn Judge) -> Vec<Problem> {
     let (repository, (seen, problems)) = (repository.clone(), Default::default());
-    let mut checker = Checker { repository, workflows, judge, seen, problems, makes_models: false };
+    let mut checker =
+        Checker { repository, workflows, judge, seen, problems, makes_models: false, may_be_skipped: false };
     checker.workflow(workflow, &[]);
     let secrets = checker.repository.scope.secrets();
     checker.problems.iter_mut().for_each(|problem| secrets.scrub_problem(problem));
@@ -43,6 +44,8 @@ struct Checker<'a> {
     seen: HashSet<(&'a str, usize)>,
     /// Whether a step so far makes a model whose name is not known.
     makes_models: bool,
+    /// Whether the step in hand has a guard, which may be there because a variable or a secret is missing.
+    may_be_skipped: bool,
     problems: Vec<Problem>,
 }
 
@@ -77,9 +80,14 @@ impl<'a> Checker<'a> {
             Value::Object(map) => map.keys().for_each(|key| self.input_names(&field.get(key), workflow)),
             Value::Array(_) => field.items().iter().for_each(|item| self.input_names(item, workflow)),
             text if has_expression(text) || field.name == "expr" => {
-                for name in inputs::used(text) {
-                    let refusal = workflow.inputs.check_name(&name).err();
-                    self.problems.extend(refusal.map(|it| it.at(field.place.piece(&FieldPath::default(), &name))));
+                let code = if has_expression(text) { json!(expressions_in(text)) } else { text.clone() };
+                let declared = workflow.inputs.names();
+                for name in inputs::used(&code) {
+                    let undeclared = (!declared.is_empty() && !declared.contains(&name)).then(|| {
+                        Problem::warning(format!("the input `{name}` is not declared")).hint("add it to `inputs`")
+                    });
+                    let problem = workflow.inputs.check_name(&name).err().or(undeclared);
+                    self.problems.extend(problem.map(|it| it.at(field.place.piece(&FieldPath::default(), &name))));
                 }
             }
             _ => {}
@@ -87,9 +95,12 @@ impl<'a> Checker<'a> {
     }
 
     fn step(&mut self, step: &Step, scope: &Scope, callers: &[&str]) -> Result<(), Failure> {
+        self.may_be_skipped = false;
         let items = step.for_each.as_ref().map(|(_, items)| self.evaluate(items, scope)).transpose()?;
         for instance in instances(step, items.as_ref(), scope)? {
+            self.may_be_skipped = false;
             step.guard.as_ref().map(|guard| self.evaluate(guard, &instance.scope)).transpose()?;
+            self.may_be_skipped = step.guard.is_some();
             self.task(&step.task, &instance.scope, callers)?;
         }
         Ok(())
@@ -209,7 +220,7 @@ impl<'a> Checker<'a> {
             }
             Ok(Marked::wholly_unknown())
         });
-        expansion.faults.retain(|(fault, _)| !fault.is_premature());
+        expansion.faults.retain(|(fault, _)| !(fault.is_premature() || (self.may_be_skipped && fault.is_local())));
         if expansion.faults.is_empty() { Ok(expansion.body) } else { Err(Failure(expansion.problems(&field.place))) }
     }
 }

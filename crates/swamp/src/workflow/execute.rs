@@ -13,7 +13,7 @@ use windlass_stack::Field;
 use windlass_stack::expr::{Query, Scope, expand};
 
 use super::check::{as_map, as_name, too_deep};
-use super::file::{Job, Severity, Step, Task, Workflow, Workflows};
+use super::file::{Job, Step, Task, Workflow, Workflows};
 use super::for_each::{Instance, instances};
 use super::record::{Approval, Artifact, AssertResult, JobRun, Run, Status, StepRun};
 use super::{DEEPEST, OpenRun, order};
@@ -53,26 +53,19 @@ pub enum Notice<'a> {
     Problem(Problem),
 }
 
-/// How to run.
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    /// An assertion that matters less than this does not fail its job.
-    pub fail_on: Severity,
-    /// The most steps of one job, or jobs, that run at once, whatever the file says.
-    pub most_at_once: Option<usize>,
-}
-
 /// Takes a run as far as it goes. It fails only if the record cannot be kept.
+///
+/// `most_at_once` bounds the jobs, and the steps of one job, whatever the file says.
 pub async fn execute(
     (repository, workflows): (Repository, &Workflows),
     workflow: &Workflow,
     record: OpenRun,
     inputs: Marked,
     host: &dyn Host,
-    options: Options,
+    most_at_once: Option<usize>,
 ) -> Result<OpenRun, Problem> {
     let (repository, record) = (RefCell::new(Rc::new(repository)), RefCell::new(record));
-    let execution = Execution { repository, workflows, record, host, options, unsaved: RefCell::default() };
+    let execution = Execution { repository, workflows, record, host, most_at_once, unsaved: RefCell::default() };
     Frame { execution: &execution, workflow, parent: None }.run(inputs).await;
     execution.unsaved.into_inner().map_or(Ok(execution.record.into_inner()), Err)
 }
@@ -83,7 +76,7 @@ struct Execution<'a> {
     workflows: &'a Workflows,
     record: RefCell<OpenRun>,
     host: &'a dyn Host,
-    options: Options,
+    most_at_once: Option<usize>,
     /// Why the record could not be saved. Nothing more is started then, since a resumed run would repeat it.
     unsaved: RefCell<Option<Problem>>,
 }
@@ -131,7 +124,7 @@ impl<'a> Frame<'a> {
     }
 
     async fn side_by_side(&self, limit: Option<usize>, work: impl IntoIterator<Item = impl Future<Output = ()>>) {
-        let limit = limit.into_iter().chain(self.execution.options.most_at_once).min();
+        let limit = limit.into_iter().chain(self.execution.most_at_once).min();
         stream::iter(work).for_each_concurrent(limit, |work| work).await;
     }
 
@@ -214,7 +207,13 @@ impl<'a> Frame<'a> {
                 Err(failure) => vec![(template.clone(), Err(failure))],
             };
             let mut own = Vec::new();
-            for (name, scope) in found {
+            for (name, mut scope) in found {
+                let is_taken = |other: &Step| other.for_each.is_none() && other.position.name == name;
+                if step.for_each.is_some() && job.steps.iter().any(is_taken) {
+                    let problem =
+                        Problem::error(format!("an item gives its step the name `{name}`, which another has"));
+                    scope = Err(problem.hint("rename one of them").at(step.position.location.clone()).into());
+                }
                 let for_each_template = step.for_each.as_ref().filter(|_| name != *template).map(|_| template.clone());
                 let record = known.extract_if(.., |it| it.name == name && it.template() == template).next();
                 own.push(Expanded { step, position: records.len(), scope });
@@ -392,12 +391,21 @@ impl Place<'_> {
                     found.as_ref().err().and_then(|Failure(problems)| problems.first()).map(ToString::to_string);
                 let passed = found.as_ref().is_ok_and(|found| is_truthy(&found.value));
                 // A message may read what is only there when the assertion fails, or when it holds.
-                let said = text(message).await.unwrap_or_else(|_| message.value.as_str().unwrap_or_default().into());
+                let said = text(message).await.unwrap_or_else(|Failure(problems)| {
+                    let warnings = problems.into_iter().filter(|_| !passed);
+                    let warnings = warnings.map(|it| Problem { severity: windlass_model::Severity::Warning, ..it });
+                    warnings.for_each(|mut warning| {
+                        scope.secrets().scrub_problem(&mut warning);
+                        self.frame.execution.host.tell(Notice::Problem(warning));
+                    });
+                    message.value.as_str().unwrap_or_default().into()
+                });
+                let fail_on = self.frame.execution.record.borrow().run.fail_on.unwrap_or_default();
                 let problem = Problem::error(&said).at(condition.place.value());
                 self.look(|step| {
                     step.assert_result =
                         Some(AssertResult { passed, expr: written.clone(), message: said, severity: *severity, error });
-                    step.allowed_failure = found.is_ok() && !passed && *severity < self.frame.execution.options.fail_on;
+                    step.allowed_failure = found.is_ok() && !passed && *severity < fail_on;
                 });
                 found?;
                 if passed { Ok(Status::Succeeded) } else { Err(problem.into()) }

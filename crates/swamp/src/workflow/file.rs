@@ -238,7 +238,12 @@ impl Reader {
     fn number(&mut self, field: &Field, least: f64) -> Option<f64> {
         let number = field.value.as_f64().filter(|number| *number >= least);
         if number.is_none() && !field.is_absent() {
-            self.0.push(field.wrong_type("a number that is not negative", "write it without quotes"));
+            self.0.push(
+                field.error(
+                    format!("`{}` must be a number that is not negative", field.name),
+                    "write it without quotes",
+                ),
+            );
         }
         number
     }

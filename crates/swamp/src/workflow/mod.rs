@@ -12,9 +12,9 @@ mod record;
 mod runs;
 
 pub use check::{Judge, check};
-pub use execute::{Host, Notice, Options, execute};
+pub use execute::{Host, Notice, execute};
 pub use file::{Severity, Workflow, Workflows};
-pub use record::{Approval, Artifact, JobRun, Run, Status, StepRun};
+pub use record::{Approval, Artifact, JobRun, Run, Status, StepRun, Waiting};
 pub use runs::{OpenRun, Runs};
 
 /// How deep workflows may call each other, as in swamp.

@@ -67,6 +67,9 @@ pub struct Run {
     pub inputs: Map<String, Value>,
     /// The workflow's tags, and those of `--tag`.
     pub tags: Map<String, Value>,
+    /// The least severity at which an assertion fails its job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fail_on: Option<Severity>,
     /// In the order of the file.
     pub jobs: Vec<JobRun>,
 }
@@ -172,6 +175,28 @@ pub struct Approval {
     pub reason: Option<String>,
 }
 
+/// A step that waits for a person.
+pub struct Waiting<'r> {
+    /// The shortest name that tells it from the others that wait: `STEP`, `JOB/STEP`, or that after its callers'.
+    pub name: String,
+    /// Its job's name.
+    pub job: &'r str,
+    /// Its record.
+    pub step: &'r StepRun,
+    /// The names of the jobs and steps that lead to it.
+    path: Vec<&'r str>,
+}
+
+impl Waiting<'_> {
+    fn names(&self) -> impl Iterator<Item = String> {
+        (0..self.path.len()).rev().map(|first| self.path[first..].join("/"))
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
+    }
+}
+
 impl StepRun {
     pub(super) fn template(&self) -> &str {
         self.for_each_template.as_ref().unwrap_or(&self.name)
@@ -211,43 +236,58 @@ impl Run {
         }
     }
 
-    /// The steps that wait for a person, each with its job's name.
-    pub fn waiting(&self) -> Vec<(&str, &StepRun)> {
+    /// The steps that wait for a person, those of nested runs too.
+    pub fn waiting(&self) -> Vec<Waiting<'_>> {
+        let mut all = self.waiting_below(&[]);
+        let is_unique = |name: &String| all.iter().filter(|it| it.is_named(name)).count() == 1;
+        let names: Vec<_> = all.iter().map(|it| it.names().find(is_unique).unwrap_or(it.path.join("/"))).collect();
+        all.iter_mut().zip(names).for_each(|(waiting, name)| waiting.name = name);
+        all
+    }
+
+    fn waiting_below<'r>(&'r self, callers: &[&'r str]) -> Vec<Waiting<'r>> {
         let mut waiting = Vec::new();
-        for (job, step) in self.jobs.iter().flat_map(|job| job.steps.iter().map(move |step| (job, step))) {
-            waiting.extend((step.status == Status::WaitingApproval).then_some((job.name.as_str(), step)));
-            waiting.extend(step.run.iter().flat_map(|run| run.waiting()));
+        for (job, step) in self.jobs.iter().flat_map(|job| job.steps.iter().map(move |step| (&*job.name, step))) {
+            let path = [callers, &[job, &step.name]].concat();
+            let below = step.run.iter().flat_map(|run| run.waiting_below(&path)).collect::<Vec<_>>();
+            waiting.extend((step.status == Status::WaitingApproval).then_some(Waiting {
+                name: String::new(),
+                job,
+                step,
+                path,
+            }));
+            waiting.extend(below);
         }
         waiting
     }
 
-    /// Answers a waiting step, which is named as `STEP` or `JOB/STEP`. A refusal fails the run.
+    /// Answers a waiting step. A refusal fails the run.
     pub fn decide(&mut self, name: &str, approves: bool, by: &str, reason: Option<&str>) -> Result<(), Problem> {
-        let is_it = |job: &str, step: &StepRun| step.name == name || format!("{job}/{}", step.name) == name;
         let waiting = self.waiting();
-        let (job, step) =
-            match waiting.iter().filter(|(job, step)| is_it(job, step)).collect::<Vec<_>>()[..] {
-                [only] => *only,
-                [] => {
-                    let names: Vec<_> = waiting.iter().map(|(_, step)| step.name.as_str()).collect();
-                    return Err(Problem::error(format!("no step `{name}` waits"))
-                        .hint(format!("these do: {}", names.join(", "))));
-                }
-                [(job, _), ..] => {
-                    return Err(Problem::error(format!("several steps named `{name}` wait"))
-                        .hint(format!("write {job}/{name}")));
-                }
+        let named: Vec<_> = (0..waiting.len()).filter(|&it| waiting[it].is_named(name)).collect();
+        // A step of the run itself may have no longer name than one that a nested step has too.
+        let exact = named.iter().find(|&&it| waiting[it].name == name);
+        let Some(&position) = exact.or(named.first().filter(|_| named.len() == 1)) else {
+            let names: Vec<_> = waiting.iter().map(|it| it.name.as_str()).collect();
+            let message = if named.is_empty() {
+                format!("no step `{name}` waits")
+            } else {
+                format!("several steps named `{name}` wait")
             };
+            return Err(Problem::error(message).hint(format!("these wait: {}", names.join(", "))));
+        };
+        let Waiting { job, step, .. } = waiting[position];
         let is_late = |it: &Approval| {
             it.timeout.is_some_and(|most| Timestamp::now().duration_since(it.asked_at).as_secs_f64() > most)
         };
         if approves && step.approval.as_ref().is_some_and(is_late) {
-            return Err(Problem::error(format!("the time to approve {job}/{name} has run out"))
+            return Err(Problem::error(format!("the time to approve {job}/{} has run out", step.name))
                 .hint("reject it, and start another run"));
         }
-        self.each_step(&mut |job, step| {
-            if let (true, Status::WaitingApproval, Some(approval)) = (is_it(job, step), step.status, &mut step.approval)
-            {
+        let mut positions = 0..;
+        self.each_step(&mut |_, step| {
+            let is_it = step.status == Status::WaitingApproval && positions.next() == Some(position);
+            if let Some(approval) = step.approval.as_mut().filter(|_| is_it) {
                 (approval.decided_by, approval.reason) = (Some(by.to_owned()), reason.map(str::to_owned));
                 step.status = if approves { Status::Succeeded } else { Status::Failed };
                 step.error = (!approves)
@@ -269,6 +309,21 @@ impl Run {
             if job.steps.iter().any(StepRun::fails_its_job) {
                 (job.status, self.status) = (Status::Failed, Status::Failed);
             }
+        }
+    }
+
+    /// Overrides inputs. A `forEach` that has not begun then works out its items again.
+    pub fn override_inputs(&mut self, inputs: Map<String, Value>) {
+        if inputs.iter().any(|(name, value)| self.inputs.get(name) != Some(value)) {
+            self.forget_unbegun_items();
+        }
+        self.inputs.extend(inputs);
+    }
+
+    fn forget_unbegun_items(&mut self) {
+        for JobRun { steps, items, .. } in &mut self.jobs {
+            items.retain(|name, _| steps.iter().any(|it| it.template() == name && it.status != Status::Pending));
+            steps.iter_mut().filter_map(|step| step.run.as_mut()).for_each(|run| run.forget_unbegun_items());
         }
     }
 

@@ -7,7 +7,7 @@ use heck::ToShoutySnakeCase;
 use serde_json::{Value, json};
 use windlass_driver::swamp::validate::Verdict;
 use windlass_model::Problem;
-use windlass_swamp::workflow::{Run, Status, StepRun};
+use windlass_swamp::workflow::{Run, Status, StepRun, Waiting};
 
 use super::text::one_line;
 use super::{Text, Tone, quoted_for_shell, style};
@@ -75,9 +75,9 @@ pub fn run(run: &Run) -> Text {
     };
     match run.status {
         Status::Suspended => {
-            for (_, step) in run.waiting() {
-                let prompt = step.approval.as_ref().map_or("", |it| &it.prompt);
-                next(format!("approve {name} {}    # {prompt}", quoted_for_shell(&step.name)));
+            for waiting in run.waiting() {
+                let prompt = waiting.step.approval.as_ref().map_or("", |it| &it.prompt);
+                next(format!("approve {name} {}    # {prompt}", quoted_for_shell(&waiting.name)));
             }
             next(format!("resume {name}"));
         }
@@ -96,7 +96,7 @@ pub fn run(run: &Run) -> Text {
 pub fn run_as_json(run: &Run, path: &Path) -> Value {
     let mut shown = json!(run);
     shown["path"] = path.to_string_lossy().into();
-    if let Some((job, step)) = run.waiting().first().filter(|_| run.status == Status::Suspended) {
+    if let Some(Waiting { job, step, .. }) = run.waiting().first().filter(|_| run.status == Status::Suspended) {
         let (prompt, timeout) = step.approval.as_ref().map(|it| (&it.prompt, it.timeout)).unzip();
         shown["approvalRequired"] = json!({"stepId": step.name, "jobId": job, "prompt": prompt, "timeout": timeout});
     }

@@ -51,6 +51,10 @@ impl Argo<'_> {
             }
             gaps.extend(unknown_keys(&source["kustomize"], "kustomize.", &["patches", "version"]));
             gaps.extend(unknown_keys(&source["directory"], "directory.", &["recurse"]));
+            if source["directory"]["recurse"] != true && source["kustomize"].is_null() {
+                let name = name(&pending.object);
+                self.draft.note(format!("{name}: unless its folder is a kustomization, windlass also reads the subfolders, and Argo CD does not"));
+            }
             let path =
                 Some(relative(&joined(Path::new("/"), text(&source["path"])), Path::new("/"))).filter(|it| it != ".");
             let reference = (revision != "HEAD").then_some(revision);

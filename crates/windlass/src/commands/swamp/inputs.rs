@@ -33,8 +33,7 @@ fn pairs(text: &str) -> Option<Vec<(String, Input)>> {
 pub fn of_workflow(texts: &[String], file: Option<&Path>) -> Result<Map<String, Value>, Problem> {
     let mut all = json!({});
     if let Some(file) = file {
-        let mut documents = windlass_sources::read_file(file, &mut Vec::new())?;
-        let only = documents.pop().filter(|it| documents.is_empty() && it.is_object());
+        let only = Some(windlass_swamp::read_value(file)?).filter(Value::is_object);
         all = only.ok_or_else(|| Problem::error(format!("{} must hold one map of inputs", file.display())))?;
     }
     for (name, input) in read(texts)? {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use windlass_driver::swamp::validate;
 use windlass_driver::swamp::workflow::{self, Request};
 use windlass_model::{Failure, Problem};
-use windlass_swamp::workflow::{Notice, Options, Run, Severity, Status, Workflows};
+use windlass_swamp::workflow::{Notice, Run, Severity, Status, Workflows};
 
 use super::model::show_verdicts;
 use super::{JsonFlag, inputs};
@@ -77,11 +77,11 @@ struct RunFlags {
     /// Cancel the run after this time; a bare number is seconds
     #[arg(long, value_name = "DURATION", value_parser = time_limit)]
     timeout: Option<Duration>,
-    /// The least severity at which an assertion fails the run: low, medium or high
-    #[arg(long, value_name = "SEVERITY", default_value = "low")]
-    fail_on: Severity,
+    /// The least severity at which an assertion fails the run: low, medium or high [default: low]
+    #[arg(long, value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
     /// The most steps that run at once, whatever the file says
-    #[arg(long, value_name = "N", env = "SWAMP_MAX_CONCURRENT_STEPS")]
+    #[arg(long, value_name = "N", env = "SWAMP_MAX_CONCURRENT_STEPS", value_parser = limit)]
     max_steps: Option<usize>,
     #[command(flatten)]
     json: JsonFlag,
@@ -151,8 +151,8 @@ impl RunFlags {
         };
         let attempt = async {
             let (files, inputs) = (variables.into_files(None), inputs::of_workflow(&inputs, input_file.as_deref())?);
-            let options = Options { fail_on, most_at_once: max_steps.filter(|most| *most > 0) };
-            go(Request { files, workflow, inputs, timeout, options, tell: &tell }).await
+            let most_at_once = max_steps.filter(|most| *most > 0);
+            go(Request { files, workflow, inputs, timeout, fail_on, most_at_once, tell: &tell }).await
         };
         let ended = attempt.await;
         let shown = ended.as_ref().map(|(run, path)| view::run_as_json(run, path)).map_err(Failure::clone);
@@ -190,6 +190,11 @@ fn list(app: &App) -> Result<Value, Problem> {
     }
     let item = |it: &windlass_swamp::workflow::Workflow| json!({"id": it.id, "name": it.name, "description": it.description, "jobCount": it.job_count(), "hasInputs": !it.inputs.names().is_empty()});
     Ok(json!({"query": "", "results": Value::from_iter(all.iter().map(item))}))
+}
+
+/// An empty variable sets no limit, as 0 does.
+fn limit(text: &str) -> Result<usize, std::num::ParseIntError> {
+    if text.is_empty() { Ok(0) } else { text.parse() }
 }
 
 fn time_limit(text: &str) -> Result<Duration, humantime::DurationError> {

@@ -131,3 +131,64 @@ fn a_step_may_make_its_own_definition_and_later_ones_read_its_data() {
     service.run("workflow run build").succeeds();
     service.run("run spare get").succeeds().says("imageType: cos");
 }
+
+#[test]
+fn a_resumed_run_takes_new_items_and_keeps_its_severity() {
+    let service = repository(Duration::ZERO);
+    let rest = "inputs: {items: {type: array, default: [a]}}
+jobs:
+- name: all
+  steps:
+  - {name: ask, task: {type: manual_approval, prompt: go}}
+  - {name: each, after(ask), forEach: {item: it, in: '${{ inputs.items }}'}, task: {type: assert, expr: self.it == 'b', message: x, severity: low}}";
+    workflow(&service, "items", rest);
+    service.run("workflow run items --fail-on high").succeeds();
+    service.run("workflow approve items ask").succeeds();
+    service.project.write("inputs.yaml", "items: [b, no]");
+    let resumed = service.run("workflow resume items --json --input-file inputs.yaml").succeeds();
+    assert_eq!(steps(&resumed), ["ask succeeded", "each-b succeeded", "each-no failed"]);
+}
+
+#[test]
+fn each_call_of_a_nested_approval_is_answered_by_itself() {
+    let service = repository(Duration::ZERO);
+    workflow(&service, "inner", "jobs: [{name: j, steps: [{name: ask, task: {type: manual_approval, prompt: go}}]}]");
+    let call = "forEach: {item: it, in: '${{ [1, 2] }}'}, task: {type: workflow, workflowIdOrName: inner}";
+    workflow(&service, "twice", &format!("jobs: [{{name: all, steps: [{{name: call, {call}}}]}}]"));
+    service.run("workflow run twice").succeeds().says("approve twice call-2/j/ask");
+    service.refuses("workflow approve twice ask").says("call-1/j/ask, call-2/j/ask");
+    service.run("workflow approve twice call-2/j/ask").succeeds();
+    service.refuses("workflow approve twice call-2/j/ask");
+    service.run("workflow approve twice ask").succeeds();
+    assert_eq!(service.run("workflow resume twice --json").succeeds().json()["status"], "succeeded");
+}
+
+#[test]
+fn a_guard_does_not_take_a_failed_create_for_done() {
+    let service = repository(Duration::ZERO);
+    let failing = "globalArguments: {annotations: {sandbox.windlass/fail: deploy}, ";
+    service.project.edit("models/admin.yaml", "globalArguments: {", failing);
+    let guard = r#"guard: '${{ data.latest("admin", "current") }}'"#;
+    workflow(
+        &service,
+        "make",
+        &format!("jobs: [{{name: j, steps: [{{name: s, {guard}, task: {{run(admin, create)}}}}]}}]"),
+    );
+    for _ in 0..2 {
+        assert_eq!(steps(&service.run("workflow run make --json").exits(1)), ["s failed"]);
+    }
+}
+
+#[test]
+fn a_guarded_step_may_read_what_is_missing_and_a_later_run_finds_an_earlier_ones_data() {
+    let service = repository(Duration::ZERO);
+    workflow(&service, "build", BUILD);
+    service.run("workflow run build").succeeds();
+    let rest = r#"jobs:
+- name: all
+  steps:
+  - {name: hook, guard: '${{ !has(env.NO_SUCH) }}', task: {type: assert, expr: 'env.NO_SUCH != vault.get(keys, NONE)', message: x}}
+  - {name: found, task: {type: assert, expr: 'size(data.findByTag("workflow", "build")) == 2', message: x}}"#;
+    workflow(&service, "later", rest);
+    assert_eq!(steps(&service.run("workflow run later --json").succeeds()), ["hook skipped", "found succeeded"]);
+}
