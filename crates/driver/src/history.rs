@@ -123,7 +123,7 @@ async fn in_clusters(session: &Arc<Session>, files: &Files) -> Result<Vec<PastRu
 /// A run, from the revisions that it left at one site or more.
 fn of_revisions(fleet: &Fleet, revisions: &[(SiteName, Revision)], is_running: bool) -> PastRun {
     let all = || revisions.iter().map(|(_, revision)| revision);
-    let (first, any) = (&revisions[0].1, |verdict| all().any(|it| it.verdict == verdict));
+    let (first, any) = (&revisions[0].1, |verdict| all().any(|it| it.overall.unwrap_or(it.verdict) == verdict));
     let sum = |count: fn(&Summary) -> usize| all().map(|it| count(&it.summary)).sum();
     let summary = Summary {
         create: sum(|it| it.create),

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    Consents, Event, Execution, Freshness, LockRequest, Moment, Purpose, Results, Rollout, Snapshot, TargetState, Turn,
-    execute,
+    Consents, Event, Execution, Freshness, LockRequest, Moment, Pace, Purpose, Results, Rollout, Snapshot, TargetState,
+    Turn, execute,
 };
 use windlass_model::{Code, Failure, OnFailure, Problem};
 
@@ -123,6 +123,7 @@ impl<'a> Run<'a> {
     pub async fn carry_out(&self, guard: &mut Guard<'_>, report: &mut Report) -> Result<BTreeSet<SiteName>, Failure> {
         let (planned, unfinished, recorder) = until_stopped(&self.wanted.session, async {
             let (planned, unfinished) = self.plan(report).await?;
+            report.add(self.unguarded(&planned));
             self.approve(&planned, report).await?;
             if self.is_idle(&planned) {
                 return Ok((planned, unfinished, None));
@@ -150,6 +151,21 @@ impl<'a> Run<'a> {
 
     fn has_work(&self, planned: &Planned) -> bool {
         planned.has_work(self.waits())
+    }
+
+    /// A warning if a release passes a stage that could not stop it.
+    fn unguarded(&self, planned: &Planned) -> Option<Problem> {
+        let changed = planned.plan.changed_sites(&self.wanted.graph);
+        let last = changed.iter().flatten().map(|site| self.rollout.stage_of(site)).max()?;
+        let is_idle = |(stage, (sites, pace)): &(usize, &(BTreeSet<String>, Pace))| {
+            let own = sites.iter().filter(|site| self.rollout.stage_of(site) == *stage);
+            let tried = own.filter(|site| !planned.left_alone.contains(&Some(site.to_string())));
+            !sites.is_empty() && tried.count() <= pace.max_failures
+        };
+        let (stage, _) =
+            self.rollout.stages[..last].iter().enumerate().find(is_idle).filter(|_| self.wanted.is_release())?;
+        let problem = Problem::warning(format!("stage {} cannot stop this rollout", stage + 1));
+        Some(problem.hint("its sites are on hold or skipped, or `max-failures` lets all of them fail"))
     }
 
     fn is_idle(&self, planned: &Planned) -> bool {
@@ -272,7 +288,7 @@ impl<'a> Run<'a> {
             false => BTreeSet::new(),
         };
         let snapshot = Snapshot { reached, ..wanted.snapshot(results.resources.iter().map(Arc::as_ref), &left_alone) };
-        let unrecorded = revisions.finish(wanted, &results, &snapshot, &failed).await;
+        let unrecorded = revisions.finish(wanted, &results, &snapshot, &failed, report).await;
         crate::sites::conclude(&mut report.sites, &results, stop.is_cancelled(), |site| revisions.commit_at(site));
         self.show(&mut results, &left_alone, report);
         report.add(unrecorded);

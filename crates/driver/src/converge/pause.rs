@@ -67,7 +67,7 @@ impl Pauses {
     pub fn warning(&self) -> Option<Problem> {
         let reason = self.reasons.values().min()?;
         let problem = Problem::warning(format!("the rollout is paused: {reason}"));
-        Some(problem.hint("it goes on with the next commit, or when a person runs `windlass apply`"))
+        Some(problem.hint("it goes on with a commit that changes these files, or when a person runs `windlass apply`"))
     }
 }
 

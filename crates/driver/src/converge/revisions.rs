@@ -10,14 +10,15 @@ use parking_lot::Mutex;
 use windlass_engine::{Action, Admission, Gatekeeper, Outcome, Results, SiteOutcome, Snapshot, Summary, TargetState};
 use windlass_kubernetes::Cluster;
 use windlass_kubernetes::revision::{
-    Cause, Content, Entry, Fingerprint, History, Packed, Pause, Revision, SecretValues, Verdict, object_key,
+    Cause, Content, Entry, Fingerprint, History, Packed, Pause, Revision, SecretValues, Verdict, adoption_key,
+    object_key,
 };
 use windlass_model::{Address, Code, Problem, Resource, digest};
 
 use super::DesiredState;
 use super::planned::Planned;
-use crate::SiteName;
 use crate::site::Site;
+use crate::{Report, SiteName};
 
 /// A site's Secrets, by namespace.
 type Secrets = BTreeMap<String, SecretValues>;
@@ -36,6 +37,7 @@ struct Draft {
 /// What a run came to at one site.
 struct Conclusion {
     verdict: Verdict,
+    overall: Option<Verdict>,
     summary: Summary,
     blamed: BTreeSet<String>,
     resources: Snapshot,
@@ -55,6 +57,11 @@ impl Revisions {
             wanted.graph.nodes.iter().zip(&planned.plan.nodes).filter(|(_, it)| it.decision.change().is_some());
         let with_secret_changes: BTreeSet<_> =
             written.filter(|(_, it)| !it.resource.body.secret.is_empty()).map(|(node, _)| &node.site).collect();
+        let mut adopted: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (node, planned) in wanted.graph.nodes.iter().zip(&planned.plan.nodes) {
+            let adoption = planned.decision.change().filter(|change| change.action == Action::Adopt);
+            adopted.entry(&node.site).or_default().extend(adoption.map(|change| adoption_key(&change.address)));
+        }
         let commit =
             if wanted.is_release() { wanted.commit().await.cloned().unwrap_or_default() } else { Default::default() };
         let mut drafts = BTreeMap::new();
@@ -71,7 +78,10 @@ impl Revisions {
                 secrets: namespaces.map(|namespace| (namespace.clone(), run.run)).collect(),
                 ..Content::default()
             };
+            // A try that failed may be dropped from the history, so the next one inherits what it adopted.
+            let inherited = head.filter(|head| !head.is_good()).into_iter().flat_map(|head| head.adopted.clone());
             let revision = Revision {
+                adopted: adopted.remove(&name).into_iter().flatten().chain(inherited).collect(),
                 changed: changed.contains(&name) || head.is_some_and(|head| !head.is_good()),
                 repeat: is_known && !with_secret_changes.contains(&name),
                 files,
@@ -112,10 +122,15 @@ impl Revisions {
         results: &Results,
         snapshot: &Snapshot,
         taken_back: &BTreeSet<SiteName>,
+        report: &Report,
     ) -> Vec<Problem> {
         if self.0.is_empty() {
             return Vec::new();
         }
+        let overall = match wanted.session.settings.stop.is_cancelled() {
+            true => Some(Verdict::Unfinished),
+            false => (report.failed() || results.problems.iter().any(Problem::is_error)).then_some(Verdict::Failed),
+        };
         let site_of = |address: &Address| wanted.fleet.site_of(&wanted.graph, address).map(str::to_owned);
         let mut changes: BTreeMap<_, Vec<_>> = BTreeMap::new();
         results.changes.iter().for_each(|it| changes.entry(site_of(&it.0.address)).or_default().push(it));
@@ -144,6 +159,7 @@ impl Revisions {
                 changes.iter().filter(|(change, outcome)| is_removal(change.action) && *outcome == Outcome::Done);
             let conclusion = Conclusion {
                 verdict,
+                overall,
                 summary: Summary::new(changes.iter().map(|(change, _)| change.action), 0),
                 blamed: blamed.remove(name).unwrap_or_default(),
                 removed: removed.map(|(change, _)| change.address.clone()).collect(),
@@ -186,7 +202,8 @@ impl Gatekeeper for Revisions {
 
 impl Draft {
     async fn conclude(&self, conclusion: Conclusion) -> Result<(), Problem> {
-        let Conclusion { verdict, summary, blamed, mut resources, secrets, removed, is_taken_back } = conclusion;
+        let Conclusion { verdict, overall, summary, blamed, mut resources, secrets, removed, is_taken_back } =
+            conclusion;
         let cluster = self.site.cluster().await?;
         let mut entry = self.entry.lock().clone();
         let has_begun = self.site.next_revision.has_begun();
@@ -241,7 +258,8 @@ impl Draft {
         }
         let ended = (verdict != Verdict::Unfinished).then(Timestamp::now);
         let versions = versions.collect();
-        entry.revision = Revision { verdict, ended, summary, blamed, versions, repeat, content, ..entry.revision };
+        entry.revision =
+            Revision { verdict, overall, ended, summary, blamed, versions, repeat, content, ..entry.revision };
         cluster.enter(&entry).await?;
         failure.map_or(Ok(()), Err)
     }

@@ -57,6 +57,9 @@ pub struct Revision {
     pub narrowed: bool,
     /// How it came out here.
     pub verdict: Verdict,
+    /// How it came out as a whole, unless it succeeded. A site that it could not reach has no revision to say so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overall: Option<Verdict>,
     /// The counts of its changes here.
     pub summary: Summary,
     /// Whether it changed anything here, or took over from a run that had.
@@ -71,6 +74,9 @@ pub struct Revision {
     /// The objects that it left not ready.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub blamed: BTreeSet<String>,
+    /// The resources that it took over, each as a short digest, since there may be thousands.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub adopted: BTreeSet<String>,
     /// Where its resources are.
     #[serde(flatten)]
     pub content: Content,

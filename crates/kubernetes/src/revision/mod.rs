@@ -14,7 +14,7 @@ use windlass_engine::{Event, Snapshot};
 use windlass_model::{Code, Problem};
 
 pub use self::history::{Cause, Content, Entry, Fingerprint, History, Pause, Revision, Verdict};
-pub use self::unready::{Unready, object_key};
+pub use self::unready::{Unready, adoption_key, object_key};
 use crate::Cluster;
 pub use crate::record::pages::Packed;
 use crate::record::pages::Pages;

@@ -26,6 +26,11 @@ pub fn object_key(address: &Address) -> String {
     format!("{}/{}/{}", GroupKind::of(address), address.scope.as_deref().unwrap_or_default(), address.name)
 }
 
+/// How a revision names a resource that it adopted.
+pub fn adoption_key(address: &Address) -> String {
+    windlass_model::digest(&object_key(address).into()).chars().take(10).collect()
+}
+
 impl Cluster {
     /// It costs one list for each kind that can be unready. What cannot be read counts as ready, which excuses nothing.
     pub async fn unready(&self, resources: &[Arc<Resource>]) -> Vec<Unready> {

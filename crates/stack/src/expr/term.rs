@@ -115,9 +115,10 @@ impl Term {
             (Some("vars"), []) => {
                 (format!("the variable `{key}` is not set"), format!("set it under `vars`, or pass --var {key}=VALUE"))
             }
-            (Some("env"), []) => {
-                (format!("the environment variable `{key}` is not set"), "export it, and run again".into())
-            }
+            (Some("env"), []) => (
+                format!("the environment variable `{key}` is not set"),
+                "export it, and for `serve` name it with --allow-env".into(),
+            ),
             (Some("inputs"), []) => (
                 format!("the input `{key}` has no value"),
                 format!(

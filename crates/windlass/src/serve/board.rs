@@ -6,10 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use windlass_driver::Report;
+use windlass_driver::{Report, SiteState};
 use windlass_engine::Event;
 
-use super::cycle::{Cycle, Outcome, pending};
+use super::cycle::{Cycle, Outcome, pending, pending_at};
 use super::inspection::Inspection;
 
 #[derive(Default)]
@@ -76,9 +76,12 @@ impl State {
         }
     }
 
-    /// Whether the last cycle left everything that it reached as the latest files say.
+    /// Whether the last cycle left everything that it reached as the latest files say. A site on hold is meant to lag.
     pub fn is_in_sync(&self) -> bool {
-        self.last.as_ref().is_some_and(|last| !last.report.failed() && pending(&last.report).next().is_none())
+        self.last.as_ref().is_some_and(|Cycle { report, .. }| {
+            let held = report.sites.iter().filter(|site| site.state == SiteState::Held);
+            !report.failed() && pending(report).count() == held.map(|site| pending_at(report, site)).sum::<usize>()
+        })
     }
 
     /// Follows a run's progress.

@@ -69,24 +69,33 @@ impl<'a> Past<'a> {
     }
 
     /// The run that changed something last, and for each site that it changed, what was good before and differs. If that
-    /// run is a rollback that did not get through, it is taken up again, as undoing it would bring the bad files back.
+    /// run is a rollback that failed, or that left a site on what it undid, it is taken up again, as undoing it would bring the bad files back.
     pub fn before_latest(&self) -> Option<(u64, Choices<'a>)> {
         let latest = self.histories.iter().filter_map(|(site, history)| self.last_change(site, history)).max()?;
-        let heads = self.histories.values().filter_map(History::head);
-        let cut_short = heads.filter(|it| it.run == latest && it.restores.is_some()).find(|it| !it.is_good());
-        let undone = cut_short.map_or(Some(latest), |rollback| rollback.undoes);
-        let choose = |site: &SiteName, history: &'a History| {
+        let back = |site: &SiteName, history: &'a History| {
             let head = history.head();
-            if let Some(restored) = head.filter(|it| it.run == latest).and_then(|it| it.restores)
-                && cut_short.is_some()
-            {
-                return self.after(restored).and_then(|mut all| all.remove(site)).or(Some(Choice::Nothing));
-            }
             let present =
                 head.map(|it| &it.content.digest).or_else(|| Some(&self.stored_at(site, history).next()?.1.digest));
             let differs = |it: &&Revision| it.is_good() && head.is_some_and(|head| !head.content.is_same(&it.content));
             let in_store = || self.stored_at(site, history).find(|(_, it)| it.is_good && Some(&it.digest) != present);
-            (self.last_change(site, history)? == undone?).then(|| either(history.distinct().find(differs), in_store))
+            either(history.distinct().find(differs), in_store)
+        };
+        let is_left_at = |run: u64| {
+            self.histories.iter().any(|(site, history)| {
+                self.last_change(site, history) == Some(run) && !matches!(back(site, history), Choice::Nothing)
+            })
+        };
+        let heads = self.histories.values().filter_map(History::head);
+        let cut_short = (heads.filter(|it| it.run == latest && it.restores.is_some()))
+            .find(|it| !it.is_good() || it.overall.is_some() || it.undoes.is_some_and(is_left_at));
+        let undone = cut_short.map_or(Some(latest), |rollback| rollback.undoes);
+        let choose = |site: &SiteName, history: &'a History| {
+            if let Some(restored) = history.head().filter(|it| it.run == latest).and_then(|it| it.restores)
+                && cut_short.is_some()
+            {
+                return self.after(restored).and_then(|mut all| all.remove(site)).or(Some(Choice::Nothing));
+            }
+            (self.last_change(site, history)? == undone?).then(|| back(site, history))
         };
         Some((undone.unwrap_or(latest), self.each(choose)))
     }
@@ -182,6 +191,8 @@ mod tests {
     fn a_rollback_that_did_not_get_through_is_finished_and_not_undone() {
         assert_eq!(by_default(&[("a", "1a 2b 3a<1-2"), ("b", "1a 2b 3a!<1-2"), ("c", "1a 2b")]), "a→1, b→1, c→1");
         assert_eq!(by_default(&[("a", "1a 2b 3a<1-2")]), "a→2");
+        assert_eq!(by_default(&[("a", "1a 2b 3a<1-2"), ("missed", "1a 2b")]), "a→1, missed→1");
+        assert_eq!(by_default(&[("a", "1a 2b 3a<1-2"), ("new", "2b")]), "a→2");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use windlass_catalog::Catalog;
 use windlass_engine::{Action, Change, Coverage, Decision, Graph, Node, Plan, PlannedNode, Reader, Snapshot, TargetId};
-use windlass_kubernetes::revision::{Cause, Entry, History, Pause};
+use windlass_kubernetes::revision::{Cause, Entry, History, Pause, adoption_key};
 use windlass_model::{Address, Code, Failure, FieldPath, Marked, Problem, Resource, Selector};
 use windlass_stack::{Extent, Loaded, Stack};
 
@@ -136,9 +136,9 @@ impl Rollback {
     pub fn may_prune(&self, address: &Address, site: Option<&str>) -> bool {
         let site = site.map(str::to_owned);
         self.sites.get(&site).filter(|_| !self.unpruned.contains(&site)).is_some_and(|site| {
-            !address.is("", "Secret")
-                || kept(&site.present_secrets, address).is_some()
-                || self.present.body(address).is_some()
+            let can_come_back =
+                || kept(&site.present_secrets, address).or_else(|| Some(&self.present.body(address)?.value));
+            !site.adopted.contains(&adoption_key(address)) && (!address.is("", "Secret") || can_come_back().is_some())
         })
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures::future::join_all;
 use serde_json::Value;
 use windlass_engine::Snapshot;
+use windlass_engine::effect::listed;
 use windlass_kubernetes::Cluster;
 use windlass_kubernetes::revision::{Fingerprint, History, Revision};
 use windlass_model::{Code, Failure, Problem, Severity};
@@ -38,6 +39,8 @@ pub(super) struct Destination {
     pub secrets: KeptSecrets,
     /// The Secrets of the revision that it leaves. They can be pruned, as another rollback could bring them back.
     pub present_secrets: KeptSecrets,
+    /// What later runs took over. It was there before them, so undoing them must not delete it.
+    pub adopted: BTreeSet<String>,
     /// The identity of its cluster, if the store chose the run.
     pub reached: Option<String>,
     /// The run of its latest revision, which must still be the latest when the rollback writes.
@@ -66,7 +69,9 @@ pub(super) async fn recall(
     let (undoes, choices) = match wish {
         Wish::Run(run) => (None, past.after(*run)),
         Wish::Previous => past.before_latest().unzip(),
-        Wish::LastGood(sites) => (None, Some(past.last_good(sites))),
+        Wish::LastGood(sites) => {
+            (histories.values().filter_map(|it| Some(it.head()?.run)).max(), Some(past.last_good(sites)))
+        }
     };
     let Some(mut choices) = choices else {
         let what = if let Wish::Run(run) = wish { format!("run {run}") } else { "any run".into() };
@@ -95,6 +100,8 @@ pub(super) async fn recall(
             },
             Choice::Uncovered | Choice::Failed | Choice::Nothing => return Ok(None),
         };
+        let later = history.revisions.iter().filter(|it| it.run > destination.run);
+        destination.adopted = later.flat_map(|it| it.adopted.clone()).collect();
         destination.head = history.head().map(|head| head.run);
         Ok::<_, Problem>(Some((site.clone(), destination)))
     };
@@ -104,6 +111,17 @@ pub(super) async fn recall(
     }
     if sites.is_empty() && problems.iter().any(Problem::is_error) {
         return Err(Failure(problems));
+    }
+    if sites.values().any(|it: &Destination| !it.adopted.is_empty()) {
+        let warning = Problem::warning("what a later run adopted was there before it, and is not deleted");
+        problems
+            .push(warning.hint("it stays this stack's, and the next apply prunes it if the files no longer have it"));
+    }
+    if let (Wish::Previous, Some(run)) = (wish, undoes) {
+        let idle = histories.iter().filter(|(site, history)| !choices.contains_key(*site) && history.head().is_some());
+        let idle = listed(idle.filter_map(|(site, _)| site.as_ref()));
+        let warning = Problem::warning(format!("run {run} did not change these, so they are left alone: {idle}"));
+        problems.extend((!idle.is_empty()).then(|| warning.hint("to take every site to one run, pass --to")));
     }
     report.add(problems);
     let last_run = histories.values().flat_map(|history| &history.revisions).map(|it| it.run).max().unwrap_or(0);

@@ -158,3 +158,34 @@ fn an_object_moves_to_another_stack_and_a_stack_is_renamed_with_no_deletion() {
     let stacks = from.run(&format!("stacks -n {name} -o json")).succeeds().json();
     assert_eq!(Vec::from_iter(stacks.as_array().unwrap().iter().map(|it| &it["name"])), ["renamed", "to"]);
 }
+
+#[test]
+fn a_rollback_that_missed_a_site_is_finished_and_never_undone() {
+    let fleet = Fleet::new("missed", "");
+    fleet.run("apply --yes").succeeds();
+    fleet.edit("app/a.yaml", "one", "bad").run("apply --yes").succeeds();
+    for _ in 0..2 {
+        fleet.run_afresh("rollback --yes --context shop=down").fails();
+        assert_eq!(fleet.values(), ["one", "bad"]);
+    }
+    assert_eq!(fleet.run_afresh("history -o json").json()[0]["status"], "failed");
+    fleet.run_afresh("rollback --yes").succeeds();
+    assert_eq!(fleet.values(), ["one", "one"]);
+}
+
+#[test]
+fn undoing_an_adoption_deletes_nothing_that_was_there_before() {
+    let fleet = Fleet::new("undone", "");
+    fleet.run("apply --yes").succeeds();
+    SITES[SHOP].create(&fleet.url("configmaps", ""), &json!({"metadata": {"name": "old"}, "data": {"value": "x"}}));
+    fleet.write("app/old.yaml", &config_map("old", "x")).run("apply --yes --adopt").succeeds();
+    fleet.run_afresh("rollback --yes").succeeds().says("what a later run adopted");
+    assert_eq!([CANARY, SHOP].map(|site| fleet.live(site, "configmaps", "old").is_null()), [true, false]);
+}
+
+#[test]
+fn a_stage_that_cannot_stop_the_rollout_is_warned_of() {
+    let fleet = Fleet::new("toothless", "stages: [{clusters: ring=canary}], max-failures: 1");
+    fleet.run("apply --yes").succeeds().says("stage 1 cannot stop this rollout");
+    fleet.edit("app/a.yaml", "one", "two").run("apply --yes --max-failures 0").succeeds().never_says("cannot stop");
+}

@@ -117,6 +117,8 @@ fn a_site_on_hold_is_shown_and_never_written() {
 
     on hold, so never written: canary (refit until May)
     2 to update
+    warning: stage 1 cannot stop this rollout
+      hint: its sites are on hold or skipped, or `max-failures` lets all of them fail
 
       ✓ shop:ConfigMap/hold/a updated
 
