@@ -1,6 +1,7 @@
 //! A stack's resources as they are kept for a rollback or in a saved plan.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -41,7 +42,7 @@ pub struct Recorded {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
     /// The document, masked.
-    pub body: Value,
+    pub body: Arc<Value>,
     /// The parts that were secret, or had a password in a URL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secret: Vec<FieldPath>,
@@ -65,11 +66,15 @@ pub struct Recorded {
 impl Snapshot {
     /// Records the graph's nodes, given each one's resource as far as it was resolved.
     pub fn new<'a>(graph: &Graph, resources: impl IntoIterator<Item = &'a Resource>, partial: bool) -> Self {
+        // Sites that share a body share its masked copy.
+        let mut masked = HashMap::new();
         let record = |(node, resource): (&Node, &Resource)| Recorded {
             address: resource.address.clone(),
             site: node.site.clone(),
             sources: node.sources.clone(),
-            body: resource.body.masked(),
+            body: Arc::clone(
+                masked.entry(Arc::as_ptr(&resource.body).addr()).or_insert_with(|| Arc::new(resource.body.masked())),
+            ),
             secret: resource.body.hidden(),
             unknown: resource.body.unknown.clone(),
             referred: node.resource.body.unknown.clone(),
@@ -189,7 +194,8 @@ fn positions(is_kept: impl Iterator<Item = bool>) -> Vec<Option<usize>> {
 impl Recorded {
     /// The resource, with placeholders still in its marked parts.
     pub fn resource(&self) -> Resource {
-        let body = Marked { value: self.body.clone(), secret: self.secret.clone(), unknown: self.unknown.clone() };
+        let body =
+            Marked { value: Value::clone(&self.body), secret: self.secret.clone(), unknown: self.unknown.clone() };
         let origin = self.provenance.clone().map(|it| Origin::default().within(it.into())).unwrap_or_default();
         Resource { address: self.address.clone(), body: body.into(), origin }
     }

@@ -39,7 +39,7 @@ pub fn old_version(api_version: &str, kind: &str) -> Option<&'static OldVersion>
 /// The group under which a kind is known today. An `extensions` Ingress and a `networking.k8s.io` Ingress of one name
 /// are one object.
 pub fn canonical_group<'a>(group: &'a str, kind: &str) -> &'a str {
-    let mut rows = TABLE.iter().filter(|row| group_of(row.api_version) == group && row.kinds.contains(&kind));
+    let mut rows = TABLE.iter().filter(|row| row.kinds.contains(&kind) && group_of(row.api_version) == group);
     match rows.next().map(|row| row.successor) {
         Some(Successor::Moved(to)) => group_of(to),
         _ => group,

@@ -49,7 +49,7 @@ impl Marked {
     /// The parts that [`Marked::masked`] hides something in: the secret ones, and texts with a URL's password.
     pub fn hidden(&self) -> Vec<FieldPath> {
         let mut hidden = self.secret.clone();
-        each_text(&self.value, &mut |path, text| {
+        each_text(&self.value, |text| text.contains("://"), &mut |path, text| {
             if !url::passwords(text).is_empty() && !self.has_secret_at(path) && !self.has_unknown_at(path) {
                 hidden.push(path.clone());
             }

@@ -115,7 +115,17 @@ impl FieldPath {
 }
 
 /// Visits each text in a value, with its path.
-pub(crate) fn each_text(value: &Value, visit: &mut impl FnMut(&FieldPath, &str)) {
+///
+/// Building the paths is the slow part, so it is skipped if no text is `of_interest`.
+pub(crate) fn each_text(value: &Value, of_interest: impl Fn(&str) -> bool, visit: &mut impl FnMut(&FieldPath, &str)) {
+    fn any(value: &Value, test: &impl Fn(&str) -> bool) -> bool {
+        match value {
+            Value::Object(map) => map.values().any(|part| any(part, test)),
+            Value::Array(items) => items.iter().any(|item| any(item, test)),
+            Value::String(text) => test(text),
+            _ => false,
+        }
+    }
     fn walk(value: &Value, path: &mut FieldPath, visit: &mut impl FnMut(&FieldPath, &str)) {
         let mut below = |step: Step, part: &Value| {
             path.0.push(step);
@@ -129,7 +139,9 @@ pub(crate) fn each_text(value: &Value, visit: &mut impl FnMut(&FieldPath, &str))
             _ => {}
         }
     }
-    walk(value, &mut FieldPath::default(), visit);
+    if any(value, &of_interest) {
+        walk(value, &mut FieldPath::default(), visit);
+    }
 }
 
 /// Appends a key to a printed path, quoting one that would read as several steps.

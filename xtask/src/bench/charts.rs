@@ -20,7 +20,9 @@ pub fn run(lab: &Lab, folder: &Path, alone: bool) -> Result<()> {
     let (charts, stack, home) = (find(folder)?, lab.scratch(), lab.scratch());
     let source = |Chart { name, path, values }: &Chart| {
         let values = Vec::from_iter(values);
-        json!({"chart": path, "release": name, "namespace": name, "create-namespace": true, "values": values})
+        // No hook's Job could finish on this server, and the peer leaves hooks out too.
+        let patches = json!([{"target": {"annotationSelector": "helm.sh/hook"}, "patch": {"$patch": "delete"}}]);
+        json!({"chart": path, "release": name, "namespace": name, "create-namespace": true, "values": values, "patches": patches})
     };
     std::fs::create_dir(&stack)?;
     let sources: Vec<_> = charts.iter().map(source).collect();

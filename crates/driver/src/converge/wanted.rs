@@ -92,7 +92,7 @@ impl DesiredState {
         let saved = SavedPlan::read(path)?;
         let stack = saved.restore(session, &mut options)?;
         report.stack = stack.name.clone();
-        let bodies: Vec<_> = saved.snapshot().resources.iter().map(|it| &it.body).collect();
+        let bodies: Vec<_> = saved.snapshot().resources.iter().map(|it| &*it.body).collect();
         let fleet = Fleet::new(session, &stack, &bodies, clusters)?;
         let blueprint = saved.blueprint(session, &options.files, &fleet).await?;
         // The folder may be at any commit by now.

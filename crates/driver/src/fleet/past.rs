@@ -27,7 +27,7 @@ impl Fleet {
             return Self::new(session, stack, &[], options);
         }
         if let Ok(Some(last)) = last_snapshot(session, &name_of(stack)?).await {
-            let bodies: Vec<_> = last.resources.iter().map(|it| &it.body).collect();
+            let bodies: Vec<_> = last.resources.iter().map(|it| &*it.body).collect();
             let known = Hosts::new(bodies.iter().copied());
             if hosts().all(|host| known.get(host).is_some()) {
                 return Self::new(session, stack, &bodies, options);

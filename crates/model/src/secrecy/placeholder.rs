@@ -40,7 +40,9 @@ pub fn find_placeholder(
     let is_secret = group.is_empty() && kind == "Secret";
     let may_be_encrypted = stays_encrypted(&body.value, group, kind);
     let mut found = None;
-    crate::path::each_text(&body.value, &mut |path, text| {
+    let may_be_encoded = is_secret || body.value.get("binaryData").is_some();
+    let is_suspect = |text: &str| may_be_encoded || text.bytes().any(|byte| matches!(byte, b'(' | b'['));
+    crate::path::each_text(&body.value, is_suspect, &mut |path, text| {
         let is_encoded = is_secret || path.0.first() == Some(&Step::from("binaryData"));
         let decoded = || String::from_utf8(STANDARD.decode(text.replace('\n', "")).ok()?).ok();
         let placeholder = recognise(text, is_secret).or_else(|| recognise(&is_encoded.then(decoded)??, is_secret));

@@ -108,7 +108,7 @@ fn write_certificates(folder: &Path) -> Result<String, Error> {
     let mut params = named("windlass sandbox", &[])?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(params, new_key()?)?;
     private_files::write(&folder.join("ca.crt"), authority.pem())?;
 
     let mut server = named("kube-apiserver", &["127.0.0.1", "localhost"])?;
@@ -117,13 +117,13 @@ fn write_certificates(folder: &Path) -> Result<String, Error> {
     admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
     admin.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
     for (name, mut params) in [("server", server), ("admin", admin)] {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         params.use_authority_key_identifier_extension = true;
         private_files::write(&folder.join(format!("{name}.crt")), params.signed_by(&key, &authority)?.pem())?;
         private_files::write(&folder.join(format!("{name}.key")), key.serialize_pem())?;
     }
 
-    let signer = KeyPair::generate()?;
+    let signer = new_key()?;
     private_files::write(&folder.join("accounts.key"), signer.serialize_pem())?;
     private_files::write(&folder.join("accounts.pub"), signer.public_key_pem())?;
     Ok(authority.pem())
@@ -134,4 +134,9 @@ fn named(common_name: &str, hosts: &[&str]) -> Result<CertificateParams, Error> 
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);
     Ok(params)
+}
+
+/// P-256, as kubeadm offers. The library's default, P-384, makes every handshake slower.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

@@ -38,6 +38,11 @@ impl Filter {
         Ok(Self(comparisons))
     }
 
+    /// Whether it keeps only items in which a top-level field has this value.
+    pub fn requires(&self, field: &str, value: &str) -> bool {
+        self.0.iter().any(|it| it.path == [field] && it.operator == Operator::Equals && it.value == value)
+    }
+
     pub fn keeps(&self, item: &Value) -> bool {
         self.0.iter().all(|Comparison { path, operator, value }| {
             let field = path.iter().fold(item, |item, key| item.get(key).unwrap_or(&item[key.to_lower_camel_case()]));

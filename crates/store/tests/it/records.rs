@@ -21,7 +21,7 @@ async fn a_run_is_kept_with_its_report_and_snapshot(database: Database) {
         address,
         site: None,
         sources: vec![],
-        body,
+        body: body.into(),
         secret: vec![],
         unknown: vec![],
         referred: vec![],

@@ -97,7 +97,10 @@ fn server_name(name: &str) -> Result<ServerName<'static>, String> {
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere with only a C compiler")]
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    use rustls::crypto::ring::{default_provider, kx_group};
+    // The first is offered at once, and P-384 takes milliseconds on each side.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    Arc::new(CryptoProvider { kx_groups, ..default_provider() })
 }
 
 /// Editors on Windows start a file with a byte-order mark.

@@ -67,7 +67,7 @@ impl SavedPlan {
 
 /// What was not known may be by now.
 fn is_same_file(now: &Marked, saved: &Recorded) -> bool {
-    Marked { unknown: saved.unknown.clone(), ..now.clone() }.masked() == saved.body
+    Marked { unknown: saved.unknown.clone(), ..now.clone() }.masked() == *saved.body
 }
 
 /// Whether a change is one that was reviewed, or what is left of it.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Written;
 use crate::gke::call::Call;
 use crate::gke::fields::Fields;
+use crate::gke::filter::Filter;
 use crate::gke::name::Name;
 use crate::gke::operation::Operation;
 use crate::gke::state::State;
@@ -19,7 +20,10 @@ pub(super) fn list(state: &State, call: &Call) -> Result<Value, Status> {
     if call.query.flag("returnPartialSuccess") {
         return Err(Status::new(Code::Unimplemented, "returnPartialSuccess is not supported"));
     }
-    let mut operations: Vec<_> = state.operations.iter().filter(|operation| is_under(operation, &call.name)).collect();
+    // Clients ask what is running before each write, and a fleet has thousands that are done.
+    let wants_running = Filter::parse(call.query.text("filter"))?.requires("done", "false");
+    let candidates = state.operations.iter().filter(|operation| !wants_running || operation.end.is_none());
+    let mut operations: Vec<_> = candidates.filter(|operation| is_under(operation, &call.name)).collect();
     operations.sort_by_key(|operation| &operation.name);
     let items = operations.into_iter().map(|operation| (operation.name.as_str(), || operation.render(call.now)));
     paging::page(call, items, |operation| operation)
