@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_model::{Address, FieldPath, Marked, Origin, Provenance, Resource, digest};
 
-use crate::{Barrier, Coverage, Dependency, Graph, Node};
+use crate::{Barrier, Change, Coverage, Dependency, Graph, Node};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,16 +65,26 @@ pub struct Recorded {
 
 impl Snapshot {
     /// Records the graph's nodes, given each one's resource as far as it was resolved.
-    pub fn new<'a>(graph: &Graph, resources: impl IntoIterator<Item = &'a Resource>, partial: bool) -> Self {
-        // Sites that share a body share its masked copy.
+    ///
+    /// A masked body is held once: sites share theirs, and one of `changes` may have it already.
+    pub fn new<'a>(
+        graph: &Graph,
+        resources: impl IntoIterator<Item = &'a Resource>,
+        changes: impl IntoIterator<Item = &'a Change>,
+        partial: bool,
+    ) -> Self {
+        let shown: HashMap<_, _> =
+            changes.into_iter().filter_map(|it| Some((&it.address, it.after.as_ref()?))).collect();
+        let mask = |resource: &Resource| {
+            let body = resource.body.masked();
+            shown.get(&resource.address).filter(|it| ****it == body).map_or_else(|| Arc::new(body), |it| Arc::clone(it))
+        };
         let mut masked = HashMap::new();
         let record = |(node, resource): (&Node, &Resource)| Recorded {
             address: resource.address.clone(),
             site: node.site.clone(),
             sources: node.sources.clone(),
-            body: Arc::clone(
-                masked.entry(Arc::as_ptr(&resource.body).addr()).or_insert_with(|| Arc::new(resource.body.masked())),
-            ),
+            body: Arc::clone(masked.entry(Arc::as_ptr(&resource.body).addr()).or_insert_with(|| mask(resource))),
             secret: resource.body.hidden(),
             unknown: resource.body.unknown.clone(),
             referred: node.resource.body.unknown.clone(),

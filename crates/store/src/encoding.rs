@@ -5,7 +5,6 @@ use std::io;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use zstd::stream::raw::CParameter;
 
 use crate::{Error, Store};
 
@@ -25,9 +24,11 @@ impl Store {
     /// JSON in one zstd frame, whose checksum shows up damage.
     pub(crate) fn pack(&self, value: &impl Serialize) -> Result<Vec<u8>, Error> {
         let pack = || -> io::Result<_> {
-            let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
-            compressor.set_parameter(CParameter::ChecksumFlag(true))?;
-            compressor.compress(&serde_json::to_vec(value)?)
+            let mut encoder = zstd::Encoder::new(Vec::new(), LEVEL)?;
+            encoder.include_checksum(true)?;
+            let mut text = io::BufWriter::new(encoder);
+            serde_json::to_writer(&mut text, value)?;
+            text.into_inner().map_err(io::IntoInnerError::into_error)?.finish()
         };
         pack().map_err(|error| Error::Refused { store: self.location().to_string(), cause: error.to_string() })
     }

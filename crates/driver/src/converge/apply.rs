@@ -287,7 +287,8 @@ impl<'a> Run<'a> {
             true => revisions.to_take_back(&results),
             false => BTreeSet::new(),
         };
-        let snapshot = Snapshot { reached, ..wanted.snapshot(results.resources.iter().map(Arc::as_ref), &left_alone) };
+        let (resources, changes) = (results.resources.iter().map(Arc::as_ref), results.changes.iter().map(|it| &it.0));
+        let snapshot = Snapshot { reached, ..wanted.snapshot(resources, changes, &left_alone) };
         let unrecorded = revisions.finish(wanted, &results, &snapshot, &failed, report).await;
         crate::sites::conclude(&mut report.sites, &results, stop.is_cancelled(), |site| revisions.commit_at(site));
         self.show(&mut results, &left_alone, report);
