@@ -75,8 +75,21 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             return Err(parse::too_deep());
         }
         self.depth += 1;
-        let result = match &tree.expr {
-            _ if let Some(query) = self.model_query(tree) => query.and_then(|query| self.ask(query)),
+        let result = match self.model_query(tree) {
+            Some(query) => query.and_then(|query| self.ask(query)),
+            None => self.by_kind(tree),
+        };
+        self.depth -= 1;
+        if let Some(digits) = result.as_ref().ok().and_then(|term| term.respelt(self.scope))
+            && !self.respelt.iter().any(|known| known.read == digits.read)
+        {
+            self.respelt.push(digits.clone());
+        }
+        result
+    }
+
+    fn by_kind(&mut self, tree: &IdedExpr) -> Result<Term, Fault> {
+        match &tree.expr {
             Expr::Literal(literal) => standard::literal(literal).map(Term::plain),
             Expr::Ident(name) => self.name(name),
             Expr::Select(select) => self.evaluate(&select.operand).and_then(|operand| match select.test {
@@ -88,14 +101,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             Expr::Call(call) => self.operator(call),
             Expr::Comprehension(fold) => self.fold(fold),
             Expr::Struct(_) | Expr::Unspecified => Err(Fault::new("there are no message types", "write a map instead")),
-        };
-        self.depth -= 1;
-        if let Some(digits) = result.as_ref().ok().and_then(|term| term.respelt(self.scope))
-            && !self.respelt.iter().any(|known| known.read == digits.read)
-        {
-            self.respelt.push(digits.clone());
         }
-        result
     }
 
     /// The respelt variable that a value, or an item of a list, came from.
