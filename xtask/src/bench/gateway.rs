@@ -24,7 +24,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     row("apply, no changes", &APPLY)?;
     row("`status`", &["status"])?;
     stack.change_ten()?;
-    row("plan, 10 changed", &PLAN)?;
+    row("plan, 10 changed", &["plan"])?;
     row("apply, 10 changed", &APPLY)?;
     lab.clear(&stack)
 }
