@@ -168,6 +168,7 @@ impl Fleet {
             provider: Arc::new(OnPrem::new(client, settings).narrowed_to(self.clusters_at_stake(&nodes, pruning))),
             site: None,
             host: None,
+            is_behind_platform: false,
             parallel: OPERATIONS_AT_ONCE,
             selected: is_needed(TargetId::Platform)
                 || (uses_google && pruning.is_some_and(|part| part.reaches_google(&self.entries))),
@@ -186,6 +187,7 @@ impl Fleet {
                 provider: site.clone() as Arc<dyn Provider>,
                 site: site.entry().map(str::to_owned),
                 host: hosts[position],
+                is_behind_platform: site.gateway().is_some(),
                 parallel: self.session.parallel(),
                 selected: is_needed(id) || (is_meant && reaches.as_ref().is_some_and(|reaches| reaches(site.entry()))),
             });

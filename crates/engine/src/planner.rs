@@ -216,6 +216,12 @@ impl Planner<'_> {
         let agendas = join_all(graph.targets.ids().filter(is_planned).map(choose).collect::<Vec<_>>()).await;
         for (target, agenda) in agendas {
             self.plan.problems.extend(agenda.problems);
+            let mut needs: HashMap<_, _> = agenda.needs.into_iter().collect();
+            for &node in &nodes_on[target] {
+                if let Decision::Changed(change) = &mut self.plan.nodes[node].decision {
+                    change.needs.extend(needs.remove(&change.address));
+                }
+            }
             for mut task in agenda.tasks {
                 if goal.purpose == Purpose::Converge {
                     safeguards::doubt_task(goal.safeguards, &mut task, graph.targets[target].site.as_deref());
@@ -346,14 +352,13 @@ impl Planner<'_> {
         let read: HashSet<_> = referred.map(|(input, _)| inputs::source(self.graph, input).0).collect();
         let deleted = self.plan.removals.iter().filter(|removal| removal.change.action == Action::Delete);
         let deleted: HashSet<_> = deleted.map(|removal| &removal.change.address).collect();
-        let errors = self.plan.problems.iter().filter(|problem| problem.is_error());
-        let mut errors: BTreeSet<_> = errors.map(|problem| problem.message.clone()).collect();
+        let is_platform_down = matches!(self.plan.targets.platform, TargetState::Unreachable(_));
         for id in self.graph.targets.ids() {
             let (target, state) = (&self.graph.targets[id], &mut self.plan.targets[id]);
             let TargetState::Unreachable(problem) = &*state else { continue };
             let host = target.host.map(|host| &self.graph.nodes[host].resource.address);
-            if errors.iter().any(|error| problem.message.ends_with(error)) {
-                // It is reached through an API whose failure already stops the run.
+            if is_platform_down && target.is_behind_platform {
+                // The platform's own error stops the run, and need not be repeated for each site.
                 *state = TargetState::Skipped;
             } else if host.is_some_and(|host| deleted.contains(host)) {
                 self.plan.problems.push(Problem::warning(format!("{problem}; its objects go with the cluster")));
@@ -366,7 +371,6 @@ impl Planner<'_> {
                 self.plan.problems.push(Problem::warning(format!("{problem}; nothing is pruned there")));
                 *state = TargetState::Skipped;
             } else if target.site.is_none() {
-                errors.insert(problem.message.clone());
                 self.plan.problems.push(problem.clone());
                 *state = TargetState::Skipped;
             }

@@ -30,6 +30,8 @@ pub struct Target {
     pub site: Option<String>,
     /// The node that makes it, if the stack declares its own cluster.
     pub host: Option<usize>,
+    /// Whether the way to it leads through the platform's API.
+    pub is_behind_platform: bool,
     /// How many of its resources may be written at once.
     pub parallel: usize,
     /// Whether this run covers it. One that it does not is only read, for references.

@@ -4,7 +4,7 @@
 
 use windlass_model::{Address, Phase, Problem};
 
-use crate::{Action, Change, Node, PlannedNode, Purpose};
+use crate::{Action, Change, Need, Node, PlannedNode, Purpose};
 
 /// What a plan does to one target, before its tasks are chosen.
 pub struct Draft<'a> {
@@ -23,6 +23,8 @@ pub struct Draft<'a> {
 pub struct Agenda {
     /// Those of one phase outside the graph run one at a time, in this order.
     pub tasks: Vec<PlannedTask>,
+    /// Consents that changes of the draft need, because a task that would make them safe cannot run.
+    pub needs: Vec<(Address, Need)>,
     /// Warnings, and errors that stop the run.
     pub problems: Vec<Problem>,
 }

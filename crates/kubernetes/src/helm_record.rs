@@ -3,14 +3,14 @@
 //! Helm finds a release by the label `owner=helm` on the Secret of each revision, and `helm uninstall` deletes all that
 //! the latest one lists. Changing that label hides the release from Helm, and changing it back undoes that.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use futures::future::join_all;
 use serde_json::{Value, json};
-use windlass_engine::{Action, Agenda, Change, Consent, Draft, Memo, PlannedTask};
+use windlass_engine::{Action, Agenda, Change, Consent, Draft, Memo, Need, PlannedTask};
 use windlass_kube_client::{ApiResource, ListOptions, PatchType, WriteOptions};
 use windlass_kube_convert::canonical_group;
 use windlass_model::{Address, FieldChange, FieldPath, Phase, Problem, Task};
@@ -45,14 +45,17 @@ impl Cluster {
     /// would not know that it was left to do.
     pub(crate) async fn plan_helm_handover(&self, draft: &Draft<'_>) -> Agenda {
         let changes = draft.nodes.iter().filter_map(|(_, planned)| planned.decision.change());
-        let adopted =
-            changes.filter(|change| change.needs(Consent::Adopt)).map(|change| self.release_of(&change.address));
-        let (mut agenda, mut releases) = (Agenda::default(), BTreeSet::new());
-        for found in join_all(adopted.collect::<Vec<_>>()).await {
-            found.map_or_else(|problem| agenda.problems.push(problem), |release| releases.extend(release));
+        let adopted: Vec<_> = changes.filter(|change| change.needs(Consent::Adopt)).map(|it| &it.address).collect();
+        let (mut agenda, mut releases) = (Agenda::default(), BTreeMap::<Release, Vec<_>>::new());
+        for (&address, found) in adopted.iter().zip(join_all(adopted.iter().map(|it| self.release_of(it))).await) {
+            match found {
+                Ok(Some(release)) => releases.entry(release).or_default().push(address),
+                Ok(None) => {}
+                Err(problem) => agenda.problems.push(problem),
+            }
         }
-        for release in releases {
-            if let Err(problem) = self.plan_setting_aside(&release, draft, &mut agenda).await {
+        for (release, adopted) in releases {
+            if let Err(problem) = self.plan_setting_aside(&release, &adopted, draft, &mut agenda).await {
                 agenda.problems.push(problem);
             }
         }
@@ -76,6 +79,7 @@ impl Cluster {
     async fn plan_setting_aside(
         &self,
         release: &Release,
+        adopted: &[&Address],
         draft: &Draft<'_>,
         agenda: &mut Agenda,
     ) -> Result<(), Problem> {
@@ -88,6 +92,9 @@ impl Cluster {
             let mut records = match self.client.list::<Value>(&api, &options).await {
                 Ok(list) => list.items,
                 Err(error) if error.is_forbidden() => {
+                    let because = format!("uninstalling the Helm release \"{name}\" may still delete it");
+                    let need = Need { consent: Consent::AllowDataLoss, because };
+                    agenda.needs.extend(adopted.iter().map(|&address| (address.clone(), need.clone())));
                     agenda.problems.push(out_of_reach(release, plural));
                     return Ok(());
                 }
@@ -201,5 +208,5 @@ fn left_out_warning(release: &Release, plural: &str, left_out: Option<Vec<Addres
 fn out_of_reach(release: &Release, plural: &str) -> Problem {
     let Release { namespace, name } = release;
     Problem::warning(format!("you may not list {plural} in {namespace}, so Helm may still hold the release \"{name}\""))
-        .hint(format!("have someone who may run `{}`", relabel(release, plural, HELD, SET_ASIDE)))
+        .hint(format!("have someone who may do the adoption, or run `{}`", relabel(release, plural, HELD, SET_ASIDE)))
 }

@@ -73,6 +73,7 @@ impl World {
             provider: Arc::new(FakeCluster { world: self.clone(), site }),
             site: Some(site.into()),
             host: None,
+            is_behind_platform: false,
             parallel: 2,
             selected: true,
         };

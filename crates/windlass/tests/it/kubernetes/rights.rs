@@ -57,6 +57,18 @@ fn with_no_right_to_the_lease_the_way_out_is_named() {
 }
 
 #[test]
+fn an_adoption_that_cannot_end_helms_hold_needs_consent() {
+    let lab = lab_of_a_tenant();
+    grant(&lab, &lab.name, json!(["", "coordination.k8s.io"]));
+    let notes = config_map("notes", json!({"mode": "slow"}));
+    let release = json!({"meta.helm.sh/release-name": "shop", "meta.helm.sh/release-namespace": "kube-system"});
+    lab.create_as("helm", &with(&notes, "/metadata/annotations", release));
+    lab.declare([&notes]).refused("--adopt").says("uninstalling the Helm release \"shop\" may still delete it");
+    lab.apply("--adopt --allow-data-loss");
+    lab.is_settled();
+}
+
+#[test]
 fn someone_who_may_only_read_makes_a_plan_that_someone_else_applies() {
     let lab = lab_of_a_tenant();
     grant_verbs(&lab, &lab.name, json!(["*"]), &["get", "list"]);
