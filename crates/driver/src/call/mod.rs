@@ -29,6 +29,9 @@ pub use self::output::{Output, Reply, Sink};
 use self::secrets::SecretParts;
 use crate::Session;
 
+/// The most text that is gathered into one value. A log that is followed may never end.
+const LONGEST_TEXT: usize = 32 << 20;
+
 /// One operation, with its arguments.
 #[derive(Clone, Default)]
 pub struct Call {
@@ -70,12 +73,19 @@ pub async fn run(session: &Session, catalog: &Catalog, call: Call, sink: Sink<'_
 /// Runs a call and gathers its results into one value: a list's pages are joined, a watch's events become an array,
 /// and text becomes a string.
 pub async fn collect(session: &Session, catalog: &Catalog, call: Call) -> Result<Reply, CallError> {
-    let mut pieces = Vec::new();
-    let mut keep = |piece| {
+    let (mut pieces, mut text_bytes) = (Vec::new(), 0);
+    let mut keep = |piece: Piece| {
+        if let Output::Text(text) = &piece.output {
+            text_bytes += text.len();
+        }
         pieces.push(piece);
-        ControlFlow::Continue(())
+        if text_bytes > LONGEST_TEXT { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     execute(session, catalog, &call, &mut keep).await?;
+    if text_bytes > LONGEST_TEXT {
+        let problem = Problem::error(format!("the reply is longer than the limit of {} MiB", LONGEST_TEXT >> 20));
+        return Err(problem.hint("ask for a part of a log, with `tailLines` or `limitBytes`").into());
+    }
     let holds_secret = pieces.iter().any(|piece| piece.has_secret);
     let masked = holds_secret.then(|| Reply::join(pieces.iter().map(Piece::masked)).value);
     let reply = Reply::join(pieces.into_iter().map(|piece| piece.output));

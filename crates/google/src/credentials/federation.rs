@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
 use windlass_transport::{Credentials, HeaderName, Method, Token, TokenError, TokenSource};
 
 use super::exchange::{Endpoint, OauthClient, grant};
@@ -86,22 +87,30 @@ impl Federation {
         let mut words = line.split_whitespace();
         let program = words.next().unwrap_or_default();
         let mut command = tokio::process::Command::new(program);
-        command.args(words).stdin(Stdio::null()).kill_on_drop(true).envs([
+        command.args(words).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        command.envs([
             ("GOOGLE_EXTERNAL_ACCOUNT_AUDIENCE", self.audience.as_str()),
             ("GOOGLE_EXTERNAL_ACCOUNT_TOKEN_TYPE", self.subject_type.as_str()),
             ("GOOGLE_EXTERNAL_ACCOUNT_INTERACTIVE", "0"),
         ]);
         command.envs(output_file.iter().map(|path| ("GOOGLE_EXTERNAL_ACCOUNT_OUTPUT_FILE", path)));
         command.envs(self.impersonated.iter().map(|email| ("GOOGLE_EXTERNAL_ACCOUNT_IMPERSONATED_EMAIL", email)));
-        let output =
-            tokio::time::timeout(*timeout, command.output()).await.map_err(|_| no_subject(program, "timed out"))?;
-        let output = output.map_err(|error| no_subject(program, error))?;
-        let reply = match output.stdout.trim_ascii() {
+        let finish = async {
+            let (mut child, mut printed) = (command.spawn()?, Vec::new());
+            // Closing the pipe at the limit ends a command that would print for ever.
+            if let Some(stdout) = child.stdout.take() {
+                stdout.take(windlass_input::FILE_BYTES as u64).read_to_end(&mut printed).await?;
+            }
+            child.wait().await.map(|status| (status, printed))
+        };
+        let ended = tokio::time::timeout(*timeout, finish).await.map_err(|_| no_subject(program, "timed out"))?;
+        let (status, printed) = ended.map_err(|error| no_subject(program, error))?;
+        let reply = match printed.trim_ascii() {
             [] => saved_reply(output_file.as_deref()),
             printed => serde_json::from_slice(printed).unwrap_or_default(),
         };
         let why = reply["message"].as_str().unwrap_or("it gave no token, or one that has expired");
-        token_in(&reply).filter(|_| output.status.success()).ok_or_else(|| no_subject(program, why))
+        token_in(&reply).filter(|_| status.success()).ok_or_else(|| no_subject(program, why))
     }
 }
 

@@ -1,5 +1,8 @@
 //! One test for each thing that the original tasks got wrong, and for the rest of the protocol.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use serde_json::{Value, json};
 use windlass_testkit::{Cluster, Version};
 
@@ -45,6 +48,21 @@ fn the_token_authenticates_and_a_refusal_carries_the_apis_status() {
     assert!(contains(&refusal["_error"]["details"], &json!({"code": 403, "reason": "Forbidden"})), "{refusal}");
     assert!(refusal["_error"]["msg"].as_str().unwrap().contains("nobody"));
     assert!(!refusal.to_string().contains(cluster().nobody_token()));
+}
+
+#[test]
+fn a_log_that_never_ends_is_given_up() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut stream, line) = (listener.accept().unwrap().0, "x".repeat(1000) + "\n");
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        while stream.write_all(line.as_bytes()).is_ok() {}
+    });
+    let task = "kubernetes::swagger_k8s_read_core_v1_namespaced_pod_log";
+    let input = json!({"_task": task, "kube_api": server, "namespace": "shop", "name": "web", "follow": true});
+    assert!(message(run_raw(&input)).contains("longer than the limit of 32 MiB"));
 }
 
 #[test]

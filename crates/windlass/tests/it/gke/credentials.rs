@@ -68,4 +68,7 @@ fn a_federated_identitys_command_is_told_where_to_save_its_reply_and_is_not_run_
     file["service_account_impersonation_url"] = url.into();
     let project = project.with_env("GOOGLE_APPLICATION_CREDENTIALS_JSON", file.to_string());
     project.run("plan").fails().says("ran for robot@acme.example");
+
+    std::fs::write(&script, "exec yes").unwrap();
+    project.run("plan").fails().says("it gave no token");
 }

@@ -27,14 +27,14 @@ fn crowd(rig: &Rig, first_edition: u64, shares_a_store: bool) {
 
 #[test]
 #[ignore = "slow: a crowd"]
-fn eight_applies_with_no_shared_store_leave_exactly_one_version() {
+fn eight_applies_with_a_store_each_leave_exactly_one_version() {
     let rig = Rig::applied();
     (0..setting("CROWDS", 1)).for_each(|round| crowd(&rig, 1 + round * TEAM, false));
 }
 
 #[test]
 #[ignore = "slow: a crowd"]
-fn eight_first_applies_with_a_shared_store_leave_exactly_one_version() {
+fn eight_first_applies_with_one_store_leave_exactly_one_version() {
     (0..setting("CROWDS", 1)).for_each(|_| crowd(&Rig::with_own_namespace(), 0, true));
 }
 

@@ -192,7 +192,7 @@ data:
 
 #[test]
 #[ignore = "needs Helm"]
-fn what_derives_from_a_secret_is_masked_and_renders_are_shared_and_cached() {
+fn what_derives_from_a_secret_is_masked_and_renders_are_reused_and_cached() {
     let project = Project::new().with_env("PIN", "hunter2-hunter2").with_env("MODE", "strict");
     let template = r#"{{ if ne .Values.mode "strict" }}{{ fail "unknown mode" }}{{ end }}
 apiVersion: v1
