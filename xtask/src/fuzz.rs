@@ -1,4 +1,4 @@
-//! `cargo xtask fuzz`: the targets of cargo-fuzz, which runs one at a time, side by side.
+//! `cargo xtask fuzz`: the targets of cargo-fuzz in turn, one on each core.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -16,7 +16,7 @@ const FOLDER: &str = "crates/fuzz";
 pub struct Args {
     /// The targets to run [default: all]
     targets: Vec<String>,
-    /// How long to go on
+    /// How long to run each target
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, default_value = "5m")]
     time: Duration,
     /// Build without optimisation, which starts sooner and tries fewer inputs
@@ -53,13 +53,15 @@ pub fn run(Args { mut targets, time, dev }: Args) -> Result<()> {
         Ok((target, log, command.stdout(file.try_clone()?).stderr(file).spawn()?))
     };
     let mut is_clean = true;
-    for (target, log, mut fuzzer) in targets.iter().map(start).collect::<Result<Vec<_>>>()? {
-        if fuzzer.wait()?.success() {
-            let text = fs::read(root.join(&log))?;
-            println!("{target:12} {}", summary(&String::from_utf8_lossy(&text)).unwrap_or(log));
-        } else {
-            println!("{target:12} failed; {log} says why, and names the input");
-            is_clean = false;
+    for turn in targets.chunks(std::thread::available_parallelism()?.get()) {
+        for (target, log, mut fuzzer) in turn.iter().map(start).collect::<Result<Vec<_>>>()? {
+            if fuzzer.wait()?.success() {
+                let text = fs::read(root.join(&log))?;
+                println!("{target:12} {}", summary(&String::from_utf8_lossy(&text)).unwrap_or(log));
+            } else {
+                println!("{target:12} failed; {log} says why, and names the input");
+                is_clean = false;
+            }
         }
     }
     ensure!(is_clean, "fuzzing found a fault");
