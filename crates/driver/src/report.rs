@@ -1,12 +1,11 @@
 //! What a plan or a run comes to, in the shape that is printed as JSON and kept in history.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_engine::{Action, Change, Drift, Effect, EffectKind, Graph, Outcome, Plan, Summary};
-use windlass_model::{Address, FieldChange, Phase, Problem};
+use windlass_model::{Address, FieldChange, Masked, Phase, Problem};
 
 use crate::{ReportedSite, SiteName};
 
@@ -70,10 +69,10 @@ pub struct ReportedChange {
     pub fields: Vec<FieldChange>,
     /// The resource, masked: as it will be, or for a removal as it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub object: Option<Arc<Value>>,
+    pub object: Option<Masked>,
     /// The live resource, masked.
     #[serde(skip)]
-    pub before: Option<Arc<Value>>,
+    pub before: Option<Masked>,
     /// Why the server could not judge it beforehand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,

@@ -1,10 +1,7 @@
 //! One entry of a plan.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use windlass_model::{Address, FieldChange, Problem};
+use windlass_model::{Address, FieldChange, Masked, Problem};
 
 use crate::{Consent, Loss, Memo};
 
@@ -96,10 +93,10 @@ pub struct Change {
     pub fields: Vec<FieldChange>,
     /// The live resource, masked, unless there is none or it could not be read.
     #[serde(skip)]
-    pub before: Option<Arc<Value>>,
+    pub before: Option<Masked>,
     /// The resource as it will be, masked. For one that exists it is in the same form as `before`.
     #[serde(skip)]
-    pub after: Option<Arc<Value>>,
+    pub after: Option<Masked>,
     /// The data that goes with it.
     pub loss: Option<Loss>,
     /// Why the server could not judge it.

@@ -1,9 +1,7 @@
 //! The pure step of planning: from what was observed to what should happen.
 
-use std::sync::Arc;
-
 use serde_json::Value;
-use windlass_model::{FieldChange, Resource, UNKNOWN};
+use windlass_model::{FieldChange, Masked, Resource, UNKNOWN};
 
 use crate::{Action, Cause, Change, Comparison, Consent, Finding, Loss, Need, Observation, Orphan, Owner};
 
@@ -16,7 +14,7 @@ pub(crate) fn decide(resource: &Resource, observation: Observation) -> Option<Ch
         Finding::Absent { enroll, reason } => {
             let action = if enroll { Action::Enroll } else { Action::Create };
             let reason = reason.unwrap_or_else(|| "it does not exist".into());
-            let after = Some(Arc::new(resource.body.masked()));
+            let after = Some(Masked::of(&resource.body));
             Change { fields: unknown_fields(resource), after, ..Change::new(address, action, reason) }
         }
         Finding::Present(comparison) => alter(resource, comparison)?,
@@ -38,7 +36,7 @@ pub(crate) fn let_go(orphan: Orphan, reason: &str) -> Change {
     Change {
         needs: loss.iter().map(data_loss).collect(),
         loss,
-        before: orphan.object.map(Arc::new),
+        before: orphan.object.map(Masked::from),
         revision: orphan.revision,
         basis: orphan.basis,
         forbidden: orphan.forbidden.map(Box::new),
@@ -73,7 +71,7 @@ fn alter(resource: &Resource, found: Comparison) -> Option<Change> {
     };
     let change = Change { cause: cause(&found), ..Change::new(&resource.address, action, reason(&found)) };
     needs.extend(found.loss.iter().map(data_loss));
-    let after = found.after.or_else(|| Some(Arc::new(resource.body.masked())));
+    let after = found.after.or_else(|| Some(Masked::of(&resource.body)));
     Some(Change { needs, fields: found.fields, before: found.before, after, loss: found.loss, ..change })
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_model::secrecy::Secrets;
-use windlass_model::{Address, FieldChange, Problem, Provenance, Resource};
+use windlass_model::{Address, FieldChange, Masked, Problem, Provenance, Resource};
 
 use crate::Action;
 
@@ -106,7 +106,7 @@ impl Observation {
         let mut live: Vec<_> = self.drift.iter_mut().map(|drift| &mut drift.value).collect();
         if let Finding::Present(Comparison { fields, before, after, .. }) = &mut self.finding {
             fields.iter_mut().for_each(|field| secrets.hide_old_value(field));
-            live.extend(before.iter_mut().chain(after).map(Arc::make_mut));
+            live.extend(before.iter_mut().chain(after).map(Masked::to_mut));
         }
         if !live.is_empty() {
             let file = resource.body.masked().to_string();
@@ -155,9 +155,9 @@ pub struct Comparison {
     /// What would change.
     pub fields: Vec<FieldChange>,
     /// All of it as it is, masked.
-    pub before: Option<Arc<Value>>,
+    pub before: Option<Masked>,
     /// All of it as it would be, masked. `None` stands for what the files say.
-    pub after: Option<Arc<Value>>,
+    pub after: Option<Masked>,
     /// Whether the files differ from what was last applied.
     pub files_changed: bool,
     /// Who else edited the fields that would change, as far as is known.

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 use windlass_model::secrecy::Secrets;
-use windlass_model::{Address, Code, FieldPath, Marked, Problem, Reference, Resource, Safeguards, Selector, Step};
+use windlass_model::{
+    Address, Code, FieldPath, Marked, Masked, Problem, Reference, Resource, Safeguards, Selector, Step,
+};
 
 use crate::decide::{decide, let_go};
 use crate::{
@@ -106,7 +107,7 @@ struct Planner<'a> {
     /// What references have led to. Every site may refer to one admin cluster.
     read: Mutex<HashMap<(TargetId, Selector), SharedRead>>,
     /// What a change shows of each body, by the body's place in memory, so that sites share that as well.
-    shown: HashMap<usize, Arc<Value>>,
+    shown: HashMap<usize, Masked>,
 }
 
 /// Nothing if the read failed.
@@ -325,7 +326,7 @@ impl Planner<'_> {
                 if let Some(after) = &mut change.after {
                     let body = Arc::as_ptr(&self.plan.nodes[node].resource.body).addr();
                     let first = self.shown.entry(body).or_insert_with(|| after.clone());
-                    if Arc::ptr_eq(first, after) || first == after {
+                    if std::ptr::eq(&**first, &**after) || first == after {
                         *after = first.clone();
                     }
                 }

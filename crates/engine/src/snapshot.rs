@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_model::{Address, FieldPath, Marked, Origin, Provenance, Resource, digest};
+use windlass_model::{Address, FieldPath, Marked, Masked, Origin, Provenance, Resource, digest};
 
-use crate::{Barrier, Change, Coverage, Dependency, Graph, Node};
+use crate::{Barrier, Coverage, Dependency, Graph, Node};
 
 /// The resources of one run, with no secret in them. Whatever stores this versions it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ pub struct Recorded {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
     /// The document, masked.
-    pub body: Arc<Value>,
+    pub body: Masked,
     /// The parts that were secret, or had a password in a URL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secret: Vec<FieldPath>,
@@ -65,26 +65,14 @@ pub struct Recorded {
 
 impl Snapshot {
     /// Records the graph's nodes, given each one's resource as far as it was resolved.
-    ///
-    /// A masked body is held once: sites share theirs, and one of `changes` may have it already.
-    pub fn new<'a>(
-        graph: &Graph,
-        resources: impl IntoIterator<Item = &'a Resource>,
-        changes: impl IntoIterator<Item = &'a Change>,
-        partial: bool,
-    ) -> Self {
-        let shown: HashMap<_, _> =
-            changes.into_iter().filter_map(|it| Some((&it.address, it.after.as_ref()?))).collect();
-        let mask = |resource: &Resource| {
-            let body = resource.body.masked();
-            shown.get(&resource.address).filter(|it| ****it == body).map_or_else(|| Arc::new(body), |it| Arc::clone(it))
-        };
+    pub fn new<'a>(graph: &Graph, resources: impl IntoIterator<Item = &'a Resource>, partial: bool) -> Self {
+        // Sites share their bodies, and so the masked ones too.
         let mut masked = HashMap::new();
         let record = |(node, resource): (&Node, &Resource)| Recorded {
             address: resource.address.clone(),
             site: node.site.clone(),
             sources: node.sources.clone(),
-            body: Arc::clone(masked.entry(Arc::as_ptr(&resource.body).addr()).or_insert_with(|| mask(resource))),
+            body: masked.entry(Arc::as_ptr(&resource.body)).or_insert_with(|| Masked::of(&resource.body)).clone(),
             secret: resource.body.hidden(),
             unknown: resource.body.unknown.clone(),
             referred: node.resource.body.unknown.clone(),

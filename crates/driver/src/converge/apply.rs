@@ -129,7 +129,8 @@ impl<'a> Run<'a> {
                 return Ok((planned, unfinished, None));
             }
             // Before any lock, so that a store that cannot be used stops the run with nothing written.
-            let store = self.wanted.session.store().await?;
+            // The record will name the commit, so git is asked meanwhile.
+            let store = tokio::join!(self.wanted.session.store(), self.wanted.commit()).0?;
             if self.has_work(&planned) {
                 store.check_writable().await?;
             }
@@ -287,8 +288,7 @@ impl<'a> Run<'a> {
             true => revisions.to_take_back(&results),
             false => BTreeSet::new(),
         };
-        let (resources, changes) = (results.resources.iter().map(Arc::as_ref), results.changes.iter().map(|it| &it.0));
-        let snapshot = Snapshot { reached, ..wanted.snapshot(resources, changes, &left_alone) };
+        let snapshot = Snapshot { reached, ..wanted.snapshot(results.resources.iter().map(Arc::as_ref), &left_alone) };
         let unrecorded = revisions.finish(wanted, &results, &snapshot, &failed, report).await;
         crate::sites::conclude(&mut report.sites, &results, stop.is_cancelled(), |site| revisions.commit_at(site));
         self.show(&mut results, &left_alone, report);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_engine::{Change, Graph, Moment, Plan, Purpose, Snapshot, TargetState};
+use windlass_engine::{Graph, Moment, Plan, Purpose, Snapshot, TargetState};
 use windlass_kubernetes::revision::History;
 use windlass_model::{Code, Failure, Problem, Resource, Severity, Subset};
 
@@ -127,10 +127,9 @@ impl DesiredState {
     pub(super) fn snapshot<'a>(
         &self,
         resources: impl IntoIterator<Item = &'a Resource>,
-        changes: impl IntoIterator<Item = &'a Change>,
         left_out: &BTreeSet<SiteName>,
     ) -> Snapshot {
-        let mut snapshot = Snapshot::new(&self.graph, resources, changes, !self.is_whole || self.narrowing.narrows());
+        let mut snapshot = Snapshot::new(&self.graph, resources, !self.is_whole || self.narrowing.narrows());
         snapshot.resources.iter_mut().for_each(|it| it.outside |= left_out.contains(&it.site));
         snapshot
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use windlass_catalog::PodTemplate;
 use windlass_engine::effect::NodeChanges;
 use windlass_engine::{Action, Change};
-use windlass_model::{Address, FieldPath, SECRET, UNKNOWN};
+use windlass_model::{Address, FieldPath, Masked, SECRET, UNKNOWN};
 
 use super::facts::{Answer, Facts, Known, Question, Questions, Unknown};
 use super::rollout::Rollout;
@@ -131,7 +131,7 @@ pub(super) struct World<'a> {
 impl<'a> World<'a> {
     pub fn new(plan: &'a SitePlan, files: &'a Files, facts: &'a Facts) -> Self {
         let hooks = files.hooks.iter().map(|(change, file)| (*change, &Value::Null, file.as_ref()));
-        let side = |side: &'a Option<std::sync::Arc<Value>>| side.as_deref().unwrap_or(&Value::Null);
+        let side = |side: &'a Option<Masked>| side.as_deref().unwrap_or(&Value::Null);
         // One that is let go of stays as it is, and one that could not be read cannot be compared.
         let is_judged = |change: &&&Change| match change.action {
             Action::Create | Action::Delete => true,

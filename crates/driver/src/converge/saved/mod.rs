@@ -135,7 +135,7 @@ pub(super) async fn save(path: &Path, wanted: &DesiredState, planned: &Planned) 
         narrowing: wanted.narrowing.clone(),
         whole: wanted.is_whole,
         identities: plan.targets.iter().map(identity).collect(),
-        snapshot: wanted.snapshot(plan.nodes.iter().map(|node| &*node.resource), plan.changes(), &planned.left_alone),
+        snapshot: wanted.snapshot(plan.nodes.iter().map(|node| &*node.resource), &planned.left_alone),
         unplanned: planned.unplanned.clone(),
         commit,
         changes: plan.changes().cloned().collect(),

@@ -1,12 +1,10 @@
 //! Reports and statuses for the tests of the views.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use windlass_driver::status::{ResourceStatus, Status};
 use windlass_driver::{Report, ReportedChange, ReportedDrift, ReportedEffect, ReportedSite, SiteState};
 use windlass_engine::{Action, Condition, Drift, EffectKind, Summary};
-use windlass_model::{Problem, diff};
+use windlass_model::{Masked, Problem, diff};
 
 use crate::view::Text;
 
@@ -29,8 +27,8 @@ pub fn change(site: Option<&str>, source: &str, resource: &str, before: Value, a
         "address": address(site, resource), "cluster": site, "source": source, "action": action, "reason": reason,
         "needs": [], "fields": [],
     });
-    let object = Some(Arc::new(if after.is_null() { before.clone() } else { after }));
-    let before = (!before.is_null()).then(|| Arc::new(before));
+    let object = Some(Masked::from(if after.is_null() { before.clone() } else { after }));
+    let before = (!before.is_null()).then(|| before.into());
     ReportedChange { resource: resource.into(), fields, object, before, ..serde_json::from_value(bare).unwrap() }
 }
 
