@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
-use windlass_transport::{Credentials, HeaderName, Method, Token, TokenError, TokenSource};
+use windlass_transport::{Credentials, HeaderName, Method, Token, TokenError, TokenSource, plugin_output};
 
 use super::exchange::{Endpoint, OauthClient, grant};
 use super::file::{Fields, IMPERSONATION_URL};
@@ -95,15 +94,9 @@ impl Federation {
         ]);
         command.envs(output_file.iter().map(|path| ("GOOGLE_EXTERNAL_ACCOUNT_OUTPUT_FILE", path)));
         command.envs(self.impersonated.iter().map(|email| ("GOOGLE_EXTERNAL_ACCOUNT_IMPERSONATED_EMAIL", email)));
-        let finish = async {
-            let (mut child, mut printed) = (command.spawn()?, Vec::new());
-            // Closing the pipe at the limit ends a command that would print for ever.
-            if let Some(stdout) = child.stdout.take() {
-                stdout.take(windlass_input::FILE_BYTES as u64).read_to_end(&mut printed).await?;
-            }
-            child.wait().await.map(|status| (status, printed))
-        };
-        let ended = tokio::time::timeout(*timeout, finish).await.map_err(|_| no_subject(program, "timed out"))?;
+        let child = command.spawn().map_err(|error| no_subject(program, error))?;
+        let ended =
+            tokio::time::timeout(*timeout, plugin_output(child)).await.map_err(|_| no_subject(program, "timed out"))?;
         let (status, printed) = ended.map_err(|error| no_subject(program, error))?;
         let reply = match printed.trim_ascii() {
             [] => saved_reply(output_file.as_deref()),

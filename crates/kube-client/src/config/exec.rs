@@ -9,9 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
-use windlass_input::FILE_BYTES;
-use windlass_transport::{Identity, Token, TokenError, TokenSource};
+use windlass_transport::{Identity, Token, TokenError, TokenSource, plugin_output};
 
 use super::ConfigError;
 use super::kubeconfig::{Cluster, Exec, Interactive};
@@ -68,7 +66,7 @@ impl Plugin {
             info["spec"]["cluster"] = cluster.clone();
         }
         // Its standard error is the user's, because that is where a plugin says which page to log in at.
-        let mut child = tokio::process::Command::new(&self.exec.command)
+        let child = tokio::process::Command::new(&self.exec.command)
             .args(self.exec.args.iter().flatten())
             .envs(
                 self.exec
@@ -87,15 +85,7 @@ impl Plugin {
                     .with_hint(self.exec.install_hint.as_deref().unwrap_or("install it, or add it to the PATH").trim()),
                 _ => self.failure(format_args!("cannot be run: {error}")),
             })?;
-        let finish = async {
-            let mut output = Vec::new();
-            // Closing the pipe at the limit ends a plugin that would print for ever.
-            if let Some(stdout) = child.stdout.take() {
-                stdout.take(FILE_BYTES as u64).read_to_end(&mut output).await?;
-            }
-            child.wait().await.map(|status| (status, output))
-        };
-        match tokio::time::timeout(TIMEOUT, finish).await {
+        match tokio::time::timeout(TIMEOUT, plugin_output(child)).await {
             Ok(Ok((status, output))) if status.success() => Ok(output),
             Ok(Ok((status, _))) => Err(self.failure(format_args!("failed ({status})"))),
             Ok(Err(error)) => Err(self.failure(format_args!("cannot be read: {error}"))),
