@@ -66,19 +66,23 @@ pub struct Recorded {
 impl Snapshot {
     /// Records the graph's nodes, given each one's resource as far as it was resolved.
     pub fn new<'a>(graph: &Graph, resources: impl IntoIterator<Item = &'a Resource>, partial: bool) -> Self {
-        // Sites share their bodies, and so the masked ones too.
+        // Sites share their bodies, so each is masked only once.
         let mut masked = HashMap::new();
-        let record = |(node, resource): (&Node, &Resource)| Recorded {
-            address: resource.address.clone(),
-            site: node.site.clone(),
-            sources: node.sources.clone(),
-            body: masked.entry(Arc::as_ptr(&resource.body)).or_insert_with(|| Masked::of(&resource.body)).clone(),
-            secret: resource.body.hidden(),
-            unknown: resource.body.unknown.clone(),
-            referred: node.resource.body.unknown.clone(),
-            provenance: resource.origin.provenance().cloned(),
-            outside: node.coverage != Coverage::Selected,
-            no_wait: !node.wait,
+        let record = |(node, resource): (&Node, &Resource)| {
+            let mask = || (Masked::of(&resource.body), resource.body.hidden());
+            let (body, secret) = masked.entry(Arc::as_ptr(&resource.body)).or_insert_with(mask).clone();
+            Recorded {
+                address: resource.address.clone(),
+                site: node.site.clone(),
+                sources: node.sources.clone(),
+                body,
+                secret,
+                unknown: resource.body.unknown.clone(),
+                referred: node.resource.body.unknown.clone(),
+                provenance: resource.origin.provenance().cloned(),
+                outside: node.coverage != Coverage::Selected,
+                no_wait: !node.wait,
+            }
         };
         let resources = graph.nodes.iter().zip(resources).map(record).collect();
         let (dependencies, barriers) = (graph.order.dependencies().collect(), graph.order.barriers().to_vec());

@@ -13,7 +13,7 @@ use windlass_kubernetes::revision::{
     Cause, Content, Entry, Fingerprint, History, Packed, Pause, Revision, SecretValues, Verdict, adoption_key,
     object_key,
 };
-use windlass_model::{Address, Code, Problem, Resource, digest};
+use windlass_model::{Address, Code, Masked, Problem, Resource, digest};
 
 use super::DesiredState;
 use super::planned::Planned;
@@ -321,7 +321,7 @@ pub(super) async fn fingerprints(wanted: &DesiredState) -> BTreeMap<SiteName, Fi
     let mut digests = HashMap::new();
     for node in &wanted.graph.nodes {
         let Resource { address, body, .. } = &*node.resource;
-        let digest = digests.entry(Arc::as_ptr(body).addr()).or_insert_with(|| digest(&body.masked()));
+        let digest = digests.entry(Arc::as_ptr(body).addr()).or_insert_with(|| digest(&Masked::of(body)));
         sites.get_mut(&node.site).into_iter().for_each(|site| site.push((address, digest.clone())));
     }
     let fingerprint = |resources| Fingerprint {

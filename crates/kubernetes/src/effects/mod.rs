@@ -22,14 +22,12 @@ mod tests;
 mod unschedulable;
 mod world;
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use serde_json::Value;
 use windlass_engine::effect::NodeChanges;
 use windlass_engine::{Change, Effect, EffectKind};
 use windlass_kube_client::Client;
-use windlass_model::{Address, Resource};
+use windlass_model::{Address, Masked, Resource};
 
 use self::facts::{Facts, Known, Questions, Unknown};
 use self::world::World;
@@ -128,19 +126,15 @@ impl SitePlan<'_> {
 
 /// The files of what has no `Change::after`, with their secrets masked so that no message can quote one.
 struct Files<'p> {
-    hooks: Vec<(&'p Change, Cow<'p, Value>)>,
-    unchanged: Vec<(&'p Address, Cow<'p, Value>)>,
+    hooks: Vec<(&'p Change, Masked)>,
+    unchanged: Vec<(&'p Address, Masked)>,
 }
 
 impl<'p> Files<'p> {
     fn of(plan: &SitePlan<'p>) -> Self {
-        let masked = |Resource { body, .. }: &'p Resource| match body.secret.is_empty() && body.unknown.is_empty() {
-            true => Cow::Borrowed(&body.value),
-            false => Cow::Owned(body.masked()),
-        };
         Self {
-            hooks: plan.hooks.iter().map(|&(change, hook)| (change, masked(hook))).collect(),
-            unchanged: plan.unchanged.iter().map(|&resource| (&resource.address, masked(resource))).collect(),
+            hooks: plan.hooks.iter().map(|&(change, hook)| (change, Masked::of(&hook.body))).collect(),
+            unchanged: plan.unchanged.iter().map(|&resource| (&resource.address, Masked::of(&resource.body))).collect(),
         }
     }
 }

@@ -130,7 +130,7 @@ pub(super) struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(plan: &'a SitePlan, files: &'a Files, facts: &'a Facts) -> Self {
-        let hooks = files.hooks.iter().map(|(change, file)| (*change, &Value::Null, file.as_ref()));
+        let hooks = files.hooks.iter().map(|(change, file)| (*change, &Value::Null, &**file));
         let side = |side: &'a Option<Masked>| side.as_deref().unwrap_or(&Value::Null);
         // One that is let go of stays as it is, and one that could not be read cannot be compared.
         let is_judged = |change: &&&Change| match change.action {
@@ -146,7 +146,7 @@ impl<'a> World<'a> {
             machines: &plan.nodes,
             starts_pods: edits.values().any(|edit| !edit.is_deleted() && edit.touches_template(&["spec"])),
             edits,
-            unchanged: files.unchanged.iter().map(|(at, file)| (Id::of(at), (*at, file.as_ref()))).collect(),
+            unchanged: files.unchanged.iter().map(|(at, file)| (Id::of(at), (*at, &**file))).collect(),
             facts,
             questions: RefCell::default(),
             workloads: RefCell::default(),
